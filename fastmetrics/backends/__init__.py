@@ -1,0 +1,32 @@
+"""The primitives that touch every row, twice over: `compiled` (Numba) and `vectorised` (NumPy).
+
+Both packages export the same functions with the same signatures. The NumPy ones carry the
+docstrings and are the specification.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from fastmetrics.config import settings
+from fastmetrics.errors import warn
+
+_loaded: dict[str, Any] = {}
+
+
+def backend() -> Any:
+    """The package of primitives that the settings choose."""
+    name = settings().backend
+    return _loaded.get(name) or _loaded.setdefault(name, _load(name))
+
+
+def _load(name: str) -> Any:
+    if name == "numba":
+        try:
+            importlib.import_module("numba")
+        except ImportError as error:
+            warn(f"Numba cannot be imported ({error}); using the slower NumPy back end")
+        else:
+            return importlib.import_module("fastmetrics.backends.compiled")
+    return importlib.import_module("fastmetrics.backends.vectorised")

@@ -1,0 +1,148 @@
+"""Finding, encoding and counting labels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends.compiled.intrinsics import add, choose, unsigned
+from fastmetrics.backends.compiled.jit import Out, doubles, kernel, native
+from fastmetrics.backends.records import Array
+from fastmetrics.backends.vectorised import labels as vectorised
+
+_LABEL_TYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i4", "i8", "f4", "f8")))
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def _first_two(values: Array) -> tuple[Any, Any]:
+    for i in range(len(values) - 1, 0, -1):  # from the far end, for rows in label order
+        if values[i] != values[0]:
+            return values[0], values[i]
+    return values[0], values[0]
+
+
+def first_two(values: Array) -> tuple[Any, Any]:
+    flags = values.flags
+    if values.dtype in _LABEL_TYPES and flags.c_contiguous and flags.aligned:
+        return _first_two(values)
+    return vectorised.first_two(values)
+
+
+@kernel
+def _mark(values: Array, negative: Any, positive: Any, out: Out) -> bool:
+    known = True
+    for i in range(len(values)):
+        out[i] = values[i] == positive
+        known &= (values[i] == positive) | (values[i] == negative)
+    return known
+
+
+def mark(values: Array, negative: Any, positive: Any) -> Array | None:
+    dtype = values.dtype
+    if dtype.kind == "b" and positive == 1 and negative == 0:
+        return values
+    if dtype not in _LABEL_TYPES:
+        return vectorised.mark(values, negative, positive)
+    number = float if dtype.kind == "f" else int
+    out = np.empty(len(values), np.bool_)
+    known = _mark(native(values, _LABEL_TYPES), number(negative), number(positive), out)
+    return out if known else None
+
+
+@kernel
+def _count(y: Array, p: Array) -> tuple[float, float, float, float]:
+    tp = actual = flagged = 0
+    for start in range(0, len(y), 8192):
+        # Narrow counters put four times as many rows in a vector.
+        both = ys = ps = np.uint16(0)
+        for i in range(unsigned(start), unsigned(min(start + 8192, len(y)))):
+            both, ys, ps = (
+                np.uint16(both + (y[i] & p[i])),
+                np.uint16(ys + y[i]),
+                np.uint16(ps + p[i]),
+            )
+        tp, actual, flagged = tp + both, actual + ys, flagged + ps  # type: ignore[assignment]
+    return float(tp), float(flagged - tp), float(actual - tp), float(len(y) - actual - flagged + tp)
+
+
+@kernel
+def _weigh(y: Array, p: Array, w: Array) -> tuple[float, float, float, float]:
+    tp = fp = fn = tn = 0.0
+    for i in range(len(y)):
+        positive, negative = choose(y[i], w[i], 0.0), choose(y[i], 0.0, w[i])
+        tp, fn = add(tp, choose(p[i], positive, 0.0)), add(fn, choose(p[i], 0.0, positive))
+        fp, tn = add(fp, choose(p[i], negative, 0.0)), add(tn, choose(p[i], 0.0, negative))
+    return tp, fp, fn, tn
+
+
+def count_binary(y: Array, p: Array, w: Array | None) -> tuple[float, float, float, float]:
+    y, p = native(y), native(p)
+    return _count(y, p) if w is None else _weigh(y, p, doubles(w))
+
+
+@kernel
+def _hash_rows(words: Array, bits: int, slots: Out, firsts: Out, codes: Out) -> int:
+    """Number the distinct rows of `words` as they appear. Returns -1 if `firsts` is too short."""
+    found, mask = 0, unsigned(len(slots) - 1)
+    for i in range(len(words)):
+        state = unsigned(0)
+        for k in range(words.shape[1]):
+            state = (state ^ (state >> unsigned(32)) ^ unsigned(words[i, k])) * _MIX
+        slot = ((state ^ (state >> unsigned(32))) * _MIX) >> unsigned(64 - bits)
+        while True:
+            code = slots[slot]
+            if code < 0:
+                if found == len(firsts):
+                    return -1
+                code = slots[slot] = found
+                for k in range(words.shape[1]):
+                    firsts[found, k] = words[i, k]
+                found += 1
+                break
+            same = True
+            for k in range(words.shape[1]):
+                same &= firsts[unsigned(code), k] == words[i, k]
+            if same:
+                break
+            slot = (slot + unsigned(1)) & mask
+        codes[i] = code
+    return found
+
+
+def factorize(values: Array) -> tuple[Array, Array]:
+    if values.dtype.kind == "f":
+        if values.itemsize > 8:  # long doubles carry padding that is not part of the value
+            return vectorised.factorize(values)
+        values = values + 0  # -0.0 becomes 0.0
+    width = next(width for width in (8, 4, 2, 1) if values.itemsize % width == 0)
+    words = np.require(values, None, "CA").view(f"u{width}").reshape(len(values), -1)
+    codes = np.empty(len(values), np.int32)
+    for bits in range(10, 35, 4):  # a table that stays in cache is the common case
+        slots = np.full(1 << bits, -1, np.int32)
+        firsts = np.empty((min(len(slots) // 4, len(values)), words.shape[1]), words.dtype)
+        if (found := _hash_rows(words, bits, slots, firsts, codes)) >= 0:
+            break
+    distinct = firsts[:found].view(values.dtype).ravel()
+    order = np.argsort(distinct)
+    rank = np.empty(found, np.int32)
+    rank[order] = np.arange(found)
+    return distinct[order], rank.take(codes)
+
+
+@kernel
+def _count_below(values: Array, edges: Array, out: Out) -> None:
+    for start in range(0, len(values), 2048):
+        block, counts = values[start : start + 2048], out[start : start + 2048]
+        for edge in edges:
+            for i in range(len(block)):
+                counts[i] += edge < block[i]
+
+
+def bin_of(values: Array, edges: Array) -> Array:
+    if len(edges) > 200:
+        return vectorised.bin_of(values, edges)
+    out = np.zeros(len(values), np.int32)
+    _count_below(native(values), doubles(edges), out)
+    return out

@@ -1,0 +1,177 @@
+"""Scattering rows, on all threads, into ranges that can each be sorted in cache.
+
+Every piece is first counted and then copied to places set aside for it, so a range holds its rows
+in their original order, whatever the number of threads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.compiled.intrinsics import choose, unsigned
+from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
+from fastmetrics.backends.compiled.sums import scatter_add, weight_at
+from fastmetrics.backends.compiled.words import WORD_TYPES, labelled_word
+from fastmetrics.backends.cuts import quantile_cuts, sample_positions
+from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.threads import parallel_map
+
+RANGE_ROWS = 1 << 15
+_MAX_RANGES = 256  # a range's number fits a byte
+_SAMPLES_PER_RANGE = 64
+
+
+class Partition(NamedTuple):
+    """Rows ordered by range. Range k is `edges[k]:edges[k + 1]` of each array."""
+
+    edges: list[int]
+    values: Array  # labelled words if `signed` is None, else scores
+    signed: Array | None
+    group: Array | None
+
+
+def _scores(piece: Scored, dtype: np.dtype[Any]) -> Array:
+    return native(piece.score, frozenset([dtype]), dtype)
+
+
+@kernel
+def _route(score: Array, tree: Array, levels: int, route: Out) -> None:
+    """Find each score's range in a binary tree of cuts, eight searches abreast, with no branch."""
+    leaves, one = unsigned(1 << levels), unsigned(1)
+    for i in range(0, len(score) - 7, 8):
+        s = score[i : i + 8]
+        a = b = c = d = e = f = g = h = one
+        for _ in range(levels):
+            a, b = a + a + unsigned(s[0] < tree[a]), b + b + unsigned(s[1] < tree[b])
+            c, d = c + c + unsigned(s[2] < tree[c]), d + d + unsigned(s[3] < tree[d])
+            e, f = e + e + unsigned(s[4] < tree[e]), f + f + unsigned(s[5] < tree[f])
+            g, h = g + g + unsigned(s[6] < tree[g]), h + h + unsigned(s[7] < tree[h])
+        for k, node in enumerate((a, b, c, d, e, f, g, h)):
+            route[unsigned(i + k)] = node - leaves
+    for i in range(len(score) - len(score) % 8, len(score)):
+        node = one
+        for _ in range(levels):
+            node += node + unsigned(score[i] < tree[node])
+        route[i] = node - leaves
+
+
+@kernel
+def _census(route: Array, positive: Array, weight: Any, sizes: Out, weights: Out) -> None:
+    for i in range(len(route)):
+        cell = unsigned(2) * route[i] + unsigned(not positive[i])
+        sizes[cell] += 1
+        if weight is not None:
+            weights[cell] += weight[i]
+
+
+@kernel
+def _scatter_labelled(route: Array, score: Array, positive: Array, cursor: Out, words: Out) -> None:
+    for i in range(len(route)):
+        place = cursor[route[i]]
+        cursor[route[i]] = place + 1
+        words[unsigned(place)] = labelled_word(score[i], positive[i])
+
+
+@kernel
+def _scatter_signed(
+    route: Array,
+    score: Array,
+    positive: Array,
+    weight: Any,
+    group: Any,
+    cursor: Out,
+    scores: Out,
+    signed: Out,
+    groups: Out,
+) -> None:
+    for i in range(len(route)):
+        place = cursor[route[i]]
+        cursor[route[i]] = place + 1
+        w_i = weight_at(weight, i)
+        scores[unsigned(place)], signed[unsigned(place)] = score[i], choose(positive[i], w_i, -w_i)
+        if group is not None:
+            groups[unsigned(place)] = group[i]
+
+
+def _scatter(
+    pieces: Sequence[Scored], dtype: np.dtype[Any], n_ranges: int, route: Callable[[Scored], Array]
+) -> tuple[Partition, Array]:
+    """The partition, and the (range, [positive, negative]) weights."""
+    sizes = np.zeros((len(pieces), 2 * n_ranges), np.int64)
+    weights = np.zeros(sizes.shape)
+
+    def count(k: int) -> Array:
+        piece = pieces[k]
+        ranges = route(piece)
+        _census(ranges, native(piece.positive), doubles(piece.weight), sizes[k], weights[k])
+        if piece.weight is None:
+            weights[k] = sizes[k]
+        return ranges
+
+    routes = parallel_map(count, range(len(pieces)))
+    per_piece = sizes[:, ::2] + sizes[:, 1::2]
+    ends = np.cumsum(per_piece.T).reshape(n_ranges, -1).T
+    n_rows, grouped = int(ends[-1, -1]), pieces[0].group is not None
+    labelled = not grouped and all(piece.weight is None for piece in pieces)
+    values = np.empty(n_rows, WORD_TYPES[dtype.itemsize] if labelled else dtype)
+    signed = None if labelled else np.empty(n_rows)
+    groups = np.empty(n_rows if grouped else 0, np.int32)
+
+    def copy(k: int) -> None:
+        piece, cursor = pieces[k], ends[k] - per_piece[k]
+        rows = routes[k], _scores(piece, dtype), native(piece.positive)
+        if signed is None:
+            _scatter_labelled(*rows, cursor, values)
+        else:
+            extras = doubles(piece.weight), indices(piece.group)
+            _scatter_signed(*rows, *extras, cursor, values, signed, groups)
+
+    parallel_map(copy, range(len(pieces)))
+    partition = Partition([0, *ends[-1].tolist()], values, signed, groups if grouped else None)
+    return partition, weights.sum(axis=0).reshape(-1, 2)
+
+
+def by_score(
+    pieces: Sequence[Scored], dtype: np.dtype[Any], n_rows: int
+) -> tuple[Partition, Array, Array]:
+    """Partition by descending score. Also gives each range's weights, and the cuts."""
+    n_ranges = min(1 << max(n_rows // RANGE_ROWS, 1).bit_length(), _MAX_RANGES)
+    wanted = n_ranges * _SAMPLES_PER_RANGE
+    sample = np.concatenate(
+        [
+            piece.score[sample_positions(len(piece.score), wanted * len(piece.score) // n_rows + 1)]
+            for piece in pieces
+        ]
+    ).astype(dtype)
+    # Labelled words have no room for the sign, so zero is always a cut.
+    cuts = np.sort(np.append(quantile_cuts(sample, min(n_ranges, _MAX_RANGES - 1)), 0))[::-1]
+    cuts = cuts.astype(dtype)
+    levels = len(cuts).bit_length()
+    padded = np.append(cuts, np.full((1 << levels) - len(cuts), -np.inf, dtype))
+    tree = np.concatenate(
+        [padded[:1], *(padded[(1 << k) - 1 : -1 : 2 << k] for k in reversed(range(levels)))]
+    )
+
+    def route(piece: Scored) -> Array:
+        ranges = np.empty(len(piece.score), np.uint8)
+        _route(_scores(piece, dtype), tree, levels, ranges)
+        return ranges
+
+    return *_scatter(pieces, dtype, len(cuts) + 1, route), cuts
+
+
+def by_group(
+    pieces: Sequence[Scored], dtype: np.dtype[Any], n_rows: int, n_groups: int
+) -> tuple[Partition, list[int]]:
+    """Partition into runs of whole groups. Also gives the first group of each run, and the end."""
+    every_group = np.concatenate([piece.group for piece in pieces])  # type: ignore[misc]
+    sizes = scatter_add(every_group, None, n_groups)
+    target = max(RANGE_ROWS, -(-n_rows // (_MAX_RANGES - 1)))
+    range_of_group = ((np.cumsum(sizes) - sizes) // target).astype(np.uint8)
+    n_ranges = int(range_of_group[-1]) + 1
+    partition, _ = _scatter(pieces, dtype, n_ranges, lambda piece: range_of_group[piece.group])
+    firsts = np.searchsorted(range_of_group, np.arange(n_ranges, dtype=np.uint8))
+    return partition, [*firsts.tolist(), n_groups]

@@ -1,0 +1,158 @@
+"""Sorting one range of rows as machine words, and tallying it.
+
+A global argsort is slow because its gather misses the cache on every row. NumPy's sort of plain
+integers is vectorised, so each row becomes one integer that sorts by descending score:
+
+- A *labelled* word holds the whole score, less its sign, and the class. It needs no gather.
+- An *indexed* word holds the group, the score's leading bits and the row's place in its range.
+  It serves weights and groups, and its gather stays in cache.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends.compiled.intrinsics import bits_of, choose, float_of, top_bit, unsigned
+from fastmetrics.backends.compiled.jit import Out, inlined, kernel
+from fastmetrics.backends.records import Array, Tallied
+
+_ONE = np.uint64(1)
+WORD_TYPES = {4: np.dtype(np.uint32), 8: np.dtype(np.uint64)}
+
+
+@inlined
+def _descending_key(score: Any) -> Any:
+    """An integer that rises as the score falls. Its top bit is the sign; -0.0 counts as 0.0."""
+    bits = choose(score == 0, unsigned(0), bits_of(score))
+    return choose(score < 0, bits, bits ^ (top_bit(score) - _ONE))
+
+
+@inlined
+def labelled_word(score: Any, positive: bool) -> Any:
+    return (_descending_key(score) << _ONE) | unsigned(positive)
+
+
+@kernel
+def pack_labelled(score: Array, positive: Array, words: Out) -> int:
+    """Fill `words`, those of negative scores last, and return where these begin."""
+    split = 0
+    for i in range(len(score)):
+        words[i] = labelled_word(score[i], positive[i])
+        split += score[i] >= 0
+    if split < len(score):
+        front, back = unsigned(0), unsigned(split)
+        for i in range(len(score)):
+            below = score[i] < 0
+            words[choose(below, back, front)] = labelled_word(score[i], positive[i])
+            front, back = front + unsigned(not below), back + unsigned(below)
+    return split
+
+
+@kernel
+def tally_labelled(words: Array, split: int, like: Array, out: Out) -> int:
+    """Write score, TP and FP at each distinct score as the rows of `out`, and count these."""
+    steps = positives = unsigned(0)
+    sign = top_bit(like[0])
+    for start, stop, flip in ((0, split, sign - _ONE), (split, len(words), sign)):
+        if start == stop:
+            continue
+        previous = unsigned(words[start]) >> _ONE
+        for i in range(unsigned(start), unsigned(stop)):
+            key = unsigned(words[i]) >> _ONE
+            steps += unsigned(key != previous)
+            positives += unsigned(words[i]) & _ONE
+            out[0, steps] = float_of(key ^ flip, like[0])
+            out[1, steps] = np.int64(positives)
+            out[2, steps] = np.int64(i + _ONE - positives)
+            previous = key
+        steps += _ONE
+    return np.int64(steps)  # type: ignore[return-value]
+
+
+def sort_labelled(words: Array, split: int, like: Array) -> tuple[Array, int]:
+    """Sort in place and tally: rows of score, TP and FP, and how many columns are filled."""
+    if 0 < split < len(words):
+        words[:split].sort()
+        words[split:].sort()
+    else:
+        words.sort()
+    out = np.empty((3, len(words)))
+    return out, tally_labelled(words, split, like, out)
+
+
+@kernel
+def _pack_indexed(
+    score: Array, group: Any, first_group: int, key_bits: int, index_bits: int, words: Out
+) -> None:
+    low = high = _descending_key(score[0])
+    for i in range(len(score)):
+        key = _descending_key(score[i])
+        low, high = min(low, key), max(high, key)
+    dropped = unsigned(0)
+    while (high - low) >> dropped >> unsigned(key_bits):
+        dropped += _ONE
+    for i in range(len(score)):
+        word = (_descending_key(score[i]) - low) >> dropped
+        if group is not None:
+            word |= unsigned(group[i] - first_group) << unsigned(key_bits)
+        words[i] = (word << unsigned(index_bits)) | unsigned(i)
+
+
+@kernel
+def _tally_indexed(
+    words: Array,
+    score: Array,
+    signed: Array,
+    key_bits: int,
+    index_bits: int,
+    running: bool,
+    out: Out,
+    ends: Out,
+) -> bool:
+    """As `tally_labelled`, per group. Returns whether the shortened keys gave the true order."""
+    mask = (_ONE << unsigned(index_bits)) - _ONE
+    steps, current, previous, ordered = unsigned(0), unsigned(0), np.inf, True
+    tp = fp = 0.0
+    for word in words:
+        value, weight = np.float64(score[word & mask]), signed[word & mask]
+        if weight == 0:
+            continue
+        group = word >> unsigned(index_bits) >> unsigned(key_bits)
+        while current < group:
+            ends[current], current, previous, tp, fp = steps, current + _ONE, np.inf, 0.0, 0.0
+        if not running:
+            tp, fp = choose(value == previous, tp, 0.0), choose(value == previous, fp, 0.0)
+        tp, fp = tp + choose(weight > 0, weight, 0.0), fp - choose(weight > 0, 0.0, weight)
+        steps += unsigned(value != previous)
+        ordered &= value <= previous
+        out[0, steps - _ONE], out[1, steps - _ONE], out[2, steps - _ONE] = value, tp, fp
+        previous = value
+    for group in range(np.int64(current), len(ends)):
+        ends[group] = steps
+    return ordered
+
+
+def _order_shortened_ties(words: Array, score: Array, index_bits: int) -> None:
+    prefix = words >> np.uint64(index_bits)
+    same = prefix[1:] == prefix[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    full = score[words[tied] & np.uint64((1 << index_bits) - 1)]
+    words[tied] = words[tied][np.lexsort((-full, prefix[tied]))]
+
+
+def sort_indexed(
+    score: Array, signed: Array, group: Array | None, groups: range, running: bool
+) -> Tallied:
+    """Tally rows whose weights are negated for negatives."""
+    index_bits = len(score).bit_length()
+    key_bits = 64 - index_bits - (len(groups) - 1).bit_length()
+    words = np.empty(len(score), np.uint64)
+    _pack_indexed(score, group, groups.start, key_bits, index_bits, words)
+    words.sort()
+    out, ends = np.empty((3, len(score))), np.empty(len(groups), np.int64)
+    while not _tally_indexed(words, score, signed, key_bits, index_bits, running, out, ends):
+        _order_shortened_ties(words, score, index_bits)
+    steps = ends[-1]
+    return Tallied(out[0, :steps], out[1, :steps], out[2, :steps], ends, groups.start)

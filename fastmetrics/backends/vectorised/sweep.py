@@ -1,0 +1,90 @@
+"""Sort scores, accumulate the weight of each class, and reduce terms over the steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends.records import Array, Beyond, Scored, Step, Tallied, Term, joined
+
+
+def running_sum(values: Array, starts: Array) -> Array:
+    """Cumulative sums along the first axis that begin again at each of `starts`."""
+    lengths = np.diff(starts, append=len(values))
+    if np.array_equal(values, np.rint(values)) and values.sum() < 2**53:
+        total = np.cumsum(values, axis=0)  # whole numbers: subtraction is exact
+        return total - np.repeat(total[starts] - values[starts], lengths, axis=0)
+    if len(starts) == 1:
+        return np.cumsum(values, axis=0, dtype=np.longdouble).astype(np.float64)
+    # Doubling scan: a heavy group must not round away the light one after it.
+    depth = np.arange(len(values)) - np.repeat(starts, lengths)
+    total, reach = values.copy(), 1
+    while reach < lengths.max():
+        total[reach:] += np.where(depth[reach:] >= reach, total[:-reach], 0.0)
+        reach *= 2
+    return total
+
+
+def tally(pieces: Sequence[Scored], n_groups: int = 1, running: bool = True) -> list[Tallied]:
+    """The distinct scores and each class's weight at them, or at and above them if `running`.
+
+    Ranges come in order of group, then of descending score. Rows of zero weight are left out.
+    """
+    rows = joined(pieces)
+    if rows.weight is not None and not rows.weight.all():
+        rows = rows.take(rows.weight > 0)
+    if not len(rows.score):
+        return [Tallied(rows.score, np.zeros(0), np.zeros(0), np.zeros(n_groups, np.intp))]
+    order = np.argsort(rows.score)[::-1]
+    if rows.group is not None:
+        order = order[np.argsort(rows.group[order], kind="stable")]
+    score, positive, weight, group = rows.take(order)
+    leads = np.append(True, score[1:] != score[:-1])
+    if group is not None:
+        leads[1:] |= group[1:] != group[:-1]
+    firsts = np.flatnonzero(leads)
+    weight = np.ones(len(score)) if weight is None else weight.astype(np.float64, copy=False)
+    tp, fp = weight * positive, weight * ~positive
+    if len(firsts) < len(score):
+        tp, fp = np.add.reduceat(tp, firsts), np.add.reduceat(fp, firsts)
+    sizes = [len(firsts)] if group is None else np.bincount(group[firsts], minlength=n_groups)
+    ends = np.cumsum(sizes)
+    if running:
+        starts = (ends - sizes)[np.flatnonzero(sizes)]
+        tp, fp = running_sum(tp, starts), running_sum(fp, starts)
+    return [Tallied(score[firsts], tp, fp, ends)]
+
+
+def sweep(
+    pieces: Sequence[Scored], n_groups: int, terms: Sequence[Term], beyond: Beyond | None = None
+) -> Any:
+    """The weight of positives, the weight of negatives, then each term's value.
+
+    Each is a float or, if the rows have groups, an array over these.
+    If these rows are one range of a larger whole, `beyond` describes the rest.
+    """
+    (score, tp, fp, ends, _), *_ = tally(pieces, n_groups)
+    sizes = np.diff(ends, prepend=0)
+    filled = np.flatnonzero(sizes)
+    starts = (ends - sizes)[filled]
+    out = np.zeros((2 + len(terms), n_groups))
+    out[:2, filled] = tp[ends[filled] - 1], fp[ends[filled] - 1]
+    above, totals = beyond or (np.zeros((n_groups, 2)), out[:2].T)
+    out[:2] = totals.T
+
+    def per_step(values: Array) -> Array:
+        return values[0] if n_groups == 1 else np.repeat(values, sizes)
+
+    tp0, fp0 = np.roll(tp, 1), np.roll(fp, 1)
+    tp0[starts] = fp0[starts] = 0.0
+    if beyond is not None:
+        tp0, tp = (values + per_step(above[:, 0]) for values in (tp0, tp))
+        fp0, fp = (values + per_step(above[:, 1]) for values in (fp0, fp))
+    step = Step(score.astype(float), tp0, fp0, tp, fp, per_step(out[0]), per_step(out[1]))
+    for values, term in zip(out[2:], terms, strict=True):
+        values[:] = term.identity
+        with np.errstate(all="ignore"):
+            values[filled] = term.ufunc.reduceat(term.of(step), starts)
+    return out[:, 0].tolist() if pieces[0].group is None else out

@@ -1,0 +1,1 @@
+"""Many metrics at once: plans, groups, accumulators, their file format and result tables."""

@@ -1,0 +1,1 @@
+"""Uncertainty and decisions: resampling, intervals, DeLong, comparisons and thresholds."""

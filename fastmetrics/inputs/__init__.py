@@ -1,0 +1,1 @@
+"""Whatever a user passes, turned into checked rows and encoded labels."""

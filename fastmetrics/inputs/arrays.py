@@ -1,0 +1,160 @@
+"""Lists, data frames, Arrow columns and tensors as NumPy arrays, copied only where they must be.
+
+Other libraries are recognised by module name, so none is ever imported.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends.records import Array
+from fastmetrics.errors import BadValueError, invalid_parameter
+
+MISSING = "is missing"
+
+
+def library_of(values: object) -> str:
+    return type(values).__module__.partition(".")[0]
+
+
+def is_sparse(values: object) -> bool:
+    return hasattr(values, "tocsr")
+
+
+def first_row(flags: Any) -> int:
+    """The first row in which any flag is set."""
+    flags = np.asarray(flags)
+    return int(flags.reshape(len(flags), -1).any(axis=1).argmax())
+
+
+def refuse_nulls(values: Any, name: str) -> None:
+    """Raise if a pandas, Polars or Arrow column has a null."""
+    library = library_of(values)
+    if library == "pandas":
+        if (nulls := np.asarray(values.isna())).any():
+            raise BadValueError(name, first_row(nulls), MISSING)
+    elif values.null_count() if library == "polars" else values.null_count:
+        raise BadValueError(name, first_row(values.is_null()), MISSING)
+
+
+def columns_of(table: Any) -> dict[Any, Any] | None:
+    """The named columns of a pandas, Polars or Arrow table, or None for anything else."""
+    library = library_of(table)
+    if library == "pandas" and table.ndim == 2:
+        unique = table.columns.is_unique
+        return {name if unique else k: column for k, (name, column) in enumerate(table.items())}
+    if library == "polars" and hasattr(table, "get_columns"):
+        return {column.name: column for column in table.get_columns()}
+    if library == "pyarrow" and hasattr(table, "column_names"):
+        return dict(zip(table.column_names, table.columns, strict=True))
+    return None
+
+
+def _from_frame_library(values: Any, library: str, name: str) -> Array:
+    if library == "pandas":
+        dtypes = set(values.dtypes) if values.ndim == 2 else {values.dtype}
+        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+            return np.asarray(getattr(values, "values", values))
+    if columns := columns_of(values):
+        return np.array([as_array(column, name) for column in columns.values()]).T
+    refuse_nulls(values, name)
+    if library == "pandas":
+        return np.asarray(values, getattr(values.dtype, "numpy_dtype", None))
+    return values.to_numpy(**({"zero_copy_only": False} if library == "pyarrow" else {}))
+
+
+def _from_tensor(tensor: Any, name: str) -> Array:
+    if tensor.device.type != "cpu":
+        raise ValueError(f"{name} is on the device {tensor.device}; pass {name}.cpu()")
+    lacks_numpy_type = "bfloat" in str(tensor.dtype) or "float8" in str(tensor.dtype)
+    return (tensor.float() if lacks_numpy_type else tensor).detach().numpy()
+
+
+def _from_sequence(values: Any, name: str) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"the rows of {name} differ in length") from None
+    # NumPy would turn [1, "1"] into text and [-1, 2**63 + 1] into floats, merging what differs.
+    if isinstance(values, Sequence) and array.ndim and array.size:
+        kind = array.dtype.kind
+        if kind in "US" or (kind == "f" and np.abs(array).max() >= np.float64(2.0**53)):
+            return np.array(values, dtype=object)
+    return array
+
+
+def as_array(values: Any, name: str) -> Array:
+    """An array of at least one dimension, with no masked entries or nulls. NaN may remain."""
+    array = values
+    if type(values) is not np.ndarray:
+        library = library_of(values)
+        if isinstance(values, np.ndarray):
+            if hasattr(values, "mask") and values.ndim and np.any(values.mask):
+                raise BadValueError(name, first_row(values.mask), "is masked")
+            array = np.asarray(values)
+        elif library in ("pandas", "polars", "pyarrow") and hasattr(values, "__len__"):
+            array = _from_frame_library(values, library, name)
+        elif library == "torch":
+            array = _from_tensor(values, name)
+        elif is_sparse(values):
+            raise invalid_parameter(name, type(values).__name__, "dense here; call .toarray()")
+        else:
+            array = _from_sequence(values, name)
+    if not array.ndim:
+        shown = values if np.isscalar(values) or values is None else type(values).__name__
+        raise invalid_parameter(name, shown, "an array or a list")
+    return array
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _from_objects(array: Array, name: str, exact: bool) -> Array:
+    values = array.ravel().tolist()
+    if not all(issubclass(kind, Number | np.bool_) for kind in set(map(type, values))):
+        position, value = next(
+            (i, x) for i, x in enumerate(values) if not isinstance(x, Number | np.bool_)
+        )
+        problem = MISSING if is_missing(value) else f"is {value!r}, which is not a number"
+        raise BadValueError(name, position * len(array) // array.size, problem)
+    try:
+        floats = array.astype(np.float64)
+    except (TypeError, OverflowError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
+    if exact and np.isfinite(floats).all() and len(np.unique(floats)) < len(set(values)):
+        wide = np.array([np.longdouble(str(value)) for value in values])
+        if len(np.unique(wide)) < len(set(values)):
+            raise ValueError(f"{name} has values that differ by less than any float type can hold")
+        return wide.reshape(array.shape)
+    return floats
+
+
+def as_numbers(values: Any, name: str, exact: bool = False) -> Array:
+    """A vector or matrix of real numbers; a single column becomes a vector.
+
+    Python objects become float64 or, if that would merge two and `exact` is set, long doubles.
+    """
+    array = as_array(values, name)
+    if array.dtype.kind not in "fiub":
+        if array.dtype.kind not in "OUST":
+            raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+        array = _from_objects(array.astype(object, copy=False), name, exact)
+    return array if array.ndim == 1 else squeezed(array, name)
+
+
+def squeezed(array: Array, name: str) -> Array:
+    if array.ndim > 2 or 0 in array.shape[1:]:
+        raise ValueError(f"{name} must be a vector or a matrix, but has shape {array.shape}")
+    return array[:, 0] if array.shape[1:] == (1,) else array
+
+
+def as_vector(values: Any, name: str, exact: bool = False) -> Array:
+    array = as_numbers(values, name, exact)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have one value per row, but has shape {array.shape}")
+    return array

@@ -1,0 +1,52 @@
+"""Checks of options, as opposed to data."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.errors import invalid_parameter
+
+
+def one_of(name: str, value: Any, choices: tuple[str | None, ...]) -> Any:
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise invalid_parameter(name, value, "one of " + ", ".join(map(repr, choices)))
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise invalid_parameter(name, value, "True or False")
+    return bool(value)
+
+
+def number(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, ends: str = "[]"
+) -> float:
+    """A number from `low` to `high`; `ends` shows, as in "(]", which of them are allowed."""
+    if isinstance(value, float | int | Real):
+        x = float(value)
+        if (low < x or (ends[0] == "[" and x == low)) and (
+            x < high or (ends[1] == "]" and x == high)
+        ):
+            return x
+    raise invalid_parameter(name, value, f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}")
+
+
+def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if not isinstance(value, int | Integral) or not low <= int(value) <= high:
+        bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+        raise invalid_parameter(name, value, f"a whole number {bounds}")
+    return int(value)
+
+
+def label(name: str, value: Any) -> Any:
+    """One class label, as a plain Python value, or None."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is not None and not isinstance(value, int | str | bytes | Real):
+        raise invalid_parameter(name, value, "a single label: a number, text or a boolean")
+    return value

@@ -1,0 +1,274 @@
+"""Rows: truths, predictions and weights of equal length, read a block at a time.
+
+Each constructor here is one way of reading the same two columns: as numbers, as a binary truth with
+a score, as two labels, or as a class with a row of scores.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array
+from fastmetrics.backends.threads import SMALLEST_CHUNK, chunks, parallel_map
+from fastmetrics.inputs.arrays import as_numbers, as_vector
+from fastmetrics.inputs.domains import NOT_NEGATIVE, Domain
+from fastmetrics.inputs.encoding import union
+from fastmetrics.inputs.labels import (
+    Labels,
+    as_indicators,
+    as_labels,
+    as_whole,
+    column_of_class,
+    not_binary,
+    two_values,
+)
+
+Output = TypeVar("Output")
+# Converts part of a column, given the position at which that part starts.
+Reader = Callable[[Any, int], Any]
+
+NO_WEIGHT = "sample_weight is zero for every row; at least one must be positive"
+
+
+class Rows:
+    """Columns as the user gave them. `block` applies the readers, so no whole copy is made."""
+
+    __slots__ = (
+        "categories",
+        "groups",
+        "n_groups",
+        "names",
+        "p",
+        "read_p",
+        "read_y",
+        "start",
+        "w",
+        "y",
+    )
+
+    def __init__(
+        self,
+        y: Any,
+        p: Any,
+        w: Array | None,
+        names: tuple[str, str] = ("y_true", "y_pred"),
+        read_y: Reader | None = None,
+        read_p: Reader | None = None,
+    ) -> None:
+        n_rows = y.shape[0]
+        if p.shape[0] != n_rows:
+            raise ValueError(
+                f"{names[0]} and {names[1]} differ in length: {n_rows:,} and {p.shape[0]:,} rows"
+            )
+        if w is not None and len(w) != n_rows:
+            raise ValueError(
+                f"{names[0]} and sample_weight differ in length: {n_rows:,} and {len(w):,} rows"
+            )
+        if not n_rows:
+            raise ValueError(f"{names[0]} and {names[1]} are empty")
+        self.y, self.p, self.w, self.names = y, p, w, names
+        self.read_y, self.read_p = read_y, read_p
+        self.start = 0
+        self.groups: Array | None = None
+        self.n_groups = 1
+        self.categories: Array | None = None  # what label codes stand for
+
+    def __len__(self) -> int:
+        return self.y.shape[0]
+
+    @property
+    def width(self) -> int:
+        """About how many values a row holds."""
+        return max(self.p.size // len(self), 1)
+
+    def block(self, cut: slice | None = None) -> Rows:
+        """Some or all of the rows, read, and with their weights checked."""
+        y, p, w, groups, start = self.y, self.p, self.w, self.groups, self.start
+        if cut is not None:
+            y, p, start = y[cut], p[cut], start + cut.start
+            w, groups = w if w is None else w[cut], groups if groups is None else groups[cut]
+        if w is not None:
+            NOT_NEGATIVE.check(w, "sample_weight", start)
+        block = object.__new__(Rows)  # the lengths are known to agree
+        block.y = y if self.read_y is None else self.read_y(y, start)
+        block.p = p if self.read_p is None else self.read_p(p, start)
+        block.w, block.groups, block.start, block.read_y, block.read_p = (
+            w,
+            groups,
+            start,
+            None,
+            None,
+        )
+        block.names, block.n_groups, block.categories = self.names, self.n_groups, self.categories
+        return block
+
+    def with_weights(self, w: Array | None) -> Rows:
+        changed = copy.copy(self)
+        changed.w = w
+        return changed
+
+    def map(self, task: Callable[[Rows], Output]) -> list[Output]:
+        """`task` of each block, on all threads."""
+        if self.p.size < 2 * SMALLEST_CHUNK:
+            return [task(self.block())]
+        return parallel_map(lambda cut: task(self.block(cut)), chunks(len(self), self.width))
+
+    def check(self, domain: Domain) -> None:
+        domain.y.check(self.y, self.names[0], self.start)
+        domain.p.check(self.p, self.names[1], self.start)
+
+
+def as_weights(sample_weight: Any, allow_all_zero: bool = False) -> Array | None:
+    """A vector of weights. Their signs are checked block by block."""
+    if sample_weight is None:
+        return None
+    w = as_vector(sample_weight, "sample_weight")
+    if len(w) and not (allow_all_zero or w[0] or w.any()):
+        raise ValueError(NO_WEIGHT)
+    return w
+
+
+def _same_width(y: Any, p: Any, names: tuple[str, str]) -> None:
+    if y.shape[1:] != p.shape[1:]:
+        raise ValueError(f"{names[0]} and {names[1]} differ in shape: {y.shape} and {p.shape}")
+
+
+def value_rows(
+    y_true: Any, y_pred: Any, w: Array | None, name: str = "y_pred", exact: bool = False
+) -> Rows:
+    """Numbers against numbers, in one column or several."""
+    y, p = as_numbers(y_true, "y_true"), as_numbers(y_pred, name, exact)
+    if y.ndim > 1 or p.ndim > 1:
+        _same_width(y, p, ("y_true", name))
+    return Rows(y, p, w, ("y_true", name))
+
+
+class Binary:
+    """A column of labels that is taken to have two classes at most. Reading it proves that."""
+
+    __slots__ = ("_labels", "classes")
+
+    def __init__(self, labels: Labels) -> None:
+        values, categories, name = self._labels = labels
+        if values.ndim > 1 or not len(values):
+            problem = f"has shape {values.shape}" if len(values) else "is empty"
+            raise ValueError(f"{name} must have one label per row, but {problem}")
+        # From each label to the value that stands for it in the column.
+        self.classes: dict[Any, Any]
+        if categories is None:
+            self.classes = {value: value for value in two_values(values, name)}
+        else:
+            self.classes = {label: code for code, label in enumerate(categories.tolist())}
+
+    def reader(self, positive: Any, one_against_rest: bool = False) -> Reader:
+        """Reads labels as booleans: True for `positive`."""
+        labels, classes = self._labels, self.classes
+        low, high = min(classes.values()), max(classes.values())
+        yes = classes.get(positive, positive if labels.categories is None else -1)
+
+        def read(values: Array, start: int) -> Array:
+            if low == high:
+                return np.full(len(values), yes == low)
+            if yes in (low, high):
+                marks = backend().mark(values, low if yes == high else high, yes)
+                if marks is not None:
+                    return marks
+            if one_against_rest and not isinstance(yes, str):
+                return as_whole(values, labels.name, start) == yes
+            raise not_binary(labels.encoded().distinct.tolist(), labels.name)
+
+        return read
+
+
+def label_rows(truth: Labels, prediction: Labels, w: Array | None) -> Rows:
+    """Labels against labels in one code space, or two multilabel matrices."""
+    y, p, names = truth.values, prediction.values, (truth.name, prediction.name)
+    rows = Rows(y, p, w, names)
+    _same_width(y, p, names)
+    kinds = {y.dtype.kind, p.dtype.kind}
+    may_round = kinds == {"i", "u"} or ("f" in kinds and len(kinds - {"b"}) == 2)
+    if y.ndim > 1:
+        rows.read_y, rows.read_p = indicator_reader(names[0]), indicator_reader(names[1])
+    elif (
+        truth.categories is not None
+        or prediction.categories is not None
+        or (may_round and _has_huge_labels(y, p))
+    ):
+        first, second = truth.encoded(), prediction.encoded()
+        rows.categories, tables = union([first.distinct, second.distinct], " with ".join(names))
+        rows.y, rows.p = first.codes, second.codes
+        if any(len(table) < len(rows.categories) for table in tables):
+            rows.read_y = lambda codes, _: tables[0].take(codes)
+            rows.read_p = lambda codes, _: tables[1].take(codes)
+    return rows
+
+
+def _has_huge_labels(*columns: Array) -> bool:
+    """Whether an integer is too large to be compared with another type without rounding."""
+    return any(
+        x.dtype.kind in "iu" and x.itemsize == 8 and not backend().within(x, -(2.0**52), 2.0**52)
+        for x in columns
+    )
+
+
+def indicator_reader(name: str) -> Reader:
+    """Reads a multilabel matrix as booleans. A sparse one stays sparse."""
+
+    def read(matrix: Any, start: int) -> Any:
+        if isinstance(matrix, np.ndarray):
+            return as_indicators(matrix, name, start)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        marks = backend().mark(matrix.data, 0, 1)
+        if marks is None:
+            first = np.flatnonzero((matrix.data != 0) & (matrix.data != 1))[0]
+            row = int(np.searchsorted(matrix.indptr, first, "right")) - 1
+            as_indicators(np.append(matrix.data[first], 0)[None], name, start + row)
+        return type(matrix)((marks, matrix.indices, matrix.indptr), matrix.shape)
+
+    return read
+
+
+def dense_indicator_reader(name: str) -> Reader:
+    read = indicator_reader(name)
+    return lambda matrix, start: read(
+        matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), start
+    )
+
+
+def column_rows(truth: Labels, scores: Array, w: Array | None, name: str, labels: Any) -> Rows:
+    """A matrix of scores against each row's true column, or against a multilabel matrix."""
+    names = (truth.name, name)
+    if truth.values.ndim > 1:
+        _same_width(truth.values, scores, names)
+        return Rows(truth.values, scores, w, names, dense_indicator_reader(truth.name))
+    found, codes = truth.encoded()
+    rows = Rows(codes, scores, w, names)
+    rows.categories = found
+    n_columns = 2 if scores.ndim == 1 else scores.shape[1]
+    columns = column_of_class(found, n_columns, labels, name)
+    if len(found) < n_columns:
+        rows.read_y = lambda codes, _: columns.take(codes)
+    return rows
+
+
+def binary_rows(
+    y_true: Any,
+    scores: Array,
+    w: Array | None,
+    name: str,
+    choose_positive: Callable[[Collection[Any]], Any],
+    one_against_rest: bool = False,
+) -> Rows:
+    """A vector of scores against whether each row is of the class that `choose_positive` picks."""
+    truth = y_true if isinstance(y_true, Labels) else as_labels(y_true, "y_true")
+    rows = Rows(truth.values, scores, w, ("y_true", name))
+    column = Binary(truth)
+    rows.read_y = column.reader(choose_positive(column.classes), one_against_rest)
+    return rows

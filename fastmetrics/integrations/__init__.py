@@ -1,0 +1,1 @@
+"""Bridges to other software: files, Dask, scikit-learn, LightGBM and XGBoost."""

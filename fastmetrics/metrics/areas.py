@@ -1,0 +1,197 @@
+"""scikit-learn's areas under curves: ROC AUC and average precision, for every kind of target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array, Scored
+from fastmetrics.errors import warn_undefined
+from fastmetrics.inputs import options
+from fastmetrics.inputs.arrays import as_numbers, as_vector
+from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
+from fastmetrics.inputs.labels import Labels, as_labels, positive_class
+from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
+from fastmetrics.metrics import ranking
+from fastmetrics.metrics.probability import rows_sum_to_one
+from fastmetrics.metrics.ranking import Measure
+from fastmetrics.statistics.tally import (
+    EACH_CLASS,
+    EACH_ENTRY,
+    EACH_PAIR,
+    SCORES,
+    Source,
+    Swept,
+    Tally,
+    swept_of,
+)
+
+_AVERAGES = ("macro", "weighted", "micro", "samples", None)
+
+
+def within_rows(terms: tuple[Any, ...], block: Rows) -> Swept:
+    """Sweep each multilabel row on its own, over its labels."""
+    FINITE.check(block.p, block.names[1], block.start)
+    group = np.repeat(np.arange(len(block), dtype=np.int32), block.p.shape[1])
+    entries = Scored(block.p.ravel(), block.y.ravel(), None, group)
+    return swept_of(terms, [backend().sweep([entries], len(block), terms)])
+
+
+def _swept(measure: Measure, source: Source, rows: Rows) -> Swept:
+    tally = Tally(source, measure.terms)
+    return tally.summarise(tally.of(rows))
+
+
+def _binary(
+    measure: Measure, truth: Labels, scores: Array, w: Any, choose: Callable[[Collection[Any]], Any]
+) -> float:
+    pieces = binary_rows(truth, scores, w, "y_score", choose).map(SCORES.single)
+    return measure.finish(swept_of(measure.terms, [backend().sweep(pieces, 1, measure.terms)]))
+
+
+def _averaged(measure: Measure, rows: Rows, average: str | None, fill: Callable[[Any], Any]) -> Any:
+    with np.errstate(all="ignore"):
+        if average == "micro":
+            return float(fill(measure.finish(_swept(measure, EACH_ENTRY, rows))))
+        if average == "samples":
+            values = np.concatenate(rows.map(lambda x: measure.finish(_per_row(measure, x))))
+            if rows.w is None:
+                return float(fill(values).mean())
+            return float(np.average(fill(values[rows.w > 0]), weights=rows.w[rows.w > 0]))
+        swept = _swept(measure, EACH_CLASS, rows)
+        values = fill(measure.finish(swept))
+        if average == "weighted" and not swept.positives.any():
+            return 0.0
+        return values if average is None else float(ranking.class_average(values, swept, average))
+
+
+def _per_row(measure: Measure, block: Rows) -> Swept:
+    if block.y.ndim == 1:
+        block.y = block.y[:, None] == np.arange(block.p.shape[1])
+    return within_rows(measure.terms, block)
+
+
+def _filler(message: str, convention: float) -> Callable[[Any], Any]:
+    def fill(values: Any) -> Any:
+        if values == values if isinstance(values, float) else not np.isnan(values).any():
+            return values
+        warn_undefined(message)
+        return np.nan_to_num(values, nan=convention)
+
+    return fill
+
+
+_NAN_AUC = _filler(f"ROC AUC is undefined where {ranking.ONE_CLASS}; it is NaN", np.nan)
+_ZERO_AP = _filler(f"average precision is undefined where {ranking.NO_POSITIVE}; it is 0", 0.0)
+
+
+def _refuse_two_columns(scores: Array, rows: Rows) -> None:
+    if rows.y.ndim == 1 and scores.shape[1] == 2:
+        raise ValueError(
+            "y_score has two columns; for two classes pass the positive one alone, y_score[:, 1]"
+        )
+
+
+def roc_auc_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: str | None = "macro",
+    sample_weight: ArrayLike | None = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: ArrayLike | None = None,
+) -> Any:
+    """The chance that a positive scores above a negative, with ties counting half.
+
+    Of two classes the greater label is positive. `max_fpr` keeps the area up to that rate, rescaled
+    so that chance is 0.5. A matrix of class probabilities, in sorted class order, needs
+    `multi_class`: "ovr" sets each class against the rest, "ovo" against each other one.
+
+    >>> fm.roc_auc_score([0, 1, 0, 1], [0.1, 0.9, 0.5, 0.4])
+    0.75
+    """
+    options.one_of("average", average, _AVERAGES)
+    options.one_of("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    measure = ranking.ROC_AUC
+    if max_fpr is not None and options.number("max_fpr", max_fpr, 0, 1, "(]") < 1:
+        measure = ranking.partial_area(0.0, float(max_fpr), True)
+    truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", exact=True)
+    w = as_weights(sample_weight)
+    if scores.ndim == 1:
+        return float(_NAN_AUC(_binary(measure, truth, scores, w, max)))
+    rows = column_rows(truth, scores, w, "y_score", labels)
+    _refuse_two_columns(scores, rows)
+    if rows.y.ndim > 1:
+        return _averaged(measure, rows, average, _NAN_AUC)
+
+    if measure is not ranking.ROC_AUC:
+        raise ValueError("max_fpr is for binary and multilabel targets, not multiclass ones")
+    if multi_class == "raise":
+        raise ValueError("y_true is multiclass; pass multi_class='ovr' or 'ovo'")
+    if average == "samples" or (average == "micro" and multi_class == "ovo"):
+        raise ValueError(f"average={average!r} has no meaning with multi_class={multi_class!r}")
+    if not rows_sum_to_one(rows, 1.001e-5):
+        raise ValueError("each row of y_score must sum to 1 for multiclass AUC: pass probabilities")
+    if multi_class == "ovr":
+        return _averaged(measure, rows, average, _NAN_AUC)
+    if average is None:
+        raise NotImplementedError("multi_class='ovo' scores pairs, so it has no value per class")
+    if w is not None:
+        raise ValueError("for weighted one-against-one AUC, use evaluate with 'roc_auc_ovo'")
+    with np.errstate(all="ignore"):
+        return float(_NAN_AUC(ranking.pair_average(_swept(measure, EACH_PAIR, rows), average)))
+
+
+def average_precision_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: str | None = "macro",
+    pos_label: Any = 1,
+    sample_weight: ArrayLike | None = None,
+) -> Any:
+    """The mean, over positives, of the precision at each one's score. Nothing is interpolated.
+
+    >>> fm.average_precision_score([0, 1, 0, 1], [0.1, 0.9, 0.5, 0.4])
+    0.833...
+    """
+    options.one_of("average", average, _AVERAGES)
+    positive = options.label("pos_label", pos_label)
+    truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", exact=True)
+    measure, w = ranking.AVERAGE_PRECISION, as_weights(sample_weight)
+    if scores.ndim == 1:
+        value = _binary(measure, truth, scores, w, lambda found: positive_class(found, positive))
+        return float(_ZERO_AP(value))
+    if positive != 1:
+        raise ValueError("pos_label is for two classes; leave it at 1 when y_score is a matrix")
+    rows = column_rows(truth, scores, w, "y_score", None)
+    _refuse_two_columns(scores, rows)
+    return _averaged(measure, rows, average, _ZERO_AP)
+
+
+def auc(x: ArrayLike, y: ArrayLike) -> float:
+    """The area under the straight lines that join the points; `x` may rise or fall, not both.
+
+    >>> fm.auc([0, 0.5, 1], [0, 1, 1])
+    0.75
+    """
+    points = Rows(as_vector(x, "x"), as_vector(y, "y"), None, ("x", "y"))
+    if len(points) < 2:
+        raise ValueError("x and y need at least two points to enclose an area")
+
+    def trapezoids(block: Rows) -> tuple[float, bool, bool]:
+        span = slice(block.start, block.start + len(block) + 1)  # with the next block's first point
+        return backend().trapezoids(points.y[span], points.p[span])
+
+    areas, rises, falls = zip(*points.map(trapezoids), strict=True)
+    area = sum(areas)
+    if not abs(area) < np.inf:
+        points.check(ANY_NUMBERS)
+    if any(rises) and any(falls):
+        raise ValueError("x both rises and falls; sort the points by x")
+    return float(-area if any(falls) else area)

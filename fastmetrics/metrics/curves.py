@@ -1,0 +1,281 @@
+"""scikit-learn's curves: values at every distinct score."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmetrics.backends.records import Array
+from fastmetrics.backends.threads import chunks, parallel_map
+from fastmetrics.errors import invalid_parameter, warn_undefined
+from fastmetrics.inputs import options
+from fastmetrics.inputs.arrays import as_array, as_vector, squeezed
+from fastmetrics.inputs.domains import FINITE
+from fastmetrics.inputs.labels import as_label_vector, positive_class
+from fastmetrics.inputs.rows import Rows, as_weights, binary_rows
+from fastmetrics.metrics import confusion, precision_recall
+from fastmetrics.metrics.registry import metric
+from fastmetrics.statistics.counts import Confusion
+from fastmetrics.statistics.curves import Curve, curve_of
+
+Points = tuple[Array, Array, Array]
+
+
+def _curve(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> tuple[Curve, Any]:
+    """The curve, and the scores' dtype. With `pos_label`, every other class is negative."""
+    positive, scores = options.label("pos_label", pos_label), as_vector(y_score, "y_score", True)
+
+    def choose(found: Collection[Any]) -> Any:
+        return positive_class(found, None) if positive is None else positive
+
+    w = as_weights(sample_weight)
+    rows = binary_rows(y_true, scores, w, "y_score", choose, positive is not None)
+    return curve_of(rows), scores.dtype
+
+
+def _in_parallel(n_points: int, n_arrays: int, fill: Callable[..., None]) -> list[Array]:
+    """New arrays, each part of which is written by `fill(part, *arrays)`."""
+    arrays = [np.empty(n_points) for _ in range(n_arrays)]
+
+    def fill_part(part: slice) -> None:
+        with np.errstate(invalid="ignore"):
+            fill(part, *(array[part] for array in arrays))
+
+    parallel_map(fill_part, chunks(n_points))
+    return arrays
+
+
+def _thinned(curve: Curve, matters: Callable[[Array, Array], Array], kept_first: int) -> Curve:
+    """Keep the first points, the last, and the inner ones of a stretch that `matters` marks."""
+    inner = len(curve.tp) - kept_first - 1
+    if inner < 1:
+        return curve
+
+    def select(part: slice) -> Array:
+        span = slice(part.start + kept_first - 1, part.stop + kept_first + 1)
+        return np.flatnonzero(matters(curve.tp[span], curve.fp[span])) + (span.start + 1)
+
+    kept = [np.arange(kept_first), *parallel_map(select, chunks(inner)), np.array([-1])]
+    starts = np.cumsum([0, *map(len, kept)])
+    thin = Curve(*(np.empty(starts[-1], array.dtype) for array in curve))
+
+    def gather(k: int) -> None:
+        for source, target in zip(curve, thin, strict=True):
+            source.take(kept[k], out=target[starts[k] : starts[k + 1]], mode="wrap")
+
+    parallel_map(gather, range(len(kept)), 1 if len(kept) == 3 else None)
+    return thin
+
+
+def _changes_step(tp: Array, fp: Array) -> Array:
+    rise, run = tp[1:] - tp[:-1], fp[1:] - fp[:-1]
+    return (rise[1:] != rise[:-1]) | (run[1:] != run[:-1])
+
+
+def _ends_plateau(tp: Array, fp: Array) -> Array:
+    return tp[2:] != tp[:-2]
+
+
+def confusion_matrix_at_thresholds(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+) -> tuple[Array, Array, Array, Array, Array]:
+    """TN, FP, FN, TP and the thresholds, flagging `y_score >= threshold` from the highest down.
+
+    >>> fm.confusion_matrix_at_thresholds([0, 1, 1], [0.5, 0.2, 0.9])[3]
+    array([1., 1., 2.])
+    """
+    curve, dtype = _curve(y_true, y_score, pos_label, sample_weight)
+    thresholds, tp, fp = (array[1:] for array in curve)
+
+    def fill(part: slice, tn: Array, fn: Array) -> None:
+        np.subtract(fp[-1], fp[part], out=tn)
+        np.subtract(tp[-1], tp[part], out=fn)
+
+    tn, fn = _in_parallel(len(tp), 2, fill)
+    return tn, fp, fn, tp, thresholds.astype(dtype, copy=False)
+
+
+def roc_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = True,
+) -> Points:
+    """False positive rates, true positive rates and thresholds, from infinity down.
+
+    `drop_intermediate` leaves out points that lie midway along a straight stretch.
+
+    >>> fm.roc_curve([0, 1], [0.1, 0.9])
+    (array([0., 0., 1.]), array([0., 1., 1.]), array([inf, 0.9, 0.1]))
+    """
+    curve, _ = _curve(y_true, y_score, pos_label, sample_weight)
+    if options.flag("drop_intermediate", drop_intermediate):
+        curve = _thinned(curve, _changes_step, kept_first=2)
+    thresholds, tp, fp = curve
+    positives, negatives = tp[-1], fp[-1]
+    if not (positives and negatives):
+        absent = "negative" if positives else "positive"
+        warn_undefined(f"no row of y_true is {absent}, so one rate of the ROC curve is NaN")
+
+    def divide(part: slice) -> None:
+        tp[part] /= positives
+        fp[part] /= negatives
+
+    _in_parallel(len(tp), 0, divide)
+    return fp, tp, thresholds
+
+
+def precision_recall_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+) -> Points:
+    """Precisions, recalls and thresholds, from the lowest up; a last point (1, 0) has no threshold.
+
+    `drop_intermediate` keeps only the ends of each stretch of equal recall.
+
+    >>> fm.precision_recall_curve([0, 1], [0.1, 0.9])
+    (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.1, 0.9]))
+    """
+    curve, dtype = _curve(y_true, y_score, pos_label, sample_weight)
+    if options.flag("drop_intermediate", drop_intermediate):
+        curve = _thinned(curve, _ends_plateau, kept_first=2)
+    thresholds, tp, fp = curve
+    positives = tp[-1]
+
+    def divide(part: slice) -> None:
+        fp[part] += tp[part]
+        np.divide(tp[part], fp[part], out=fp[part])
+        tp[part] /= positives
+
+    _in_parallel(len(tp), 0, divide)
+    if not positives:
+        warn_undefined("no row of y_true is positive, so recall is taken as 1 at every threshold")
+        tp[:] = 1.0
+    fp[0], tp[0] = 1.0, 0.0
+    return fp[::-1], tp[::-1], thresholds[:0:-1].astype(dtype, copy=False)
+
+
+def det_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+) -> Points:
+    """False positive rates, false negative rates and thresholds, over the stretch where they trade.
+
+    >>> fm.det_curve([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9])
+    (array([0.5, 0.5, 0. ]), array([0. , 0.5, 0.5]), array([0.4, 0.5, 0.9]))
+    """
+    curve, _ = _curve(y_true, y_score, pos_label, sample_weight)
+    positives, negatives = curve.tp[-1], curve.fp[-1]
+    if not (positives and negatives):
+        raise ValueError("y_true holds only one class, but a DET curve needs both")
+    if options.flag("drop_intermediate", drop_intermediate):
+        curve = _thinned(curve, _ends_plateau, kept_first=1)
+    traded = slice(
+        np.searchsorted(curve.fp, 0, "right") - 1, np.searchsorted(curve.tp, positives) + 1
+    )
+    thresholds, tp, fp = (array[traded] for array in curve)
+
+    def divide(part: slice) -> None:
+        fp[part] /= negatives
+        np.subtract(positives, tp[part], out=tp[part])
+        tp[part] /= positives
+
+    _in_parallel(len(tp), 0, divide)
+    return fp[::-1], tp[::-1], thresholds[::-1]
+
+
+def confusion_along(curve: Curve, part: slice) -> Confusion:
+    """The counts at some of a curve's thresholds, along a leading axis."""
+    tp, fp = curve.tp[part], curve.fp[part]
+    return Confusion.of_binary((tp, fp, curve.tp[-1] - tp, curve.fp[-1] - fp))
+
+
+# Our functions whose value at every threshold can be read off one sweep.
+_SWEPT_AS: dict[Any, str] = {
+    confusion.accuracy_score: "accuracy",
+    confusion.balanced_accuracy_score: "balanced_accuracy",
+    confusion.cohen_kappa_score: "kappa",
+    confusion.hamming_loss: "hamming_loss",
+    confusion.matthews_corrcoef: "mcc",
+    confusion.zero_one_loss: "zero_one_loss",
+    precision_recall.f1_score: "f1",
+    precision_recall.fbeta_score: "fbeta",
+    precision_recall.jaccard_score: "jaccard",
+    precision_recall.precision_score: "precision",
+    precision_recall.recall_score: "recall",
+}
+
+
+def _from_one_sweep(
+    name: str, parameters: dict[str, Any], rows: Rows
+) -> tuple[Array, Array] | None:
+    if (
+        set(parameters) != ({"beta"} if name == "fbeta" else set())
+        or rows.y.dtype.kind not in "fiub"
+    ):
+        return None
+    positive = rows.y == 1
+    if not (positive | (rows.y == 0)).all():
+        return None
+    curve = curve_of(Rows(positive, rows.p, rows.w, rows.names))
+    if not (curve.tp[-1] and curve.fp[-1]):
+        return None  # undefined somewhere: the function's own warnings apply
+    recipe = metric(name, **parameters).recipe("vector")
+
+    def fill(part: slice, values: Array) -> None:
+        values[:] = recipe.apply(confusion_along(curve, slice(part.start + 1, part.stop + 1))).value
+
+    return _in_parallel(len(curve.tp) - 1, 1, fill)[0], curve.thresholds[1:].astype(rows.p.dtype)
+
+
+def metric_at_thresholds(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    metric_func: Callable[..., Any],
+    *,
+    sample_weight: ArrayLike | None = None,
+    metric_params: dict[str, Any] | None = None,
+) -> tuple[Array, Array]:
+    """`metric_func(y_true, y_score >= threshold)` at each distinct score, and those scores.
+
+    This package's count metrics take one sweep in all; any other function is called per threshold.
+
+    >>> fm.metric_at_thresholds([0, 1], [0.1, 0.9], fm.accuracy_score)
+    (array([1. , 0.5]), array([0.9, 0.1]))
+    """
+    if not callable(metric_func):
+        raise invalid_parameter("metric_func", metric_func, "a function")
+    if not isinstance(metric_params, dict | None):
+        raise invalid_parameter("metric_params", metric_params, "a dict or None")
+    as_label_vector(y_true, "y_true")  # refuses nulls and mixed types
+    y, parameters = squeezed(as_array(y_true, "y_true"), "y_true"), dict(metric_params or {})
+    scores = as_vector(y_score, "y_score", exact=True)
+    rows = Rows(y, scores, as_weights(sample_weight), ("y_true", "y_score")).block()
+    name = next((name for known, name in _SWEPT_AS.items() if known is metric_func), None)
+    if name and (swept := _from_one_sweep(name, parameters, rows)):
+        return swept
+    if y.dtype.kind == "f":
+        FINITE.check(y, "y_true")
+    FINITE.check(scores, "y_score")
+    if rows.w is not None:
+        counted = rows.w > 0
+        y, scores, parameters["sample_weight"] = y[counted], scores[counted], rows.w[counted]
+    thresholds = np.unique(scores)[::-1]
+    values = [metric_func(y, (scores >= at).astype(np.int32), **parameters) for at in thresholds]
+    return np.asarray(values), thresholds

@@ -1,0 +1,270 @@
+"""Pinball loss, Tweedie deviances, and the D² scores that compare them with a constant guess."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmetrics.backends import elementwise
+from fastmetrics.backends.elementwise import log, maximum, minimum, where
+from fastmetrics.backends.records import Numeric, Step, Term
+from fastmetrics.errors import invalid_parameter
+from fastmetrics.inputs import options
+from fastmetrics.inputs.domains import FINITE, NOT_NEGATIVE, POSITIVE, Domain
+from fastmetrics.inputs.rows import Rows, as_weights, value_rows
+from fastmetrics.metrics.outputs import (
+    TOO_FEW_ROWS,
+    explained,
+    has_two_rows,
+    mean_of,
+    one_output,
+    over_outputs,
+    unless_single_row,
+)
+from fastmetrics.metrics.record import Metric, Recipe, regression_metric
+from fastmetrics.metrics.registry import parameterised, register
+from fastmetrics.metrics.regression import OF_TRUTHS, SQUARED, r2
+from fastmetrics.statistics.coarse import declare_unbounded
+from fastmetrics.statistics.moments import Spread
+from fastmetrics.statistics.quantiles import quantile_of
+from fastmetrics.statistics.sums import Sum, Total, mean
+from fastmetrics.statistics.tally import TRUTHS, Swept, Tally
+
+
+def pinball(y: Numeric, p: Numeric, alpha: float) -> Numeric:
+    return maximum(alpha * (y - p), (alpha - 1) * (y - p))
+
+
+def poisson_deviance(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return 2 * (y * log(where(y > 0, y / p, 1.0)) - (y - p))
+
+
+def gamma_deviance(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return 2 * ((y / p - 1) - log(y / p))
+
+
+def tweedie_deviance(y: Numeric, p: Numeric, power: float) -> Numeric:
+    of_y = where(y > 0, elementwise.power(where(y > 0, y, 1.0), 2 - power), 0.0)
+    of_p = elementwise.power(p, 1 - power)
+    return 2 * (of_y / ((1 - power) * (2 - power)) + of_p * (p / (2 - power) - y / (1 - power)))
+
+
+def pinball_baseline(s: Step, alpha: float) -> Numeric:
+    """A step's part in the loss of always predicting the best constant, which itself cancels."""
+    above = minimum(maximum((1 - alpha) * s.positives, s.tp0), s.tp1) - s.tp0
+    return s.score * (alpha * above - (1 - alpha) * (s.tp1 - s.tp0 - above))
+
+
+declare_unbounded(pinball_baseline)  # raising one value can lower it
+
+_DOMAINS = {
+    "any truth": Domain(FINITE, POSITIVE),
+    "counts": Domain(NOT_NEGATIVE, POSITIVE),
+    "amounts": Domain(POSITIVE, POSITIVE),
+}
+
+
+@lru_cache(maxsize=64)
+def _tweedie_of(power: float) -> Sum:
+    if 0 < power < 1:
+        raise invalid_parameter("power", power, "at most 0 or at least 1")
+    if power == 0:
+        return SQUARED
+    function = {1.0: poisson_deviance, 2.0: gamma_deviance}.get(power, tweedie_deviance)
+    domain = "any truth" if power < 0 else "counts" if power < 2 else "amounts"
+    return Sum(Term(function, power), _DOMAINS[domain])
+
+
+def _tweedie(power: float) -> Sum:
+    return _tweedie_of(options.number("power", power, ends="()"))
+
+
+def _pinball(alpha: float) -> Sum:
+    return Sum(Term(pinball, options.number("alpha", alpha, 0, 1)))
+
+
+class _AgainstOne(Sum):
+    """A deviance when 1 is predicted. Less that of the mean, it is the deviance about the mean."""
+
+    @property
+    def key(self) -> str:
+        return super().key + ":against_one"
+
+    def values(self, rows: Rows) -> Numeric:
+        y = np.asarray(rows.y, np.float64)
+        return self.term.of(y, 1.0)
+
+    def build(self, rows: Rows) -> Total:
+        return super(Sum, self).build(rows)
+
+
+@parameterised("pinball")
+def _pinball_metric(alpha: float = 0.5) -> Metric:
+    return regression_metric("pinball", Recipe((_pinball(alpha),), mean))
+
+
+@parameterised("tweedie", power=1.5)
+def _tweedie_metric(power: float = 0) -> Metric:
+    return regression_metric("tweedie", Recipe((_tweedie(power),), mean))
+
+
+@parameterised("d2_tweedie", power=1.5)
+def _d2_tweedie_metric(power: float = 0) -> Metric:
+    loss = _tweedie(power)
+
+    def finish(total: Total, against_one: Total, truths: Spread) -> Numeric:
+        baseline = against_one.value - truths.weight * loss.term.of(truths.mean, 1.0)
+        baseline = np.where(truths.mean > 0, baseline, np.nan)
+        score = explained(total.value, np.where(truths.squares > 0, baseline, 0.0))
+        return unless_single_row(score, truths.n_rows, truths.weight)
+
+    recipe = Recipe((loss, _AgainstOne(loss.term, loss.domain), OF_TRUTHS), finish)
+    recipe = Recipe((OF_TRUTHS,), r2) if power == 0 else recipe
+    return regression_metric("d2_tweedie", recipe, True, undefined_when=TOO_FEW_ROWS)
+
+
+@parameterised("d2_pinball", alpha=0.8)
+def _d2_pinball_metric(alpha: float = 0.5) -> Metric:
+    return _d2_pinball("d2_pinball", alpha)
+
+
+def _d2_pinball(name: str, alpha: float) -> Metric:
+    loss = _pinball(alpha)
+    baseline = Term(pinball_baseline, loss.term.parameter)
+
+    def finish(total: Total, swept: Swept, truths: Spread) -> Numeric:
+        varies = (truths.squares > 0) & (0 < alpha < 1)
+        score = explained(total.value, np.where(varies, swept.values[baseline], 0.0))
+        return unless_single_row(score, truths.n_rows, truths.weight)
+
+    recipe = Recipe((loss, Tally(TRUTHS, (baseline,)), OF_TRUTHS), finish)
+    return regression_metric(name, recipe, True, undefined_when=TOO_FEW_ROWS)
+
+
+register(_d2_pinball("d2_absolute_error", 0.5))
+register(regression_metric("poisson_deviance", Recipe((_tweedie(1),), mean)))
+register(regression_metric("gamma_deviance", Recipe((_tweedie(2),), mean)))
+
+
+def _loss_of_constant(statistic: Sum, rows: Rows, constant: Numeric) -> Numeric:
+    return statistic.of(Rows(rows.y, np.broadcast_to(constant, rows.y.shape), rows.w)).value
+
+
+def mean_pinball_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    alpha: float = 0.5,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """The mean of alpha (y - p) where p is too low, and (1 - alpha)(p - y) where it is too high.
+
+    The `alpha` quantile minimises it.
+
+    >>> fm.mean_pinball_loss([4, 4], [0, 4], alpha=0.75)
+    1.5
+    """
+    return over_outputs(mean_of(_pinball(alpha), y_true, y_pred, sample_weight), multioutput)
+
+
+def mean_tweedie_deviance(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    power: float = 0,
+) -> float:
+    """The mean deviance of a distribution whose variance grows as its mean to this `power`.
+
+    Power 0 is the squared error. Any other needs p > 0; from 1 it needs y >= 0, and from 2, y > 0.
+
+    >>> fm.mean_tweedie_deviance([0], [4], power=1.5)
+    8.0
+    """
+    return float(mean(_tweedie(power).of(one_output(y_true, y_pred, sample_weight))))
+
+
+def mean_poisson_deviance(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """The mean of 2 (y log(y / p) - y + p), for counts.
+
+    >>> fm.mean_poisson_deviance([0, 2], [1, 2])
+    1.0
+    """
+    return mean_tweedie_deviance(y_true, y_pred, sample_weight=sample_weight, power=1)
+
+
+def mean_gamma_deviance(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """The mean of 2 (log(p / y) + y / p - 1), for positive amounts.
+
+    >>> fm.mean_gamma_deviance([2], [1])
+    0.61370...
+    """
+    return mean_tweedie_deviance(y_true, y_pred, sample_weight=sample_weight, power=2)
+
+
+def d2_tweedie_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    power: float = 0,
+) -> float:
+    """1 - the Tweedie deviance / that of always predicting the mean. Power 0 is R².
+
+    >>> fm.d2_tweedie_score([1, 3], [2, 2], power=1)
+    0.0
+    """
+    statistic, rows = _tweedie(power), one_output(y_true, y_pred, sample_weight)
+    loss, truths = statistic.of(rows).value, OF_TRUTHS.of(rows)
+    if not has_two_rows(rows, "D²"):
+        return math.nan
+    baseline = truths.squares
+    if power and baseline:
+        if truths.mean <= 0:
+            raise ValueError(f"D² with power={power} needs y_true to have a positive mean")
+        baseline = _loss_of_constant(statistic, rows, truths.mean)
+    return float(explained(loss, baseline))
+
+
+def d2_pinball_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    alpha: float = 0.5,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """1 - the pinball loss / that of always predicting the `alpha` quantile.
+
+    >>> fm.d2_pinball_score([1, 2, 3], [1, 3, 3])
+    0.5
+    """
+    statistic, rows = _pinball(alpha), value_rows(y_true, y_pred, as_weights(sample_weight))
+    loss = statistic.of(rows).value
+    baseline = _loss_of_constant(statistic, rows, quantile_of(rows, TRUTHS, float(alpha)))
+    score = over_outputs(explained(loss, baseline), multioutput)
+    return score if has_two_rows(rows, "D²") else math.nan
+
+
+def d2_absolute_error_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """1 - the mean absolute error / that of always predicting the median.
+
+    >>> fm.d2_absolute_error_score([1, 2, 3], [2, 2, 2])
+    0.0
+    """
+    return d2_pinball_score(y_true, y_pred, sample_weight=sample_weight, multioutput=multioutput)

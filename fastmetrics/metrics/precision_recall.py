@@ -1,0 +1,277 @@
+"""scikit-learn's per-class scores and their averages: precision, recall, F and Jaccard."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmetrics.backends.records import Array
+from fastmetrics.errors import invalid_parameter, warn, warn_undefined
+from fastmetrics.inputs import options
+from fastmetrics.inputs.labels import positive_class
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.metrics import counts as formulas
+from fastmetrics.metrics.confusion import chosen, counts_of, rows_of, sample_counts
+from fastmetrics.statistics.counts import Confusion
+
+_AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
+
+
+class Score(NamedTuple):
+    name: str
+    formula: formulas.Formula
+    undefined_when: str
+
+
+PRECISION = Score("precision", formulas.precision, formulas.NO_PREDICTED)
+RECALL = Score("recall", formulas.recall, formulas.NO_ACTUAL)
+JACCARD = Score("Jaccard", formulas.jaccard, formulas.NEITHER)
+F1 = Score("f-score", formulas.f_beta(1), formulas.NEITHER)
+
+
+def _f_score(beta: float) -> Score:
+    return F1._replace(formula=formulas.f_beta(beta))
+
+
+class Scorer:
+    """Scores the counts of one call, applying `zero_division` and noting where it had to."""
+
+    def __init__(self, zero_division: Any) -> None:
+        self.warns = isinstance(zero_division, str) and zero_division == "warn"
+        is_number = isinstance(zero_division, int | float | Real)
+        if not (
+            self.warns or (is_number and (zero_division in (0, 1) or math.isnan(zero_division)))
+        ):
+            raise invalid_parameter("zero_division", zero_division, "'warn', 0, 1 or NaN")
+        self.convention = 0.0 if self.warns else float(zero_division)
+        self.undefined: dict[str, str] = {}
+
+    def each(self, score: Score, cells: Sequence[Any]) -> Array:
+        with np.errstate(all="ignore"):
+            values = score.formula(*cells)
+        undefined = values != values
+        if undefined.any():
+            self.undefined[score.name] = score.undefined_when
+            return np.where(undefined, self.convention, values)
+        return values
+
+    def averaged(self, score: Score, counts: Confusion, average: str | None) -> Any:
+        if average == "micro":
+            return float(self.each(score, [cell.sum() for cell in counts.cells]))
+        values = self.each(score, counts.cells)
+        if average is None:
+            return values
+        return _mean_without_nan(values, counts.tp + counts.fn if average == "weighted" else None)
+
+    def over_samples(self, score: Score, blocks: list[tuple[Confusion, Any]], w: Any) -> float:
+        values = np.concatenate([self.each(score, counts.cells) for counts, _ in blocks])
+        return _mean_without_nan(values, w)
+
+    def warn(self, about: Sequence[str] | None = None) -> None:
+        found = [
+            (name, why) for name, why in self.undefined.items() if about is None or name in about
+        ]
+        if self.warns and found:
+            causes = "; ".join(f"{name} is undefined where {why}" for name, why in found)
+            warn_undefined(f"{causes}. It counts as 0 there; zero_division= sets another value")
+
+
+def _mean_without_nan(values: Array, weights: Array | None) -> float:
+    if math.isnan(values.sum()):
+        defined = ~np.isnan(values)
+        values, weights = values[defined], None if weights is None else weights[defined]
+    if weights is not None and (total := weights.sum(dtype=float)):
+        return float((values * weights).sum() / total)
+    return float(values.sum() / len(values)) if len(values) else math.nan
+
+
+def _positive_cells(rows: Rows, pos_label: Any) -> list[Any]:
+    counts = counts_of(rows)
+    classes = counts.classes.tolist()
+    if rows.y.ndim > 1 or len(classes) > 2:
+        found = "is multilabel" if rows.y.ndim > 1 else f"has {len(classes):,} classes"
+        raise ValueError(
+            f"average='binary' is for two classes, but the input {found}; "
+            "pass average='macro', 'micro', 'weighted' or None"
+        )
+    if len(classes) == 2:
+        pos_label = positive_class(classes, pos_label)
+    if pos_label not in classes:
+        return [*np.zeros(3), counts.tp[0]]
+    return [cell[classes.index(pos_label)] for cell in counts.cells]
+
+
+def _scored(
+    scores: Sequence[Score],
+    y_true: Any,
+    y_pred: Any,
+    labels: Any,
+    pos_label: Any,
+    average: str | None,
+    sample_weight: Any,
+    zero_division: Any,
+    warn_for: Any = None,
+) -> list[Any]:
+    """Each score, and then the support if there is no average."""
+    options.one_of("average", average, _AVERAGES)
+    pos_label, scorer = options.label("pos_label", pos_label), Scorer(zero_division)
+    rows, support = rows_of(y_true, y_pred, sample_weight), None
+    if average != "binary" and pos_label not in (None, 1):
+        warn(f"pos_label is ignored with average={average!r}; use labels=[{pos_label!r}] instead")
+    if average == "binary":
+        cells = _positive_cells(rows, pos_label)
+        values = [float(scorer.each(score, cells)) for score in scores]
+    elif average == "samples":
+        blocks = sample_counts(rows, labels)
+        values = [scorer.over_samples(score, blocks, rows.w) for score in scores]
+    else:
+        counts = chosen(counts_of(rows), labels, rows)
+        values = [scorer.averaged(score, counts, average) for score in scores]
+        support = None if average else support_of(counts, rows)
+    scorer.warn(warn_for)
+    return [*values, support]
+
+
+def support_of(counts: Confusion, rows: Rows) -> Array:
+    support = counts.tp + counts.fn
+    return support.astype(np.int64) if rows.w is None else support
+
+
+def precision_recall_fscore_support(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    beta: float = 1.0,
+    labels: ArrayLike | None = None,
+    pos_label: Any = 1,
+    average: str | None = None,
+    warn_for: Any = ("precision", "recall", "f-score"),
+    sample_weight: ArrayLike | None = None,
+    zero_division: Any = "warn",
+) -> tuple[Any, Any, Any, Any]:
+    """Precision, recall, F-beta and support, for each class in `labels` or averaged.
+
+    `average` is None for each class; "binary" for `pos_label` alone; "macro" or "weighted" (by
+    support) for a mean over classes; "micro" to pool the counts; or "samples" for a mean over
+    multilabel rows. `zero_division` stands in for 0/0; NaN leaves that class out of a mean.
+
+    >>> fm.precision_recall_fscore_support([1, 1, 0], [1, 0, 0], average="binary")
+    (1.0, 0.5, 0.666..., None)
+    """
+    if not isinstance(warn_for, list | tuple | set):
+        raise invalid_parameter("warn_for", warn_for, "a list, tuple or set of names")
+    scores = PRECISION, RECALL, _f_score(beta)
+    choices = labels, pos_label, average, sample_weight, zero_division, warn_for
+    precision, recall, f_score, support = _scored(scores, y_true, y_pred, *choices)
+    return precision, recall, f_score, support
+
+
+def precision_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """TP / (TP + FP): the share of alerts that are real.
+
+    Options are as in `precision_recall_fscore_support`.
+
+    >>> fm.precision_score([1, 0, 0, 1], [1, 1, 0, 0])
+    0.5
+    """
+    choices = labels, pos_label, average, sample_weight, zero_division
+    return _scored([PRECISION], y_true, y_pred, *choices)[0]
+
+
+def recall_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """TP / (TP + FN): the share of positives that are caught.
+
+    Options are as in `precision_recall_fscore_support`.
+
+    >>> fm.recall_score([1, 1, 1, 1], [1, 0, 0, 0])
+    0.25
+    """
+    choices = labels, pos_label, average, sample_weight, zero_division
+    return _scored([RECALL], y_true, y_pred, *choices)[0]
+
+
+def f1_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """2 TP / (2 TP + FP + FN): the harmonic mean of precision and recall.
+
+    Options are as in `precision_recall_fscore_support`.
+
+    >>> fm.f1_score([1, 1, 1, 0], [1, 0, 0, 0])
+    0.5
+    """
+    choices = labels, pos_label, average, sample_weight, zero_division
+    return _scored([F1], y_true, y_pred, *choices)[0]
+
+
+def fbeta_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    beta: float,
+    labels: ArrayLike | None = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """(1 + b²) TP / ((1 + b²) TP + b² FN + FP): recall counts `beta` times as much as precision.
+
+    Options are as in `precision_recall_fscore_support`.
+
+    >>> fm.fbeta_score([1, 1, 0], [1, 0, 0], beta=0.5)
+    0.833...
+    """
+    choices = labels, pos_label, average, sample_weight, zero_division
+    return _scored([_f_score(beta)], y_true, y_pred, *choices)[0]
+
+
+def jaccard_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """TP / (TP + FP + FN): the overlap of true and predicted positives over their union.
+
+    Options are as in `precision_recall_fscore_support`.
+
+    >>> fm.jaccard_score([1, 1, 1, 0], [1, 1, 0, 1])
+    0.5
+    """
+    choices = labels, pos_label, average, sample_weight, zero_division
+    return _scored([JACCARD], y_true, y_pred, *choices)[0]

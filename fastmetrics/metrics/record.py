@@ -1,0 +1,118 @@
+"""What a metric is: the statistics it needs, and how they become a value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmetrics.backends.records import Numeric
+from fastmetrics.statistics.base import Statistic
+
+# What the predictions are.
+Kind: TypeAlias = Literal["regression", "labels", "scores", "probabilities"]
+# The shapes of the two inputs: two vectors; a vector of classes with two or more columns of
+# scores; or two matrices.
+Form: TypeAlias = Literal["vector", "pair", "matrix", "table"]
+
+UNIT = (0.0, 1.0)
+SIGNED_UNIT = (-1.0, 1.0)
+FROM_ZERO = (0.0, math.inf)
+UP_TO_ONE = (-math.inf, 1.0)
+UNBOUNDED = (-math.inf, math.inf)
+
+
+class Filled(NamedTuple):
+    """A value in which a convention stands in, wholly or in part, where `undefined` is set."""
+
+    value: Numeric
+    undefined: Numeric
+
+
+def filled(value: Numeric, convention: float = 0.0) -> Filled:
+    undefined = np.isnan(value)
+    return Filled(np.where(undefined, convention, value), undefined)
+
+
+class Recipe(NamedTuple):
+    """`finish` takes one summary per statistic, and works along any leading axes.
+
+    It returns NaN, or a `Filled`, where the metric is undefined.
+    """
+
+    statistics: tuple[Statistic, ...]
+    finish: Callable[..., Numeric | Filled]
+
+    def apply(self, *summaries: Any) -> Filled:
+        with np.errstate(all="ignore"):
+            value = self.finish(*summaries)
+        return value if isinstance(value, Filled) else Filled(value, np.isnan(value))
+
+    def averaged_over_columns(self) -> Recipe:
+        def finish(*summaries: Any) -> Filled:
+            value, undefined = self.apply(*summaries)
+            return Filled(value.mean(axis=-1), undefined.any(axis=-1))
+
+        return Recipe(self.statistics, finish)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A metric that works in `evaluate`, groups, streams, resampling and cross-validation.
+
+    Get one from `metric`, `row_metric` or `count_metric`.
+    """
+
+    name: str
+    kind: Kind
+    greater_is_better: bool
+    range: tuple[float, float]
+    vector: Recipe | None = field(default=None, repr=False)
+    matrix: Recipe | None = field(default=None, repr=False)
+    table: Recipe | None = field(default=None, repr=False)
+    pair: Recipe | None = field(default=None, repr=False)
+    # Whether a count metric singles out one class; metrics of a vector of scores always do.
+    binary: bool = field(default=False, repr=False)
+    undefined_when: str = field(default="its rows have no weight", repr=False)
+    # Rebuilds the metric in another process: a function and its arguments.
+    origin: tuple[Callable[..., Metric], tuple[Any, ...]] | None = field(default=None, repr=False)
+    # For a user's metric, tells its function from another's under the same name.
+    fingerprint: str = field(default="", repr=False)
+
+    @property
+    def needs_scores(self) -> bool:
+        return self.kind in ("scores", "probabilities")
+
+    def recipe(self, form: Form) -> Recipe:
+        chosen = (
+            (self.pair or self.vector or self.matrix) if form == "pair" else getattr(self, form)
+        )
+        if chosen is None:
+            takes = " or ".join(_FORMS[x] for x in _FORMS if x != "pair" and getattr(self, x))
+            raise ValueError(
+                f"{self.name} takes {takes}, not {_FORMS[form]}; list_metrics() shows the others"
+            )
+        return chosen
+
+    def __reduce__(self) -> Any:
+        return self.origin
+
+
+_FORMS = {
+    "vector": "one prediction per row",
+    "pair": "two columns of scores",
+    "matrix": "one column of scores per class",
+    "table": "a matrix of truths with a matrix of predictions",
+}
+
+
+def regression_metric(
+    name: str, recipe: Recipe, greater_is_better: bool = False, **more: Any
+) -> Metric:
+    """An error from zero up, or a score up to one. Several outputs are averaged."""
+    more.setdefault("range", UP_TO_ONE if greater_is_better else FROM_ZERO)
+    table = recipe.averaged_over_columns()
+    return Metric(name, "regression", greater_is_better, vector=recipe, table=table, **more)

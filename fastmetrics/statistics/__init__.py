@@ -1,0 +1,1 @@
+"""What is kept of the rows. Each statistic can be built, merged, resampled and saved."""

@@ -1,0 +1,151 @@
+"""What every statistic does, and the three ways of adding up rows that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.inputs.rows import Rows
+
+# How a statistic reads the two columns: numbers; a boolean truth and a score; two labels; or the
+# true column (or multilabel indicators) and a matrix of scores.
+View: TypeAlias = Literal["values", "binary", "labels", "columns"]
+# A named tuple of numbers and arrays. Groups or resamples, if any, run along the first axis.
+State: TypeAlias = Any
+
+
+class Reducer:
+    """Adds up rows into one total. Subclasses add a leading axis of groups or of resamples.
+
+    A matrix of values is reduced column by column. No values at all stands for ones.
+    """
+
+    def __init__(self, n_rows: int) -> None:
+        self.n_rows = n_rows
+
+    def sum(self, values: Array | None) -> Numeric:
+        if values is not None and values.ndim > 1:
+            return np.stack([self.sum(column) for column in values.T], axis=-1)
+        return self.cells(values, None, 1)[..., 0]
+
+    def max(self, values: Array) -> Numeric:
+        if values.ndim > 1:
+            return np.stack([self.max(column) for column in values.T], axis=-1)
+        return self._max(values)
+
+    def cells(self, values: Array | None, cell: Array | None, n_cells: int) -> Array:
+        """Sums along a last axis of cells, each row going to its `cell`."""
+        if cell is None:
+            return np.array([self.n_rows if values is None else values.sum(dtype=float)], float)
+        return backend().scatter_add(cell, values, n_cells)
+
+    def _max(self, values: Array) -> Numeric:
+        return values.max()
+
+    def per_row(self, totals: Numeric) -> Numeric:
+        """Each row's own total."""
+        return totals
+
+    def of_entries(self, row: Array) -> Reducer:
+        """The same reduction over entries, each of which belongs to a `row`."""
+        return Reducer(len(row))
+
+
+class ByGroup(Reducer):
+    def __init__(self, groups: Array, n_groups: int) -> None:
+        self.groups, self.n_groups = groups, n_groups
+
+    def cells(self, values: Array | None, cell: Array | None, n_cells: int) -> Array:
+        index = self.groups if cell is None else self.groups * np.int64(n_cells) + cell
+        sums = backend().scatter_add(index, values, self.n_groups * n_cells)
+        return sums.reshape(self.n_groups, n_cells)
+
+    def _max(self, values: Array) -> Array:
+        return backend().scatter_max(self.groups, values, self.n_groups)
+
+    def per_row(self, totals: Array) -> Array:
+        return totals[self.groups]
+
+    def of_entries(self, row: Array) -> Reducer:
+        return ByGroup(self.groups[row], self.n_groups)
+
+
+class ByResample(Reducer):
+    """Row i counts `counts[unit[i], lane]` times in the resample of each lane."""
+
+    def __init__(self, counts: Array, unit: Array | None) -> None:
+        self.counts, self.unit = counts, unit
+
+    def cells(self, values: Array | None, cell: Array | None, n_cells: int) -> Array:
+        return backend().lane_sums(self.counts, self.unit, values, cell, n_cells)
+
+    def _max(self, values: Array) -> Array:
+        return backend().lane_max(self.counts, self.unit, values)
+
+    def of_entries(self, row: Array) -> Reducer:
+        return ByResample(self.counts, row if self.unit is None else self.unit[row])
+
+
+def reducer_of(rows: Rows) -> Reducer:
+    return Reducer(len(rows)) if rows.groups is None else ByGroup(rows.groups, rows.n_groups)
+
+
+class Regrouping(NamedTuple):
+    """For states with different groups: where each state's groups go among `n_groups`."""
+
+    targets: Sequence[Array]
+    n_groups: int
+
+
+def combined(parts: Sequence[Numeric], regrouping: Regrouping | None, ufunc: Any = np.add) -> Any:
+    """One field of several states, reduced in order with their groups lined up."""
+    if regrouping is None:
+        return ufunc.reduce(parts)
+    identity = 0.0 if ufunc is np.add else -np.inf
+    total = np.full((regrouping.n_groups, *parts[0].shape[1:]), identity)
+    for part, target in zip(parts, regrouping.targets, strict=True):
+        total[target] = ufunc(total[target], part)
+    return total
+
+
+class Statistic:
+    """A recipe for a state. Subclasses are frozen dataclasses, so equal ones are computed once."""
+
+    view: View
+    state_type: Any
+
+    @property
+    def key(self) -> str:
+        """Names the state in saved files, so changing one needs a migration."""
+        raise NotImplementedError
+
+    def prepare(self, rows: Rows) -> Callable[[Reducer], State]:
+        """Check a block and do its per-row work. The result adds it up, as often as asked."""
+        raise NotImplementedError
+
+    def build(self, rows: Rows) -> State:
+        return self.prepare(rows)(reducer_of(rows))
+
+    def merge(self, states: Sequence[State], regrouping: Regrouping | None = None) -> State:
+        """The state of all the rows behind `states`, which are left as they were."""
+        return self.state_type(
+            *(combined(parts, regrouping) for parts in zip(*states, strict=True))
+        )
+
+    def summarise(self, state: State) -> Any:
+        """What finishers are given."""
+        return state
+
+    def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Any]:
+        """A function from (unit, lane) multiplicities to a summary with a leading axis of lanes."""
+        reduce = self.prepare(rows)
+        return lambda counts: reduce(ByResample(counts, unit))
+
+    def of(self, rows: Rows) -> State:
+        """The state of any number of rows, built on all threads."""
+        states = rows.map(self.build)
+        return states[0] if len(states) == 1 else self.merge(states)

@@ -1,0 +1,283 @@
+"""Class counts: each class's TP, FP, FN and TN, and the full table only on request."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.inputs.encoding import positions_in, union
+from fastmetrics.inputs.labels import as_whole, two_values
+from fastmetrics.inputs.memory import refuse_oversized
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.base import Reducer, Regrouping, Statistic, View, combined
+
+_BOOLEANS = np.array([False, True])
+
+
+class Confusion(NamedTuple):
+    """Weights along a last axis of classes. `seen` is positive for classes that some row names.
+
+    A class of zero weight still enters a macro average, and one that no row names does not.
+    """
+
+    classes: Array
+    tp: Array
+    fp: Array
+    fn: Array
+    tn: Array
+    seen: Array
+
+    @property
+    def cells(self) -> tuple[Array, Array, Array, Array]:
+        return self.tp, self.fp, self.fn, self.tn
+
+    @classmethod
+    def of_binary(
+        cls,
+        cells: Sequence[Numeric],
+        rows: Sequence[Numeric] | None = None,
+        classes: Array = _BOOLEANS,
+    ) -> Confusion:
+        """From the second class's (TP, FP, FN, TN), in weight and, if that differs, in rows."""
+        (tp, fp, fn, tn), (a, b, c, d) = cells, cells if rows is None else rows
+        pairs = np.array([[tn, tp], [fn, fp], [fp, fn], [tp, tn], [b + c + d, a + b + c]], float)
+        return cls(classes, *(pairs if pairs.ndim == 2 else np.moveaxis(pairs, 1, -1)))
+
+    def at(self, positions: Array, classes: Array) -> Confusion:
+        """These classes, given their positions here. At -1 every row is a true negative."""
+        absent = positions < 0
+        if not absent.any():
+            return Confusion(classes, *(field[..., positions] for field in self[1:]))
+        everything = sum(cell[..., :1] for cell in self.cells)
+        tp, fp, fn, tn, seen = (np.where(absent, 0.0, x[..., positions]) for x in self[1:])
+        return Confusion(classes, tp, fp, fn, np.where(absent, everything, tn), seen)
+
+
+def others(values: Array) -> Array:
+    """For each class, the sum over the other classes, without a subtraction that could cancel."""
+    if values.shape[-1] == 2:
+        return values[..., ::-1]
+    sums = np.zeros(values.shape)
+    sums[..., 1:] = values[..., :-1].cumsum(-1)
+    sums[..., :-1] += values[..., :0:-1].cumsum(-1)[..., ::-1]
+    return sums
+
+
+def _named(rows: Rows, classes: Array) -> Array:
+    return classes if rows.categories is None else rows.categories[classes]
+
+
+def _as_binary(rows: Rows) -> tuple[Array, Array, Array] | None:
+    """The two classes and both columns as booleans, if the block has just two."""
+    y, p, (y_name, p_name) = rows.y, rows.p, rows.names
+    if y.dtype.kind == p.dtype.kind == "b":
+        return _BOOLEANS, y, p
+    pair = sorted(two_values(y, y_name, rows.start) | two_values(p, p_name, rows.start))
+    if len(pair) == 2 and all(_can_hold(x.dtype, pair) for x in (y, p)):
+        marks = backend().mark(y, *pair), backend().mark(p, *pair)
+        if marks[0] is not None and marks[1] is not None:
+            return _named(rows, np.array(pair, np.result_type(y, p))), *marks
+    return None
+
+
+def _can_hold(dtype: np.dtype[Any], labels: list[Any]) -> bool:
+    return dtype.kind == "f" or labels == [0, 1] or all(abs(x) < 2**62 for x in labels)
+
+
+def encoded_pair(rows: Rows) -> tuple[Array, Array, Array]:
+    """The classes of a block, and both columns as positions among them."""
+    if rows.categories is not None:
+        return rows.categories, rows.y.astype(np.int64), rows.p.astype(np.int64)
+    y, p = (
+        as_whole(x, name, rows.start) for x, name in zip((rows.y, rows.p), rows.names, strict=True)
+    )
+    classes, (y, p) = union([y, p], " with ".join(rows.names))
+    return classes.astype(np.result_type(rows.y, rows.p)), y, p
+
+
+def listed_pairs(rows: Rows, labels: Array) -> tuple[Array, Array, Array | None]:
+    """Both columns as positions in `labels`, and the weights, for rows that have no other class."""
+    classes, y, p = encoded_pair(rows)
+    if np.array_equal(classes, labels):
+        return y, p, rows.w
+    places = positions_in(labels, classes, "labels with y_true")
+    y, p = places.take(y), places.take(p)
+    if places.min() >= 0:
+        return y, p, rows.w
+    kept = np.flatnonzero((y | p) >= 0)
+    return y[kept], p[kept], None if rows.w is None else rows.w[kept]
+
+
+def outcomes(rows: Rows) -> tuple[Array, Array, Array]:
+    """Row, column and outcome (1 FN, 2 FP, 3 TP) of each multilabel entry that is not a TN."""
+    y, p = rows.y, rows.p
+    if isinstance(y, np.ndarray) and isinstance(p, np.ndarray):
+        codes = y.view(np.uint8) + 2 * p.view(np.uint8)
+        entries = np.flatnonzero(y | p)
+        row = entries // y.shape[1]
+        return row, entries - row * y.shape[1], codes.ravel()[entries]
+    from scipy.sparse import csr_array
+
+    codes = csr_array(y, dtype=np.uint8) + csr_array(p, dtype=np.uint8) * np.uint8(2)
+    return np.repeat(np.arange(len(rows)), np.diff(codes.indptr)), codes.indices, codes.data
+
+
+def per_sample(rows: Rows) -> Confusion:
+    """A multilabel block's counts over labels, with one "class" for each row."""
+    row, _, outcome = outcomes(rows)
+    _, fn, fp, tp = backend().scatter_add(row * 4 + outcome, None, 4 * len(rows)).reshape(-1, 4).T
+    return Confusion(
+        np.arange(len(rows)), tp, fp, fn, rows.y.shape[1] - tp - fp - fn, np.ones(len(rows))
+    )
+
+
+def _aligned(states: Sequence[Any]) -> tuple[Array, list[Array]] | None:
+    """All classes and each state's places among them, or None if they already agree."""
+    first = states[0].classes
+    if all(x.classes.dtype == first.dtype and np.array_equal(x.classes, first) for x in states):
+        return None
+    return union([state.classes for state in states], "the labels of different batches")
+
+
+@dataclass(frozen=True)
+class ClassCounts(Statistic):
+    view: View = "labels"
+    state_type = Confusion
+    key = "class_counts"
+
+    def build(self, rows: Rows) -> Confusion:
+        binary = _as_binary(rows) if rows.y.ndim == 1 and rows.groups is None else None
+        if binary is None:
+            return super().build(rows)
+        classes, y, p = binary
+        counts = backend().count_binary(y, p, None)
+        weights = counts if rows.w is None else backend().count_binary(y, p, rows.w)
+        return Confusion.of_binary(weights, counts, classes)
+
+    def prepare(self, rows: Rows) -> Callable[[Reducer], Confusion]:
+        if rows.y.ndim > 1:
+            return self._prepare_multilabel(rows)
+        if rows.y.dtype.kind == rows.p.dtype.kind == "b":
+            cell = 3 - (rows.y.view(np.uint8) + rows.p.view(np.uint8) * 2).astype(np.int32)
+
+            def reduce_binary(reducer: Reducer) -> Confusion:
+                counts = list(reducer.cells(None, cell, 4).T)
+                weights = counts if rows.w is None else list(reducer.cells(rows.w, cell, 4).T)
+                return Confusion.of_binary(weights, counts)
+
+            return reduce_binary
+
+        classes, y, p = encoded_pair(rows)
+        refuse_oversized((rows.n_groups, len(classes), 5), "the class counts of all groups")
+        correct = y == p
+        by_truth, by_prediction = y * 2 + correct, p * 2 + correct
+
+        def totals(reducer: Reducer, w: Array | None) -> tuple[Array, Array, Array]:
+            actual = reducer.cells(w, by_truth, 2 * len(classes))
+            predicted = reducer.cells(w, by_prediction, 2 * len(classes))
+            return actual[..., 1::2], predicted[..., ::2], actual[..., ::2]
+
+        def reduce(reducer: Reducer) -> Confusion:
+            tp, fp, fn = totals(reducer, None)
+            seen = tp + fp + fn
+            if rows.w is not None:
+                tp, fp, fn = totals(reducer, rows.w)
+            return Confusion(classes, tp, fp, fn, others(tp) + np.maximum(others(fn) - fp, 0), seen)
+
+        return reduce
+
+    @staticmethod
+    def _prepare_multilabel(rows: Rows) -> Callable[[Reducer], Confusion]:
+        n_labels = rows.y.shape[1]
+        refuse_oversized((rows.n_groups, n_labels, 5), "the label counts of all groups")
+        row, column, outcome = outcomes(rows)
+        cell, w = column * np.int64(4) + outcome, None if rows.w is None else rows.w[row]
+
+        def reduce(reducer: Reducer) -> Confusion:
+            cells = reducer.of_entries(row).cells(w, cell, 4 * n_labels)
+            fn, fp, tp = cells[..., 1::4], cells[..., 2::4], cells[..., 3::4]
+            tn = np.maximum(reducer.sum(rows.w)[..., None] - tp - fp - fn, 0)
+            return Confusion(np.arange(n_labels), tp, fp, fn, tn, np.ones(tp.shape))
+
+        return reduce
+
+    def merge(self, states: Sequence[Confusion], regrouping: Regrouping | None = None) -> Confusion:
+        if aligned := _aligned(states):
+            classes, places = aligned
+            states = [
+                state.at(_inverse(place, len(classes)), classes)
+                for state, place in zip(states, places, strict=True)
+            ]
+        _, *fields = zip(*states, strict=True)
+        return Confusion(states[0].classes, *(combined(parts, regrouping) for parts in fields))
+
+
+def _inverse(places: Array, size: int) -> Array:
+    positions = np.full(size, -1)
+    positions[places] = np.arange(len(places))
+    return positions
+
+
+class Table(NamedTuple):
+    """`weights[..., i, j]` is the weight of rows of class i predicted as j."""
+
+    classes: Array
+    weights: Array
+    seen: Array
+
+
+@dataclass(frozen=True)
+class ClassTable(Statistic):
+    view: View = "labels"
+    state_type = Table
+    key = "class_table"
+
+    def prepare(self, rows: Rows) -> Callable[[Reducer], Table]:
+        classes, y, p = encoded_pair(rows)
+        size = len(classes)
+        refuse_oversized((rows.n_groups, size, size), "the confusion matrix")
+        cell = y * np.int64(size) + p
+
+        def reduce(reducer: Reducer) -> Table:
+            weights = reducer.cells(rows.w, cell, size * size)
+            seen = reducer.cells(None, y, size) + reducer.cells(None, p, size)
+            return Table(classes, weights.reshape(*weights.shape[:-1], size, size), seen)
+
+        return reduce
+
+    def merge(self, states: Sequence[Table], regrouping: Regrouping | None = None) -> Table:
+        classes, places = _aligned(states) or (states[0].classes, None)
+        size = len(classes)
+        if places is not None:
+            widened = []
+            for (_, weights, seen), place in zip(states, places, strict=True):
+                refuse_oversized((*seen.shape[:-1], size, size), "the confusion matrix")
+                lead = seen.shape[:-1]
+                table = Table(classes, np.zeros((*lead, size, size)), np.zeros((*lead, size)))
+                table.weights[..., place[:, None], place], table.seen[..., place] = weights, seen
+                widened.append(table)
+            states = widened
+        _, *fields = zip(*states, strict=True)
+        return Table(classes, *(combined(parts, regrouping) for parts in fields))
+
+
+class Shares(NamedTuple):
+    weights: Array
+
+
+@dataclass(frozen=True)
+class ClassWeights(Statistic):
+    """The weight of each true class, beside scores."""
+
+    view: View
+    state_type = Shares
+    key = "class_weights"
+
+    def prepare(self, rows: Rows) -> Callable[[Reducer], Shares]:
+        size = 2 if rows.p.ndim == 1 else rows.p.shape[1]
+        return lambda reducer: Shares(reducer.cells(rows.w, rows.y, size))

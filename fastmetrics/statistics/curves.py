@@ -1,0 +1,45 @@
+"""The whole tally as arrays: TP and FP at every distinct score."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array
+from fastmetrics.backends.threads import parallel_map
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.tally import SCORES, Tally
+
+_TALLY = Tally(SCORES)
+
+
+class Curve(NamedTuple):
+    """The weight flagged at each threshold, descending. Point 0 flags nothing, at infinity."""
+
+    thresholds: Array
+    tp: Array
+    fp: Array
+
+
+def curve_of(rows: Rows) -> Curve:
+    """From binary rows. Thresholds are float64, or long doubles where float64 would merge two."""
+    ranges = [x for x in backend().tally(_TALLY.of(rows).pieces[0]) if len(x.score)]
+    starts = np.cumsum([1, *(len(x.score) for x in ranges)]).tolist()
+    exact = not ranges or ranges[0].score.dtype.kind == "f"
+    dtype = np.result_type(float, *(x.score for x in ranges[:1])) if exact else np.longdouble
+    curve = Curve(np.empty(starts[-1], dtype), np.empty(starts[-1]), np.empty(starts[-1]))
+    curve.thresholds[0], curve.tp[0], curve.fp[0] = np.inf, 0.0, 0.0
+    # Each range starts exactly where the last ended, so the curve never steps back by rounding.
+    above = np.cumsum([(0.0, 0.0), *((x.tp[-1], x.fp[-1]) for x in ranges)], axis=0)
+
+    def place(k: int) -> None:
+        score, tp, fp, _, _ = ranges[k]
+        span = slice(starts[k], starts[k + 1])
+        curve.thresholds[span] = score
+        np.add(tp, above[k, 0], out=curve.tp[span])
+        np.add(fp, above[k, 1], out=curve.fp[span])
+
+    parallel_map(place, range(len(ranges)))
+    return curve

@@ -1,0 +1,90 @@
+"""The weighted sum, or the maximum, of one value per row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array, Numeric, Term, weighted
+from fastmetrics.inputs.domains import ANY_NUMBERS, Domain
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.base import Reducer, Regrouping, Statistic, View, combined
+
+
+class Total(NamedTuple):
+    value: Numeric
+    weight: Numeric
+
+
+def mean(total: Total) -> Numeric:
+    return total.value / total.weight
+
+
+def largest(total: Total) -> Numeric:
+    return np.where(total.weight > 0, total.value, np.nan)
+
+
+@dataclass(frozen=True)
+class Sum(Statistic):
+    """A term of each row, reduced as the term says."""
+
+    term: Term
+    domain: Domain = ANY_NUMBERS
+    view: View = "values"
+    state_type = Total
+
+    @property
+    def key(self) -> str:
+        function, parameter, reduce = self.term
+        return f"{reduce}:{self.view}:{function.__name__}:{parameter!r}"
+
+    def term_for(self, rows: Rows) -> Term:
+        return self.term
+
+    def values(self, rows: Rows) -> Array:
+        """The term of each checked row."""
+        y, p = (np.asarray(column, np.float64) for column in (rows.y, rows.p))
+        with np.errstate(all="ignore"):
+            return np.asarray(self.term_for(rows).of(y, p), np.float64)
+
+    def prepare(self, rows: Rows) -> Callable[[Reducer], Total]:
+        if self.view != "labels":  # labels are checked as they are read
+            rows.check(self.domain)
+        values = weighted(self.term, self.values(rows).T, rows.w).T
+
+        def reduce(reducer: Reducer) -> Total:
+            value = reducer.sum(values) if self.term.reduce == "sum" else reducer.max(values)
+            weight = reducer.sum(rows.w)
+            return Total(value, weight[..., None] if values.ndim > 1 and weight.ndim else weight)
+
+        return reduce
+
+    def build(self, rows: Rows) -> Total:
+        if rows.groups is None:
+            value, weight, in_domain = backend().reduce_term(
+                self.term_for(rows), rows.y, rows.p, rows.w, self.domain.limits
+            )
+            if in_domain:
+                return Total(value, weight)
+        return super().build(rows)  # this names the bad value, if there is one
+
+    def merge(self, states: Sequence[Total], regrouping: Regrouping | None = None) -> Total:
+        values, weights = zip(*states, strict=True)
+        return Total(combined(values, regrouping, self.term.ufunc), combined(weights, regrouping))
+
+
+@dataclass(frozen=True)
+class RowScore(Sum):
+    """As `Sum`, where a row's value takes more than a term: `term.function(rows, parameter)`."""
+
+    view: View = "columns"
+
+    def values(self, rows: Rows) -> Array:
+        return self.term.of(rows)
+
+    def build(self, rows: Rows) -> Total:
+        return Statistic.build(self, rows)

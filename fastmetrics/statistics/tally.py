@@ -1,0 +1,199 @@
+"""The tally: the weight of each class at each distinct score, and terms swept over it.
+
+Its state is simply scored rows. Sorting waits until a result is wanted, or until merging ties would
+save memory; a merged tie is one row with a larger weight.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array, Beyond, Numeric, Scored, Term, joined
+from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.base import ByResample, Regrouping, Statistic, View
+
+# Weights that differ by this share of the total are equal but for rounding in their sums.
+ROUNDING = 2.0**-34
+
+
+class Source(NamedTuple):
+    """Makes the columns to be tallied: one, or one per output, class or pair of classes."""
+
+    columns: Callable[[Rows], Iterator[Scored]]
+    view: View
+
+    def single(self, rows: Rows) -> Scored:
+        (column,) = self.columns(rows)
+        return column
+
+
+def _scores(rows: Rows) -> Iterator[Scored]:
+    FINITE.check(rows.p, rows.names[1], rows.start)
+    yield Scored(rows.p, rows.y, rows.w, rows.groups)
+
+
+def _all_positive(values: Array, rows: Rows) -> Iterator[Scored]:
+    everything = np.ones(len(rows), bool)
+    for column in np.atleast_2d(values.T):
+        yield Scored(column, everything, rows.w, rows.groups)
+
+
+def _absolute_errors(rows: Rows) -> Iterator[Scored]:
+    with np.errstate(all="ignore"):
+        errors = np.subtract(rows.y, rows.p, dtype=np.float64)
+    np.abs(errors, out=errors)
+    if not backend().within(errors, FINITE.low, FINITE.high):
+        rows.check(ANY_NUMBERS)
+        FINITE.check(errors, "the error", rows.start)
+    return _all_positive(errors, rows)
+
+
+def _truths(rows: Rows) -> Iterator[Scored]:
+    rows.check(ANY_NUMBERS)
+    return _all_positive(np.asarray(rows.y, np.float64), rows)
+
+
+def _each_class(rows: Rows) -> Iterator[Scored]:
+    FINITE.check(rows.p, rows.names[1], rows.start)
+    for k, score in enumerate(rows.p.T):
+        yield Scored(score, rows.y == k if rows.y.ndim == 1 else rows.y[:, k], rows.w, rows.groups)
+
+
+def _each_entry(rows: Rows) -> Iterator[Scored]:
+    FINITE.check(rows.p, rows.names[1], rows.start)
+    width = rows.p.shape[1]
+    truth = rows.y if rows.y.ndim > 1 else rows.y[:, None] == np.arange(width)
+    w, groups = (x if x is None else np.repeat(x, width) for x in (rows.w, rows.groups))
+    yield Scored(rows.p.ravel(), truth.ravel(), w, groups)
+
+
+def _each_pair(rows: Rows) -> Iterator[Scored]:
+    members = [np.flatnonzero(rows.y == k) for k in range(rows.p.shape[1])]
+    for k, whole in enumerate(_each_class(rows)):
+        for other in members[:k] + members[k + 1 :]:
+            yield whole.take(np.concatenate([members[k], other]))
+
+
+SCORES = Source(_scores, "binary")
+ABSOLUTE_ERRORS = Source(_absolute_errors, "values")
+TRUTHS = Source(_truths, "values")
+EACH_CLASS = Source(_each_class, "columns")
+EACH_ENTRY = Source(_each_entry, "columns")
+EACH_PAIR = Source(_each_pair, "columns")
+
+
+class Columns(NamedTuple):
+    """For each column, its rows in pieces. `dropped_bits` is how coarse their scores are."""
+
+    pieces: tuple[tuple[Scored, ...], ...]
+    n_groups: int
+    dropped_bits: int = 0
+
+    @property
+    def n_rows(self) -> int:
+        return sum(len(piece.score) for column in self.pieces for piece in column)
+
+
+class Swept(NamedTuple):
+    """Class weights and each term's value, with a last axis of columns if there are several."""
+
+    positives: Numeric
+    negatives: Numeric
+    values: dict[Term, Numeric]
+
+
+def swept_of(terms: Sequence[Term], columns: Sequence[Any]) -> Swept:
+    """From what the back end's sweep gave for each column."""
+    rows = columns[0] if len(columns) == 1 else np.stack(columns, axis=-1)
+    return Swept(rows[0], rows[1], dict(zip(terms, rows[2:], strict=True)))
+
+
+@dataclass(frozen=True)
+class Tally(Statistic):
+    source: Source
+    terms: tuple[Term, ...] = ()
+    state_type = Columns
+
+    @property
+    def view(self) -> View:  # type: ignore[override]
+        return self.source.view
+
+    @property
+    def key(self) -> str:
+        return "tally:" + self.source.columns.__name__.lstrip("_")
+
+    def build(self, rows: Rows) -> Columns:
+        return Columns(tuple((piece,) for piece in self.source.columns(rows)), rows.n_groups)
+
+    def merge(self, states: Sequence[Columns], regrouping: Regrouping | None = None) -> Columns:
+        columns: list[list[Scored]] = [[] for _ in states[0].pieces]
+        for k, state in enumerate(states):
+            moved = regrouping is not None and state.n_groups < regrouping.n_groups
+            for column, pieces in zip(columns, state.pieces, strict=True):
+                if regrouping is not None and moved:
+                    target = regrouping.targets[k]
+                    column.extend(x._replace(group=target[x.group]) for x in pieces)
+                else:
+                    column.extend(pieces)
+        n_groups = states[0].n_groups if regrouping is None else regrouping.n_groups
+        return Columns(tuple(map(tuple, columns)), n_groups, max(x.dropped_bits for x in states))
+
+    def summarise(self, state: Columns) -> Swept:
+        return swept_of(
+            self.terms, [backend().sweep(x, state.n_groups, self.terms) for x in state.pieces]
+        )
+
+    def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Swept]:
+        tagged = rows.block()
+        tagged.groups = np.arange(len(rows), dtype=np.int32) if unit is None else unit
+        columns = [self._sorted_once(piece) for piece in self.source.columns(tagged)]
+        return lambda counts: swept_of(self.terms, [sweep(counts) for sweep in columns])
+
+    def _sorted_once(self, piece: Scored) -> Callable[[Array], list[Array]]:
+        score, positive, weight, unit = piece.take(np.argsort(piece.score)[::-1])
+        last = np.append(score[1:] != score[:-1], True)[: len(score)]
+        signed = np.where(positive, 1.0, -1.0) * (1.0 if weight is None else weight)
+        score, cell = score.astype(np.float64), (~positive).astype(np.int32)
+
+        def sweep(counts: Array) -> list[Array]:
+            totals = ByResample(counts, unit).cells(weight, cell, 2)
+            lanes = (counts, unit, score, signed, last, totals)
+            return [*totals.T, *(backend().lane_sweep(term, *lanes) for term in self.terms)]
+
+        return sweep
+
+
+def collapsed(pieces: Sequence[Scored], n_groups: int) -> Scored:
+    """The same rows with ties merged, in order of group and then of descending score."""
+    parts = []
+    for score, tp, fp, ends, first_group in backend().tally(pieces, n_groups, False):
+        weights = np.column_stack([tp, fp]).ravel()
+        kept = np.flatnonzero(weights)
+        group = None
+        if pieces[0].group is not None:
+            numbers = np.arange(first_group, first_group + len(ends), dtype=np.int32)
+            group = np.repeat(numbers, np.diff(ends, prepend=0))[kept >> 1]
+        parts.append(Scored(score[kept >> 1], kept & 1 == 0, weights[kept], group))
+    return joined(parts)
+
+
+def class_weights(pieces: Sequence[Scored], n_groups: int) -> Array:
+    """(group, [positive, negative]) weights."""
+    totals = np.zeros(2 * n_groups)
+    for _, positive, weight, group in pieces:
+        cell = ~positive if group is None else group * np.int64(2) + ~positive
+        totals += backend().scatter_add(cell, weight, 2 * n_groups)
+    return totals.reshape(n_groups, 2)
+
+
+def sweep_with(
+    pieces: Sequence[Scored], terms: Sequence[Term], above: Array, totals: Array
+) -> Numeric:
+    """Sweep one range of scores, given the class weights above it and over all ranges."""
+    return backend().sweep(pieces, len(totals), terms, Beyond(above, totals))
