@@ -7,6 +7,12 @@ from fastmetrics.evaluation.accumulator import Accumulator
 from fastmetrics.evaluation.evaluate import list_metrics
 from fastmetrics.evaluation.results import Estimate, Results
 from fastmetrics.evaluation.tables import Table
+from fastmetrics.inference.bands import pr_band, roc_band
+from fastmetrics.inference.bootstrap import bootstrap
+from fastmetrics.inference.compare import compare
+from fastmetrics.inference.costs import Costs
+from fastmetrics.inference.delong import delong
+from fastmetrics.inference.thresholds import BestThreshold, best_threshold, threshold_table
 from fastmetrics.metrics.areas import auc, average_precision_score, roc_auc_score
 from fastmetrics.metrics.calibration import calibration_curve, ece
 from fastmetrics.metrics.class_report import classification_report
@@ -79,6 +85,8 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Accumulator",
+    "BestThreshold",
+    "Costs",
     "Estimate",
     "Metric",
     "Results",
@@ -88,11 +96,14 @@ __all__ = [
     "auc",
     "average_precision_score",
     "balanced_accuracy_score",
+    "best_threshold",
+    "bootstrap",
     "brier_score_loss",
     "calibration_curve",
     "class_likelihood_ratios",
     "classification_report",
     "cohen_kappa_score",
+    "compare",
     "config_context",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
@@ -104,6 +115,7 @@ __all__ = [
     "d2_pinball_score",
     "d2_tweedie_score",
     "dcg_score",
+    "delong",
     "det_curve",
     "ece",
     "evaluate",
@@ -133,17 +145,20 @@ __all__ = [
     "metric_at_thresholds",
     "multilabel_confusion_matrix",
     "ndcg_score",
+    "pr_band",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",
     "r2_score",
     "recall_score",
     "roc_auc_score",
+    "roc_band",
     "roc_curve",
     "root_mean_squared_error",
     "root_mean_squared_log_error",
     "row_metric",
     "set_config",
+    "threshold_table",
     "top_k_accuracy_score",
     "zero_one_loss",
 ]

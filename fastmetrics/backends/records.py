@@ -100,7 +100,7 @@ def joined(pieces: Sequence[Scored]) -> Scored:
             [np.ones(len(x.score)) if x.weight is None else x.weight for x in pieces], dtype=float
         )
     if pieces[0].group is not None:
-        group = np.concatenate([piece.group for piece in pieces])  # type: ignore[misc]
+        group = np.concatenate([piece.group for piece in pieces])
     score = np.concatenate([x.score for x in pieces], dtype=score_type(pieces), casting="unsafe")
     return Scored(score, np.concatenate([piece.positive for piece in pieces]), weight, group)
 

@@ -4,73 +4,23 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastmetrics.evaluation import storage
 from fastmetrics.evaluation.evaluate import results_of
-from fastmetrics.evaluation.plan import Partial, Plan, Shape, plan_for
+from fastmetrics.evaluation.gathering import Gathered, partial_of_batch, with_tallies
+from fastmetrics.evaluation.plan import Partial, Plan, plan_for
 from fastmetrics.evaluation.results import Results
 from fastmetrics.evaluation.staging import Staging
 from fastmetrics.inputs import options
-from fastmetrics.inputs.arrays import as_array, is_sparse
-from fastmetrics.inputs.groups import as_groups
-from fastmetrics.inputs.rows import as_weights
 from fastmetrics.metrics.registry import Metrics
-from fastmetrics.statistics.coarse import bounded_summary, can_be_bounded, coarsened
-from fastmetrics.statistics.compaction import Arena, compacted
-from fastmetrics.statistics.tally import Columns, Tally
+from fastmetrics.statistics.coarse import bounded_summary, can_be_bounded
+from fastmetrics.statistics.compaction import Arena
+from fastmetrics.statistics.tally import Tally
 
-# Waiting partials are merged once they are as large as what is merged already, which keeps the
-# total work linear. Sizes are in stored entries, and a partial's own objects count as this many.
-_PARTIAL_OVERHEAD = 1 << 12
-_SMALLEST_MERGE = 1 << 18
 _BOUND_MARGIN = 1e-12  # covers rounding
-
-
-def _size(partial: Partial) -> int:
-    sizes = (
-        x.n_rows if isinstance(x, Columns) else getattr(x[1], "size", 1) for x in partial.states
-    )
-    return sum(sizes) + _PARTIAL_OVERHEAD
-
-
-def with_tallies(partial: Partial, change: Callable[[Columns], Columns]) -> Partial:
-    states = tuple(change(x) if isinstance(x, Columns) else x for x in partial.states)
-    return partial._replace(states=states)
-
-
-def partial_of_batch(
-    plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, by: Any, name: str = "y_pred"
-) -> Partial | None:
-    """The partial of one batch, or None if it has no rows."""
-    w = as_weights(sample_weight, allow_all_zero=True)
-    if _is_empty(y_true, "y_true") and _is_empty(y_pred, name) and (w is None or not len(w)):
-        return None
-    reading = plan.read(y_true, y_pred, w, name, is_batch=True)
-    return plan.build(reading, None if by is None else as_groups(by, reading.n_rows))
-
-
-def _is_empty(values: Any, name: str) -> bool:
-    if is_sparse(values):
-        return not values.shape[0]
-    return not len(
-        values
-        if getattr(values, "ndim", 1) and hasattr(values, "__len__")
-        else as_array(values, name)
-    )
-
-
-class _Held(NamedTuple):
-    """Everything an accumulator knows. It is replaced whole, so a failure changes nothing."""
-
-    shape: Shape | None = None
-    merged: Partial | None = None
-    waiting: Any = None  # a linked list: (partial, the rest) or None
-    waiting_size: int = 0
-    n_staged: int = 0
 
 
 class Accumulator:
@@ -104,8 +54,10 @@ class Accumulator:
                 if not all(can_be_bounded(x) for x in statistics if isinstance(x, Tally)):
                     raise ValueError(f"{name} cannot be bounded from bins; leave out max_bins")
         self._plan, self._max_bins = plan, max_bins
-        self._held = _Held(None if merged is None else merged.shape, merged)
         self._staging, self._arena = Staging.for_plan(plan), Arena()
+        # One assignment replaces both what is gathered and the count of staged rows, so a failure
+        # or an interrupt leaves the accumulator as it was.
+        self._state = Gathered.of(plan, max_bins, merged), 0
         self._lock = threading.RLock()
 
     def update(
@@ -114,18 +66,18 @@ class Accumulator:
         """Add a batch, and return this accumulator. A batch that is refused changes nothing."""
         if self._staging is not None and by is None:
             with self._lock:
-                shape, merged, waiting, waiting_size, n_staged = self._held
+                if self._state[1] > self._staging.nearly_full:
+                    self._state = self._unstaged(), 0
+                gathered, n_staged = self._state
                 # The first batch takes the general way, which settles the shape.
-                if shape is not None and shape.form == "vector" and not shape.key_kinds:
-                    if n_staged > self._staging.nearly_full:
-                        self._held = self._unstaged(self._held)
-                        return self.update(y_true, y_pred, sample_weight=sample_weight)
-                    if end := self._staging.put(y_true, y_pred, sample_weight, n_staged):
-                        self._held = _Held(shape, merged, waiting, waiting_size, end)
-                        return self
+                shape = gathered.shape
+                is_plain = shape is not None and shape.form == "vector" and not shape.key_kinds
+                if is_plain and (end := self._staging.put(y_true, y_pred, sample_weight, n_staged)):
+                    self._state = gathered, end
+                    return self
         if partial := partial_of_batch(self._plan, y_true, y_pred, sample_weight, by):
             with self._lock:
-                self._held = self._with(self._held, with_tallies(partial, self._arena.own))
+                self._add(with_tallies(partial, self._arena.own))
         return self
 
     def merge(self, other: Accumulator) -> Accumulator:
@@ -144,7 +96,7 @@ class Accumulator:
                 raise ValueError(f"cannot merge accumulators that differ in {name}: {detail}")
         if partial := other._whole():
             with self._lock:
-                self._held = self._with(self._held, partial)
+                self._add(partial)
         return self
 
     def result(self) -> Results:
@@ -199,34 +151,18 @@ class Accumulator:
             "max_bins": self._max_bins,
         }
 
-    def _with(self, held: _Held, partial: Partial) -> _Held:
-        shape = self._plan.joint_shape(held.shape or partial.shape, partial.shape)
-        size = held.waiting_size + _size(partial)
-        held = _Held(shape, held.merged, (partial, held.waiting), size, held.n_staged)
-        if size < _SMALLEST_MERGE or (held.merged is not None and size < _size(held.merged)):
-            return held
-        return self._merged(held)
+    def _add(self, partial: Partial) -> None:
+        gathered, n_staged = self._state
+        self._state = gathered.plus(partial), n_staged
 
-    def _unstaged(self, held: _Held) -> _Held:
-        if self._staging is None or not held.n_staged:
-            return held
-        partial = partial_of_batch(self._plan, *self._staging.rows(held.n_staged), None)
-        assert partial is not None
-        return self._with(held._replace(n_staged=0), with_tallies(partial, self._arena.own))
-
-    def _merged(self, held: _Held) -> _Held:
-        partials, waiting = [], held.waiting
-        while waiting is not None:
-            partial, waiting = waiting
-            partials.append(partial)
-        if not partials:
-            return held
-        whole = self._plan.merge([x for x in (held.merged, *partials[::-1]) if x is not None])
-        max_bins = self._max_bins
-        shrink = compacted if max_bins is None else lambda state: coarsened(state, max_bins)
-        return _Held(held.shape, with_tallies(whole, shrink), n_staged=held.n_staged)
+    def _unstaged(self) -> Gathered:
+        gathered, n_staged = self._state
+        if self._staging is None or not n_staged:
+            return gathered
+        partial = self._plan.build(self._plan.read(*self._staging.rows(n_staged)))
+        return gathered.plus(with_tallies(partial, self._arena.own))
 
     def _whole(self) -> Partial | None:
         with self._lock:
-            self._held = self._merged(self._unstaged(self._held))
-            return self._held.merged
+            self._state = self._unstaged().settled(), 0
+            return self._state[0].merged

@@ -221,10 +221,10 @@ class Plan:
         statistics = self.layout(partial.shape.form).statistics
         return {place: x for place, x in enumerate(statistics) if isinstance(x, Tally)}
 
-    def warn_where_undefined(
+    def undefined_message(
         self, outcomes: Sequence[Mapping[str, Filled]], units: str = "groups"
-    ) -> None:
-        """One warning for all the models, groups and metrics of a call."""
+    ) -> str:
+        """What was undefined among all the models, groups and metrics of a call, or ""."""
         causes = []
         for name, metric in self.metrics.items():
             flags = [outcome[name].undefined for outcome in outcomes]
@@ -232,8 +232,13 @@ class Plan:
                 size = np.size(flags[0])
                 extent = f" in {count:,} of {size:,} {units}" if size > 1 else ""
                 causes.append(f"{name} is undefined{extent}, as {metric.undefined_when}")
-        if causes:
-            warn_undefined("; ".join(causes) + ". NaN or the usual stand-in, 0, takes its place")
+        return "; ".join(causes) + ". It is NaN there, or 0 where that is usual" if causes else ""
+
+    def warn_where_undefined(
+        self, outcomes: Sequence[Mapping[str, Filled]], units: str = "groups"
+    ) -> None:
+        if message := self.undefined_message(outcomes, units):
+            warn_undefined(message)
 
 
 def _laid_out(recipes: Mapping[str, Recipe]) -> Layout:

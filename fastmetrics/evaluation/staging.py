@@ -34,7 +34,7 @@ class Staging:
         limits = [(-LARGEST / 2, LARGEST / 2) * 2]
         limits += [
             x.domain.limits for x in plan.layout("vector").statistics if hasattr(x, "domain")
-        ]  # type: ignore[misc]
+        ]
         return cls(np.array(limits))
 
     def put(self, y_true: Any, y_pred: Any, sample_weight: Any, start: int) -> int:

@@ -158,3 +158,11 @@ def as_vector(values: Any, name: str, exact: bool = False) -> Array:
     if array.ndim != 1:
         raise ValueError(f"{name} must have one value per row, but has shape {array.shape}")
     return array
+
+
+def is_empty(values: Any) -> bool:
+    """Whether this is a column or matrix of no rows."""
+    shape = getattr(values, "shape", None)
+    return (
+        shape[:1] == (0,) if shape is not None else hasattr(values, "__len__") and not len(values)
+    )

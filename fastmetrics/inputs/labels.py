@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import BadValueError, PositiveLabelError
+from fastmetrics.errors import BadValueError, PositiveLabelError, invalid_parameter
 from fastmetrics.inputs.arrays import as_numbers, first_row, is_sparse
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Encoded, array_or_encoded, encode, listed, positions_in
@@ -44,6 +44,8 @@ def as_labels(values: Any, name: str, sparse: bool = False) -> Labels:
         return Labels(as_numbers(column, name), None, name)
     if column.distinct.dtype.kind in "fiub":
         return Labels(column.distinct[column.codes], None, name)
+    if len(column.distinct) and isinstance(column.distinct[0], bytes):
+        raise invalid_parameter(f"a label in {name}", column.distinct[0], "decoded to text")
     return Labels(column.codes, column.distinct, name)
 
 

@@ -112,6 +112,14 @@ class Rows:
         changed.w = w
         return changed
 
+    def take(self, index: Array) -> Rows:
+        """Some rows of a block."""
+        taken = Rows(
+            self.y[index], self.p[index], None if self.w is None else self.w[index], self.names
+        )
+        taken.categories = self.categories
+        return taken
+
     def map(self, task: Callable[[Rows], Output]) -> list[Output]:
         """`task` of each block, on all threads."""
         if self.p.size < 2 * SMALLEST_CHUNK:

@@ -77,7 +77,8 @@ def sample_counts(rows: Rows, labels: Any) -> list[tuple[Confusion, Array | None
 
 
 def _has_whole_weights(rows: Rows) -> bool:
-    return rows.w is None or rows.w.dtype.kind in "iub"
+    """Whether counts are integers. Past 2^53 they stay floats, which cannot wrap around."""
+    return rows.w is None or (rows.w.dtype.kind in "iub" and rows.w.sum(dtype=float) <= 2**53)
 
 
 def _table_labels(rows: Rows, counts: Confusion, labels: Any) -> Array:
@@ -292,10 +293,13 @@ def cohen_kappa_score(
     rows = rows_of(y1, y2, sample_weight, multilabel=False, names=("y1", "y2"))
     counts = counts_of(rows)
     with np.errstate(all="ignore"):
-        if labels is None and not power:
-            score = float(formulas.kappa(counts))
+        classes = _table_labels(rows, counts, labels)
+        if power or (
+            labels is not None and positions_in(classes, counts.classes, "labels").min() < 0
+        ):
+            score = _kappa_over(rows, classes, power)
         else:
-            score = _kappa_over(rows, _table_labels(rows, counts, labels), power)
+            score = float(formulas.kappa(counts))
     if math.isnan(score):
         warn_undefined(
             f"kappa is undefined, as {formulas.ONE_SHARED_CLASS} or no row is within labels; "

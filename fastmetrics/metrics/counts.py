@@ -257,3 +257,18 @@ def _kappa_metric(weights: str | None = None) -> Metric:
     by_distance = Recipe((ClassTable(),), partial(_kappa_of_table, power))
     recipe = by_distance if power else Recipe((COUNTS,), kappa)
     return _of_classes("kappa", recipe, bounds=SIGNED_UNIT, undefined_when=ONE_SHARED_CLASS)
+
+
+def at_thresholds(
+    metric: Metric, tp: Array, fp: Array, positives: float, negatives: float
+) -> Filled:
+    """A count metric at each of many thresholds, given the weight that each one flags."""
+    recipe, cells = metric.recipe("vector"), (tp, fp, positives - tp, negatives - fp)
+    if metric.binary:  # only the second class is read, so views can stand in for the first
+        tp, fp, fn, tn = (np.broadcast_to(cell[:, None], (len(cell), 2)) for cell in cells)
+        return recipe.apply(Confusion(np.array([False, True]), tp, fp, fn, tn, tp))
+    counts = Confusion.of_binary(cells)
+    if recipe.statistics == (COUNTS,):
+        return recipe.apply(counts)
+    weights = np.where(np.eye(2, dtype=bool), counts.tp[:, None], counts.fp[:, None])
+    return recipe.apply(Table(counts.classes, weights, counts.seen))

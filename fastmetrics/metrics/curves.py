@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
-from fastmetrics.errors import invalid_parameter, warn_undefined
+from fastmetrics.errors import invalid_parameter, warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_array, as_vector, squeezed
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.labels import as_label_vector, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows
 from fastmetrics.metrics import confusion, precision_recall
+from fastmetrics.metrics.counts import at_thresholds
 from fastmetrics.metrics.registry import metric
-from fastmetrics.statistics.counts import Confusion
 from fastmetrics.statistics.curves import Curve, curve_of
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 Points = tuple[Array, Array, Array]
 
 
@@ -79,6 +81,21 @@ def _ends_plateau(tp: Array, fp: Array) -> Array:
     return tp[2:] != tp[:-2]
 
 
+def _taking_options_by_position(function: Function) -> Function:
+    """scikit-learn 1.9 still accepts `pos_label` and `sample_weight` that way, with a warning."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **named: Any) -> Any:
+        if 2 < len(arguments) <= 4:
+            warn("scikit-learn is making pos_label and sample_weight keyword-only", FutureWarning)
+            extra = dict(zip(("pos_label", "sample_weight"), arguments[2:], strict=False))
+            return function(*arguments[:2], **extra, **named)
+        return function(*arguments, **named)
+
+    return cast(Function, call)
+
+
+@_taking_options_by_position
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -200,12 +217,6 @@ def det_curve(
     return fp[::-1], tp[::-1], thresholds[::-1]
 
 
-def confusion_along(curve: Curve, part: slice) -> Confusion:
-    """The counts at some of a curve's thresholds, along a leading axis."""
-    tp, fp = curve.tp[part], curve.fp[part]
-    return Confusion.of_binary((tp, fp, curve.tp[-1] - tp, curve.fp[-1] - fp))
-
-
 # Our functions whose value at every threshold can be read off one sweep.
 _SWEPT_AS: dict[Any, str] = {
     confusion.accuracy_score: "accuracy",
@@ -236,10 +247,10 @@ def _from_one_sweep(
     curve = curve_of(Rows(positive, rows.p, rows.w, rows.names))
     if not (curve.tp[-1] and curve.fp[-1]):
         return None  # undefined somewhere: the function's own warnings apply
-    recipe = metric(name, **parameters).recipe("vector")
+    record, totals = metric(name, **parameters), (curve.tp[-1], curve.fp[-1])
 
     def fill(part: slice, values: Array) -> None:
-        values[:] = recipe.apply(confusion_along(curve, slice(part.start + 1, part.stop + 1))).value
+        values[:] = at_thresholds(record, curve.tp[1:][part], curve.fp[1:][part], *totals).value
 
     return _in_parallel(len(curve.tp) - 1, 1, fill)[0], curve.thresholds[1:].astype(rows.p.dtype)
 

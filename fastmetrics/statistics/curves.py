@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.records import Array, Scored, score_type
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.tally import SCORES, Tally
@@ -22,13 +22,22 @@ class Curve(NamedTuple):
     tp: Array
     fp: Array
 
+    @classmethod
+    def from_scores(cls, scores: Array, tp: Array, fp: Array) -> Curve:
+        return cls(np.append(np.inf, scores.astype(_threshold_type(scores))), tp, fp)
+
+
+def _threshold_type(scores: Array) -> Any:
+    """float64, or long doubles where float64 would merge two scores."""
+    exact = score_type([Scored(scores, scores)])
+    return np.result_type(exact, float) if exact.kind == "f" else np.longdouble
+
 
 def curve_of(rows: Rows) -> Curve:
-    """From binary rows. Thresholds are float64, or long doubles where float64 would merge two."""
+    """From binary rows, of which some have weight."""
     ranges = [x for x in backend().tally(_TALLY.of(rows).pieces[0]) if len(x.score)]
     starts = np.cumsum([1, *(len(x.score) for x in ranges)]).tolist()
-    exact = not ranges or ranges[0].score.dtype.kind == "f"
-    dtype = np.result_type(float, *(x.score for x in ranges[:1])) if exact else np.longdouble
+    dtype = _threshold_type(ranges[0].score)
     curve = Curve(np.empty(starts[-1], dtype), np.empty(starts[-1]), np.empty(starts[-1]))
     curve.thresholds[0], curve.tp[0], curve.fp[0] = np.inf, 0.0, 0.0
     # Each range starts exactly where the last ended, so the curve never steps back by rounding.

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Scored, Term, joined
 from fastmetrics.statistics.tally import collapsed
 
@@ -25,7 +26,7 @@ class RunSample(NamedTuple):
 def sorted_run(pieces: Sequence[Scored], n_groups: int) -> Scored:
     """The rows with ties merged, by descending score across all groups."""
     run = collapsed(pieces, n_groups)
-    return run if run.group is None else run.take(np.argsort(run.score)[::-1])
+    return run if run.group is None else run.take(backend().descending_order(run.score))
 
 
 def sample_of(run: Scored, size: int = SAMPLES_PER_RUN) -> RunSample:

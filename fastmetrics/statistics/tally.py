@@ -156,17 +156,52 @@ class Tally(Statistic):
         return lambda counts: swept_of(self.terms, [sweep(counts) for sweep in columns])
 
     def _sorted_once(self, piece: Scored) -> Callable[[Array], list[Array]]:
-        score, positive, weight, unit = piece.take(np.argsort(piece.score)[::-1])
-        last = np.append(score[1:] != score[:-1], True)[: len(score)]
+        _, (score, positive, weight, unit), last = ranked(piece)
         signed = np.where(positive, 1.0, -1.0) * (1.0 if weight is None else weight)
-        score, cell = score.astype(np.float64), (~positive).astype(np.int32)
+        score, cell = score.astype(np.float64), (~piece.positive).astype(np.int32)
 
         def sweep(counts: Array) -> list[Array]:
-            totals = ByResample(counts, unit).cells(weight, cell, 2)
+            totals = ByResample(counts, piece.group).cells(piece.weight, cell, 2)
             lanes = (counts, unit, score, signed, last, totals)
             return [*totals.T, *(backend().lane_sweep(term, *lanes) for term in self.terms)]
 
         return sweep
+
+
+class Ranked(NamedTuple):
+    """Rows by descending score, for work that must know which row went where."""
+
+    order: Array
+    rows: Scored
+    last: Array  # marks the last row of each tie
+
+    def running(self, values: Array) -> Array:
+        """From sorted rows' values: 0, then their sum down to each distinct score."""
+        sums = np.zeros(len(values) + 1)
+        np.cumsum(values, out=sums[1:])
+        return sums if self.last.all() else sums[np.append(True, self.last)]
+
+    def flagged(self, times: Numeric = None) -> tuple[Array, Array]:
+        """The running weights of positives and negatives, each row counting `times`."""
+        _, positive, weight, _ = self.rows
+        if times is not None:
+            weight = times if weight is None else times * weight
+        if weight is None:
+            return self.running(positive), self.running(~positive)
+        return self.running(weight * positive), self.running(weight * ~positive)
+
+    def per_row(self, values: Array) -> Array:
+        """From one value per distinct score to one per row, in the original order."""
+        spread = np.empty(len(self.order))
+        tie = slice(None) if self.last.all() else np.cumsum(self.last) - self.last
+        spread[self.order] = values[tie]
+        return spread
+
+
+def ranked(piece: Scored) -> Ranked:
+    order = backend().descending_order(piece.score)
+    rows = piece.take(order)
+    return Ranked(order, rows, np.append(rows.score[1:] != rows.score[:-1], True)[: len(order)])
 
 
 def collapsed(pieces: Sequence[Scored], n_groups: int) -> Scored:

@@ -15,7 +15,8 @@ from fastmetrics.backends import elementwise
 from fastmetrics.backends.compiled.jit import inlined
 
 # Indexing with an unsigned integer skips Numba's test for negative indices.
-unsigned = np.uint64
+unsigned: Any = np.uint64
+double: Any = np.float64  # unlike `float`, it widens a float32
 _BINARY = types.float64(types.float64, types.float64)
 
 

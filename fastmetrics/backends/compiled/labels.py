@@ -117,7 +117,7 @@ def factorize(values: Array) -> tuple[Array, Array]:
             return vectorised.factorize(values)
         values = values + 0  # -0.0 becomes 0.0
     width = next(width for width in (8, 4, 2, 1) if values.itemsize % width == 0)
-    words = np.require(values, None, "CA").view(f"u{width}").reshape(len(values), -1)
+    words = np.require(values, None, ["C", "A"]).view(f"u{width}").reshape(len(values), -1)
     codes = np.empty(len(values), np.int32)
     for bits in range(10, 35, 4):  # a table that stays in cache is the common case
         slots = np.full(1 << bits, -1, np.int32)

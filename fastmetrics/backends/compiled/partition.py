@@ -167,7 +167,7 @@ def by_group(
     pieces: Sequence[Scored], dtype: np.dtype[Any], n_rows: int, n_groups: int
 ) -> tuple[Partition, list[int]]:
     """Partition into runs of whole groups. Also gives the first group of each run, and the end."""
-    every_group = np.concatenate([piece.group for piece in pieces])  # type: ignore[misc]
+    every_group = np.concatenate([piece.group for piece in pieces])
     sizes = scatter_add(every_group, None, n_groups)
     target = max(RANGE_ROWS, -(-n_rows // (_MAX_RANGES - 1)))
     range_of_group = ((np.cumsum(sizes) - sizes) // target).astype(np.uint8)

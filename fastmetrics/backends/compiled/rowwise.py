@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import choose, reducer, unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, double, reducer, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
 from fastmetrics.backends.records import Array, Reduction, Term
 from fastmetrics.backends.vectorised import rowwise as vectorised
@@ -25,16 +25,16 @@ def _fold_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any,
 
     def fold_around(y: Array, p: Array, out: Out) -> None:
         for i in range(len(p)):
-            total, own = identity, np.float64(p[i, unsigned(y[i])])
+            total, own = identity, double(p[i, unsigned(y[i])])
             for j in range(p.shape[1]):
-                total = combine(total, term(float(j - y[i]), np.float64(p[i, j]), own))
+                total = combine(total, term(float(j - y[i]), double(p[i, j]), own))
             out[i] = total
 
     def fold_pairs(y: Array, p: Array, reference: Array, out: Out) -> None:
         for i in range(len(p)):
             total = identity
             for j in range(p.shape[1]):
-                total = combine(total, term(np.float64(y[i, j]), np.float64(p[i, j]), reference[i]))
+                total = combine(total, term(double(y[i, j]), double(p[i, j]), reference[i]))
             out[i] = total
 
     return kernel(fold_around, captured), kernel(fold_pairs, captured)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import add, choose, larger, reducer, unsigned
+from fastmetrics.backends.compiled.intrinsics import add, choose, double, larger, reducer, unsigned
 from fastmetrics.backends.compiled.jit import (
     Out,
     doubles,
@@ -40,7 +40,7 @@ def within(values: Array, low: float, high: float) -> bool:
 
 @inlined
 def weight_at(w: Array | None, i: Any) -> float:
-    return 1.0 if w is None else np.float64(w[i])
+    return 1.0 if w is None else double(w[i])
 
 
 @lru_cache(maxsize=256)
@@ -53,10 +53,10 @@ def term_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, 
     def block(y: Array, p: Array, w: Any, start: int, a: float, limits: Limits) -> tuple[Any, ...]:
         total, weight, inside = identity, 0.0, True
         for i in range(unsigned(start), unsigned(min(start + _BLOCK, len(y)))):
-            truth, prediction, w_i = np.float64(y[i]), np.float64(p[i]), weight_at(w, i)
+            truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, i)
             inside &= (truth >= limits[0]) & (truth <= limits[1])
             inside &= (prediction >= limits[2]) & (prediction <= limits[3])
-            value = np.float64(term(truth, prediction, a))
+            value = double(term(truth, prediction, a))
             if not is_sum:
                 inside &= value == value  # a sum carries NaN along; a maximum would lose it
             value = choose(w_i > 0, value * w_i if is_sum else value, identity)
@@ -98,7 +98,8 @@ def reduce_term(
         parts = [reduce_term(term, *pair, w, limits) for pair in zip(y.T, p.T, strict=True)]
         return np.array([part[0] for part in parts]), parts[0][1], all(part[2] for part in parts)
     out = np.full(y.shape[1], term.identity)
-    return out, *columns(native(y), native(p), w, parameter, limits, out)
+    weight, inside = columns(native(y), native(p), w, parameter, limits, out)
+    return out, weight, inside
 
 
 def as_term(function: Callable[..., Any]) -> Callable[..., Any] | None:
@@ -113,7 +114,7 @@ def _centred_block(
 ) -> tuple[float, float, float, float]:
     weight = first = second = residual = 0.0
     for i in range(unsigned(start), unsigned(min(start + _BLOCK, len(y)))):
-        truth, prediction, w_i = np.float64(y[i]), np.float64(p[i]), weight_at(w, i)
+        truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, i)
         error, d = truth - prediction, truth - p_share * prediction - centre
         first, second = add(first, w_i * d), add(second, w_i * d * d)
         residual = add(residual, w_i * error * error)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastmetrics.backends.compiled import partition, words
-from fastmetrics.backends.compiled.intrinsics import reducer, unsigned
+from fastmetrics.backends.compiled.intrinsics import double, reducer, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
 from fastmetrics.backends.records import (
     Array,
@@ -29,7 +29,6 @@ from fastmetrics.backends.vectorised import tally as vectorised_tally
 Output = TypeVar("Output")
 
 _ONE_RANGE = 3 * partition.RANGE_ROWS // 2  # fewer rows are sorted whole, on one thread
-_FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 
 
 @cache
@@ -42,7 +41,7 @@ def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any
         if len(score) == 0:
             return identity
         (t, f), (pos, neg) = above, totals
-        total = np.float64(term(Step(score[0], t, f, t + tp[0], f + fp[0], pos, neg), a))
+        total = double(term(Step(score[0], t, f, t + tp[0], f + fp[0], pos, neg), a))
         for i in range(len(score) - 1):
             j = unsigned(i + 1)
             step = Step(score[j], t + tp[i], f + fp[i], t + tp[j], f + fp[j], pos, neg)
@@ -75,7 +74,7 @@ def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any
 
 
 def _sort_whole(piece: Scored) -> tuple[Array, int]:
-    score = native(piece.score, _FLOATS)
+    score = native(piece.score, words.FLOATS)
     packed = np.empty(len(score), words.WORD_TYPES[score.itemsize])
     split = words.pack_labelled(score, native(piece.positive), packed)
     return words.sort_labelled(packed, split, score)
@@ -146,7 +145,7 @@ def _cuts_of(piece: Scored, n_rows: int) -> list[slice]:
 def _sortable_type(pieces: Sequence[Scored]) -> np.dtype[Any] | None:
     """The float type to sort in; None for no rows, integers past 2^53 and long doubles."""
     dtype = score_type(pieces)
-    return dtype if dtype in _FLOATS and any(len(piece.score) for piece in pieces) else None
+    return dtype if dtype in words.FLOATS and any(len(piece.score) for piece in pieces) else None
 
 
 def tally(pieces: Sequence[Scored], n_groups: int = 1, running: bool = True) -> list[Tallied]:
@@ -167,7 +166,7 @@ def sweep(
 ) -> Any:
     score, _, weight, group = pieces[0]
     plain = len(pieces) == 1 and weight is None and group is None and beyond is None
-    if plain and 0 < len(score) < _ONE_RANGE and score.dtype in _FLOATS:
+    if plain and 0 < len(score) < _ONE_RANGE and score.dtype in words.FLOATS:
         # Small calls have microseconds to spare, so they skip the arrays that describe ranges.
         out, steps = _sort_whole(pieces[0])
         values = [out.item(1, steps - 1), out.item(2, steps - 1)]
@@ -197,8 +196,7 @@ def sweep(
         by_range = np.concatenate([out for _, out in parts], axis=1)
         reduced = (term.ufunc.reduce(row) for term, row in zip(terms, by_range[2:], strict=True))
         return [float(value) for value in (*by_range[:2, 0], *reduced)]
-    result = np.array([0.0, 0.0, *(term.identity for term in terms)]).repeat(n_groups)
-    result = result.reshape(-1, n_groups)
+    result = np.outer([0.0, 0.0, *(term.identity for term in terms)], np.ones(n_groups))
     if beyond is not None:
         result[:2] = beyond.totals.T
     for groups, out in parts:

@@ -14,12 +14,21 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import bits_of, choose, float_of, top_bit, unsigned
-from fastmetrics.backends.compiled.jit import Out, inlined, kernel
+from fastmetrics.backends import vectorised
+from fastmetrics.backends.compiled.intrinsics import (
+    bits_of,
+    choose,
+    double,
+    float_of,
+    top_bit,
+    unsigned,
+)
+from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
 from fastmetrics.backends.records import Array, Tallied
 
 _ONE = np.uint64(1)
-WORD_TYPES = {4: np.dtype(np.uint32), 8: np.dtype(np.uint64)}
+FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
+WORD_TYPES: dict[int, Any] = {4: np.dtype(np.uint32), 8: np.dtype(np.uint64)}
 
 
 @inlined
@@ -116,7 +125,7 @@ def _tally_indexed(
     steps, current, previous, ordered = unsigned(0), unsigned(0), np.inf, True
     tp = fp = 0.0
     for word in words:
-        value, weight = np.float64(score[word & mask]), signed[word & mask]
+        value, weight = double(score[word & mask]), signed[word & mask]
         if weight == 0:
             continue
         group = word >> unsigned(index_bits) >> unsigned(key_bits)
@@ -139,7 +148,21 @@ def _order_shortened_ties(words: Array, score: Array, index_bits: int) -> None:
     same = prefix[1:] == prefix[:-1]
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     full = score[words[tied] & np.uint64((1 << index_bits) - 1)]
-    words[tied] = words[tied][np.lexsort((-full, prefix[tied]))]
+    if ((full[1:] > full[:-1]) & same[tied[:-1]]).any():
+        words[tied] = words[tied][np.lexsort((-full, prefix[tied]))]
+
+
+def descending_order(score: Array) -> Array:
+    if not len(score) or score.dtype not in FLOATS:
+        return vectorised.descending_order(score)
+    score, index_bits = native(score), len(score).bit_length()
+    words = np.empty(len(score), np.uint64)
+    _pack_indexed(score, None, 0, 64 - index_bits, index_bits, words)
+    words.sort()
+    if score.itemsize == 8:  # a float32 always fits whole
+        _order_shortened_ties(words, score, index_bits)
+    words &= np.uint64((1 << index_bits) - 1)
+    return words.view(np.int64)
 
 
 def sort_indexed(

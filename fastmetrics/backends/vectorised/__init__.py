@@ -12,4 +12,4 @@ from fastmetrics.backends.vectorised.sums import (
     trapezoids,
     within,
 )
-from fastmetrics.backends.vectorised.sweep import sweep, tally
+from fastmetrics.backends.vectorised.sweep import auc_influence, descending_order, sweep, tally

@@ -27,6 +27,11 @@ def running_sum(values: Array, starts: Array) -> Array:
     return total
 
 
+def descending_order(score: Array) -> Array:
+    """Positions by descending score. Ties keep their order."""
+    return len(score) - 1 - np.argsort(score[::-1], kind="stable")[::-1]
+
+
 def tally(pieces: Sequence[Scored], n_groups: int = 1, running: bool = True) -> list[Tallied]:
     """The distinct scores and each class's weight at them, or at and above them if `running`.
 
@@ -88,3 +93,21 @@ def sweep(
         with np.errstate(all="ignore"):
             values[filled] = term.ufunc.reduceat(term.of(step), starts)
     return out[:, 0].tolist() if pieces[0].group is None else out
+
+
+def auc_influence(rows: Scored) -> tuple[float, Array]:
+    """The AUC, and each row's share of its class's weight times (its placement - the AUC).
+
+    A row's placement is the share of the other class that it is rightly ordered against.
+    """
+    distinct, tie = np.unique(rows.score, return_inverse=True)
+    weight = np.ones(len(tie)) if rows.weight is None else rows.weight.astype(np.float64)
+    up, down = (
+        np.bincount(tie, weight * x, len(distinct)) for x in (rows.positive, ~rows.positive)
+    )
+    with np.errstate(invalid="ignore"):
+        up_below, down_below = ((x.cumsum() - x / 2) / x.sum() for x in (up, down))
+        auc = min(float((up * down_below).sum() / up.sum()), 1.0)
+        placement = np.where(rows.positive, down_below[tie], 1 - up_below[tie])
+    totals = np.where(rows.positive, up.sum(), down.sum())
+    return auc, (placement - auc) * (weight / np.where(totals > 0, totals, 1.0))

@@ -1,0 +1,43 @@
+"""What a benchmark is: our call and its peers on the same data, whose answers must agree."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class SelfTimed(NamedTuple):
+    """The answer of a call that ran in another process, with the time that it measured there."""
+
+    answer: Any
+    seconds: float
+
+
+def close(ours, theirs, rtol=1e-7):
+    """Assert that two answers agree, whether numbers, arrays, text or nests of them."""
+    if isinstance(theirs, dict):
+        assert ours.keys() == theirs.keys()
+        ours, theirs = [ours[key] for key in theirs], list(theirs.values())
+    if isinstance(theirs, tuple | list):
+        for mine, other in zip(ours, theirs, strict=True):
+            close(mine, other, rtol)
+    elif isinstance(theirs, str | None):
+        assert ours == theirs
+    else:
+        np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=rtol * 1e-3)
+
+
+class Race(NamedTuple):
+    ours: Callable[[], Any]
+    peers: dict[str, Callable[[], Any]]
+    agree: Callable[[Any, Any], None] = close
+
+
+class Case(NamedTuple):
+    """`floor` and `goal` are for the peer's time over ours, against the peer named or the fastest."""
+
+    name: str
+    setup: Callable[[], Race]
+    floor: float
+    goal: float
+    against: str = "fastest"

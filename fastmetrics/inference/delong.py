@@ -1,0 +1,103 @@
+"""DeLong's variance of the AUC, from each row's influence, so it takes weights and clusters.
+
+DeLong, DeLong and Clarke-Pearson (1988); for clusters, Obuchowski (1997).
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array
+from fastmetrics.errors import warn_undefined
+from fastmetrics.evaluation.results import Estimate
+from fastmetrics.inference.intervals import Reference, tail_of
+from fastmetrics.inference.ranked_study import read_scores
+from fastmetrics.inference.resampling import cluster_codes, renumbered_clusters
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.tally import SCORES
+
+TOO_FEW = "DeLong's variance needs two or more positives and negatives, in different clusters"
+
+
+class Influence(NamedTuple):
+    """An AUC, and how much each row moves it. The values sum to zero within each class."""
+
+    auc: float
+    values: Array
+
+
+def influence_of(rows: Rows) -> Influence:
+    """From a block of binary rows."""
+    auc, values = backend().auc_influence(SCORES.single(rows))
+    return Influence(auc, values)
+
+
+def standard_error(
+    values: Array, rows: Rows, cluster: Array | None, where: str = ""
+) -> tuple[float, Reference]:
+    """From influence values, with the distribution that goes with it. NaN if there are too few."""
+    if cluster is None:
+        counted = rows.y if rows.w is None else rows.y[rows.w > 0]
+        sizes = np.array([len(counted) - np.count_nonzero(counted), np.count_nonzero(counted)])
+        if sizes.min() < 2:
+            return math.nan, Reference()
+        squares = backend().count_binary(rows.y, rows.y, values * values)
+        return math.sqrt(np.dot((squares[3], squares[0]), sizes / (sizes - 1))), Reference()
+    cluster, n_clusters = renumbered_clusters(cluster, where)
+    cell = cluster * np.int64(2) + rows.y
+    sums, weights = (
+        backend().scatter_add(cell, x, 2 * n_clusters).reshape(-1, 2) for x in (values, rows.w)
+    )
+    sizes = np.count_nonzero(weights, axis=0)
+    if sizes.min() < 2:
+        return math.nan, Reference()
+    totals = (sums * np.sqrt(sizes / (sizes - 1))).sum(axis=1)
+    return math.sqrt((totals * totals).sum()), Reference(n_clusters - 1)
+
+
+def wald_estimate(
+    value: float,
+    error: float,
+    reference: Reference,
+    tail: float,
+    bounds: tuple[float, float],
+    test: bool = False,
+) -> Estimate:
+    reach = -reference.quantile(tail) * error
+    low, high = np.clip([value - reach, value + reach], *bounds).tolist()
+    pvalue = None
+    if test:
+        z = abs(value) / error if error else math.inf if abs(value) > 1e-12 else 0.0
+        pvalue = 2 * reference.cdf(-z)
+    return Estimate(value, low, high, error, pvalue)
+
+
+def delong(
+    y_true: Any,
+    y_score: Any,
+    *,
+    sample_weight: Any = None,
+    cluster: Any = None,
+    confidence_level: float = 0.95,
+    pos_label: Any = None,
+) -> Estimate:
+    """The ROC AUC with DeLong's standard error and interval, from one sort and no resampling.
+
+    >>> auc = fm.delong([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+    >>> round(auc.value, 3), round(auc.standard_error, 3), auc.high
+    (0.889, 0.157, 1.0)
+    """
+    tail, reading = (
+        tail_of(confidence_level),
+        read_scores(y_true, y_score, sample_weight, pos_label),
+    )
+    rows = reading.view("binary").block()
+    auc, values = influence_of(rows)
+    error, reference = standard_error(values, rows, cluster_codes(cluster, len(rows)))
+    if math.isnan(error):
+        warn_undefined(f"{TOO_FEW}; the interval is NaN")
+    return wald_estimate(auc, error, reference, tail, (0.0, 1.0))

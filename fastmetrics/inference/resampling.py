@@ -1,0 +1,178 @@
+"""What is resampled, and the multiplicities that each resample gives it.
+
+A resample is never materialised. It is one column of a byte matrix that says how often each unit,
+a row or a cluster, was drawn.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.draws import DRAW_BLOCK
+from fastmetrics.backends.records import LANES, Array
+from fastmetrics.backends.threads import parallel_map
+from fastmetrics.errors import invalid_parameter
+from fastmetrics.inputs.encoding import encode
+from fastmetrics.inputs.groups import as_groups
+from fastmetrics.inputs.labels import Labels
+
+Output = TypeVar("Output")
+
+JACKKNIFE_BLOCKS = 1024
+_MULTIPLICITY_BYTES = 1 << 31  # over all threads
+# Below this many units a batch is mostly Python, which threads would only contend for.
+_UNITS_WORTH_THREADS = 2048
+
+
+def entropy_of(rng: Any) -> list[int]:
+    """The root of every random stream of one call. A generator that is passed in advances."""
+    try:
+        generator = np.random.default_rng(rng.randint(2**31) if hasattr(rng, "randint") else rng)
+    except (TypeError, ValueError):
+        raise invalid_parameter("rng", rng, "a seed of 0 or more, a Generator or None") from None
+    return generator.integers(2**63, size=2).tolist()
+
+
+def cluster_codes(cluster: Any, n_rows: int) -> Array | None:
+    return None if cluster is None else as_groups(cluster, n_rows, "cluster").codes
+
+
+def stratum_codes(stratify: Any, truth: Labels | None, n_rows: int) -> Array | None:
+    """From `stratify`: a column of strata, or True for the classes of `truth`, if it has any."""
+    if not isinstance(stratify, bool | np.bool_ | None):
+        return as_groups(stratify, n_rows, "stratify").codes
+    if not stratify:
+        return None
+    if truth is None or truth.values.ndim > 1:
+        raise ValueError("stratify=True needs one class label per row; pass a column of strata")
+    return truth.encoded().codes
+
+
+def renumbered_clusters(cluster: Array, where: str = "") -> tuple[Array, int]:
+    found, codes = encode(cluster, "cluster")
+    if len(found) < 2:
+        raise ValueError(
+            f"cluster has a single value{where}; uncertainty comes from differences between "
+            "clusters, so it needs at least two, and is trustworthy from a few dozen"
+        )
+    return codes, len(found)
+
+
+class Units(NamedTuple):
+    """Units are numbered so that stratum k holds `edges[k]:edges[k + 1]`."""
+
+    of_row: Array | None  # None: row i is unit i
+    edges: Array
+    n_clusters: int | None
+
+    @property
+    def size(self) -> int:
+        return int(self.edges[-1])
+
+    def times(self, counts: Array, lane: int) -> Array:
+        """How often one resample holds each row."""
+        return counts[:, lane] if self.of_row is None else counts[:, lane][self.of_row]
+
+
+def units_of(n_rows: int, cluster: Array | None, strata: Array | None, where: str = "") -> Units:
+    n_clusters = None
+    if cluster is not None:
+        cluster, n_clusters = renumbered_clusters(cluster, where)
+    if strata is None:
+        return Units(cluster, np.array([0, n_clusters or n_rows]), n_clusters)
+    if cluster is not None:
+        # A cluster joins the stratum of its rarest rows, so that no resample can lose them.
+        rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))[strata]
+        strata = backend().scatter_max(cluster, rarity, n_clusters).astype(np.int64)
+    order = backend().descending_order(strata.astype(np.float64))
+    number = np.empty(len(order), np.int32)
+    number[order] = np.arange(len(order))
+    sizes = np.bincount(strata)[::-1]
+    edges = np.append(0, np.cumsum(sizes[sizes > 0]))
+    if len(edges) > len(order):
+        raise ValueError(f"each stratum{where} holds one row or cluster, so no resample can differ")
+    return Units(number if cluster is None else number[cluster], edges, n_clusters)
+
+
+class Batches(NamedTuple):
+    """`size` resamples of `n_units`. `counts(k)` is the (unit, lane) matrix of the k-th batch."""
+
+    size: int
+    n_units: int
+    counts: Callable[[int], Array]
+
+    def map(
+        self,
+        task: Callable[[Array], Output],
+        advance: Callable[[int], None] = lambda done: None,
+        threads: bool = True,
+    ) -> list[Output]:
+        def run(batch: int) -> Output:
+            output = task(self.counts(batch))
+            advance(min(LANES, self.size - batch * LANES))
+            return output
+
+        most = max(_MULTIPLICITY_BYTES // (LANES * self.n_units), 1)
+        threads = threads and self.n_units >= _UNITS_WORTH_THREADS
+        return parallel_map(run, range(-(-self.size // LANES)), most if threads else 1)
+
+
+def with_replacement(units: Units, size: int, entropy: Sequence[int]) -> Batches:
+    """Each stratum draws as many units as it has. The draws are first shared among its blocks."""
+    sizes = np.diff(units.edges)
+    n_blocks = -(-sizes // DRAW_BLOCK)
+    first_block = np.cumsum(n_blocks) - n_blocks
+    stratum = np.repeat(np.arange(len(sizes)), n_blocks)
+    place = np.arange(len(stratum)) - first_block[stratum]
+    starts = units.edges[stratum] + sizes[stratum] * place // n_blocks[stratum]
+    edges = np.append(starts, units.size)
+    block_sizes, divided = np.diff(edges), np.flatnonzero(n_blocks > 1)
+
+    def counts(batch: int) -> Array:
+        generator = np.random.default_rng([*entropy, batch])
+        n_draws = block_sizes.repeat(LANES).reshape(-1, LANES)
+        for k in divided:
+            blocks = slice(first_block[k], first_block[k] + n_blocks[k])
+            n_draws[blocks] = generator.multinomial(
+                sizes[k], block_sizes[blocks] / sizes[k], LANES
+            ).T
+        seeds = generator.bit_generator.random_raw(n_draws.shape)
+        return backend().draw_counts(seeds, n_draws, edges)
+
+    return Batches(size, units.size, counts)
+
+
+def swaps(units: Units, size: int, entropy: Sequence[int]) -> Batches:
+    """Fair coin flips, one for each unit."""
+
+    def counts(batch: int) -> Array:
+        flips = np.random.default_rng([*entropy, batch]).bytes(units.size * LANES // 8)
+        return np.unpackbits(np.frombuffer(flips, np.uint8)).reshape(-1, LANES)
+
+    return Batches(size, units.size, counts)
+
+
+def leaving_out(units: Units, entropy: Sequence[int]) -> tuple[Batches, Array]:
+    """The jackknife, and the stratum of each sample.
+
+    Past `JACKKNIFE_BLOCKS` units it leaves out random blocks, as Efron and Narasimhan (2020) do for
+    BCa, which keeps the cost linear.
+    """
+    size = min(units.size, JACKKNIFE_BLOCKS)
+    stratum = np.repeat(np.arange(len(units.edges) - 1), np.diff(units.edges))
+    shuffled = backend().descending_order(
+        np.random.default_rng(entropy).random(units.size) - 2.0 * stratum
+    )
+    edges = np.arange(size + 1) * units.size // size
+
+    def counts(batch: int) -> Array:
+        kept = np.ones((units.size, LANES), np.uint8)
+        for lane, block in enumerate(range(batch * LANES, min((batch + 1) * LANES, size))):
+            kept[shuffled[edges[block] : edges[block + 1]], lane] = 0
+        return kept
+
+    return Batches(size, units.size, counts), stratum[edges[:-1]]
