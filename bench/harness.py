@@ -34,7 +34,7 @@ class Race(NamedTuple):
 
 
 class Case(NamedTuple):
-    """`floor` and `goal` are for the peer's time over ours, against the peer named or the fastest."""
+    """`floor` and `goal` are for the time of the peer named, or the fastest, over ours."""
 
     name: str
     setup: Callable[[], Race]

@@ -37,7 +37,7 @@ def with_tallies(partial: Partial, change: Callable[[Columns], Columns]) -> Part
 def _size(partial: Partial) -> int:
     size = _PARTIAL_OVERHEAD
     for state in partial.states:
-        size += state.n_rows if isinstance(state, Columns) else getattr(state[1], "size", 1)
+        size += state.n_rows if isinstance(state, Columns) else getattr(state[-1], "size", 1)
     return size
 
 

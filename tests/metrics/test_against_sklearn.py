@@ -1,0 +1,86 @@
+"""Every function and its main options against scikit-learn, on inputs large enough for threads."""
+
+import inspect
+import tracemalloc
+
+import numpy as np
+import pytest
+import sklearn.calibration
+import sklearn.metrics
+
+import fastmetrics as fm
+from bench.calls import CALLS
+from bench.harness import close
+from tests.sklearn_suite.names import NAMES
+
+
+def test_all_52_are_here_and_exercised():
+    assert len(NAMES) == 52
+    assert {call.function for call in CALLS} >= set(NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_signatures_match(name):
+    def shape(function):
+        return [(x.name, x.kind, repr(x.default)) for x in inspect.signature(function).parameters.values()]
+
+    assert shape(getattr(fm, name)) == shape(getattr(sklearn.metrics, name))
+
+
+def types_of(answer):
+    if isinstance(answer, tuple):
+        return [types_of(x) for x in answer]
+    return float if isinstance(answer, float) else getattr(answer, "dtype", type(answer))
+
+
+@pytest.mark.parametrize("size", ["small", "large"])
+@pytest.mark.parametrize("call", CALLS, ids=str)
+def test_same_answer_and_type(call, size):
+    n_rows = 150 if size == "small" else 600 if call.loops_in_sklearn else 270_000 // call.width
+    inputs = call.inputs(n_rows, np.random.default_rng(0))
+    expected = call.theirs(inputs)()
+    for backend in ("numba", "numpy"):
+        with fm.config_context(backend=backend):
+            found = call.ours(inputs)()
+        close(found, expected)
+        assert types_of(found) == types_of(expected)
+
+
+@pytest.mark.parametrize("strategy", ["uniform", "quantile"])
+def test_calibration_curve_with_scores_on_the_edges(backend, strategy):
+    rng = np.random.default_rng(0)
+    p = rng.random(500).round(1)
+    y = rng.random(500) < p
+    options = {"n_bins": 10, "strategy": strategy}
+    close(fm.calibration_curve(y, p, **options), sklearn.calibration.calibration_curve(y, p, **options))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_classes_cost_memory_in_proportion(backend, weighted):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 50_000, 200_000)
+    p = np.where(rng.random(len(y)) < 0.5, y, rng.integers(0, 50_000, len(y)))
+    w = rng.random(len(y)) if weighted else None
+    calls = [
+        lambda: fm.f1_score(y, p, average="macro", sample_weight=w, zero_division=0),
+        lambda: fm.matthews_corrcoef(y, p, sample_weight=w),
+        lambda: fm.cohen_kappa_score(y, p, sample_weight=w, weights="quadratic"),
+        lambda: fm.confusion_matrix(y, p, sample_weight=w, labels=[0, 1, 2]),
+        lambda: fm.multilabel_confusion_matrix(y, p, sample_weight=w),
+        lambda: fm.evaluate(y, p, ["accuracy", "kappa", "mcc"], sample_weight=w),
+    ]
+    f1, mcc, kappa, *_ = (call() for call in calls)
+    assert f1 == pytest.approx(sklearn.metrics.f1_score(y, p, average="macro", sample_weight=w))
+    assert (mcc, kappa) == pytest.approx((0.5, 0.5), abs=0.01)
+    tracemalloc.start()
+    for call in calls:
+        call()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 60e6
+
+
+def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
+    y = np.arange(2_000_000)
+    with pytest.raises(ValueError, match=r"2,000,000 x 2,000,000 cells and take 32,000.0 GB"):
+        fm.confusion_matrix(y, y)
