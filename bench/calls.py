@@ -9,7 +9,6 @@ import sklearn.calibration
 import sklearn.metrics
 
 import fastmetrics as fm
-from bench.harness import close
 
 N_CLASSES = 5
 WORDS = np.array(["ant", "bee", "cicada", "dragonfly", "earwig"])
@@ -104,7 +103,11 @@ class Call(NamedTuple):
         """Whether scikit-learn makes a Python call for each row or threshold."""
         by_row = "label_ranking" in self.function or "dcg" in self.function
         by_sample = self.data == "label scores" and self.options.get("average") == "samples"
-        return (by_row and not self.options.get("ignore_ties")) or by_sample or "metric_func" in self.options
+        return (
+            (by_row and not self.options.get("ignore_ties"))
+            or by_sample
+            or "metric_func" in self.options
+        )
 
     def inputs(self, n, rng):
         options = dict(self.options)
@@ -153,7 +156,13 @@ CALLS = [
     *_calls("r2_score", "outputs", {"multioutput": "variance_weighted"}),
     *_calls("max_error", "values"),
     *_calls("mean_poisson_deviance mean_gamma_deviance", "values", PLAIN, WEIGHTED),
-    *_calls("mean_tweedie_deviance d2_tweedie_score", "values", PLAIN, {"power": 1.5}, {"power": 3, "weighted": True}),
+    *_calls(
+        "mean_tweedie_deviance d2_tweedie_score",
+        "values",
+        PLAIN,
+        {"power": 1.5},
+        {"power": 3, "weighted": True},
+    ),
     *_calls("mean_pinball_loss d2_pinball_score", "values", {"alpha": 0.9}),
     *_calls(f"{_AGREEMENT} {_TABLES} {_RATES} class_likelihood_ratios", "binary", PLAIN, WEIGHTED),
     *_calls(f"{_AGREEMENT} {_TABLES} precision_recall_fscore_support", "classes", PLAIN, WEIGHTED),
@@ -161,21 +170,44 @@ CALLS = [
     *_calls(_AGREEMENT, "sparse"),
     *_calls("multilabel_confusion_matrix", "multilabel", {"samplewise": True}),
     *_calls("confusion_matrix", "classes", {"normalize": "true"}, {"labels": [3, 1, 9]}),
-    *_calls("cohen_kappa_score", "classes", {"weights": "linear"}, {"weights": "quadratic"}, {"labels": [3, 1, 0]}),
+    *_calls(
+        "cohen_kappa_score",
+        "classes",
+        {"weights": "linear"},
+        {"weights": "quadratic"},
+        {"labels": [3, 1, 0]},
+    ),
     *_calls("balanced_accuracy_score", "classes", {"adjusted": True}),
     *_calls(_RATES, "classes", *_averages("macro", "micro", "weighted", None)),
     *_calls("f1_score", "classes", *_averages("macro", labels=[3, 1], weighted=True)),
     *_calls("fbeta_score", "binary", {"beta": 2}),
-    *_calls("f1_score jaccard_score", "multilabel", *_averages("macro", "micro", "samples", zero_division=0)),
+    *_calls(
+        "f1_score jaccard_score",
+        "multilabel",
+        *_averages("macro", "micro", "samples", zero_division=0),
+    ),
     *_calls("f1_score", "sparse", *_averages("macro", "samples", zero_division=0)),
     *_calls("classification_report", "classes", PLAIN, {"output_dict": True, "weighted": True}),
     *_calls("classification_report", "multilabel", {"zero_division": 0}),
     *(
         call
-        for data in ("float classes", "500 classes", "strings", "objects", "pandas strings", "categoricals")
-        for call in _calls("accuracy_score confusion_matrix", data) + _calls("f1_score", data, {"average": "macro"})
+        for data in (
+            "float classes",
+            "500 classes",
+            "strings",
+            "objects",
+            "pandas strings",
+            "categoricals",
+        )
+        for call in _calls("accuracy_score confusion_matrix", data)
+        + _calls("f1_score", data, {"average": "macro"})
     ),
-    *_calls(f"{_AREAS} {_CURVES} {_PROPER} confusion_matrix_at_thresholds hinge_loss", "scores", PLAIN, WEIGHTED),
+    *_calls(
+        f"{_AREAS} {_CURVES} {_PROPER} confusion_matrix_at_thresholds hinge_loss",
+        "scores",
+        PLAIN,
+        WEIGHTED,
+    ),
     *_calls("roc_curve", "scores", {"drop_intermediate": False}),
     *_calls("precision_recall_curve det_curve", "scores", {"drop_intermediate": True}),
     *_calls(f"{_AREAS} {_CURVES}", "100 scores"),
@@ -183,11 +215,31 @@ CALLS = [
     *_calls("top_k_accuracy_score", "scores", {"k": 1}),
     *_calls("calibration_curve", "scores", {"n_bins": 10}, {"strategy": "quantile"}),
     *_calls("metric_at_thresholds", "100 scores", {"metric_func": "f1_score"}),
-    *_calls(f"{_PROPER} hinge_loss top_k_accuracy_score average_precision_score", "class scores", PLAIN, WEIGHTED),
-    *_calls("roc_auc_score", "class scores", *_averages("macro", "micro", "weighted", None, multi_class="ovr")),
+    *_calls(
+        f"{_PROPER} hinge_loss top_k_accuracy_score average_precision_score",
+        "class scores",
+        PLAIN,
+        WEIGHTED,
+    ),
+    *_calls(
+        "roc_auc_score",
+        "class scores",
+        *_averages("macro", "micro", "weighted", None, multi_class="ovr"),
+    ),
     *_calls("roc_auc_score", "class scores", *_averages("macro", "weighted", multi_class="ovo")),
     *_calls(_AREAS, "label scores", *_averages("macro", "micro", "weighted", "samples")),
-    *_calls("coverage_error label_ranking_average_precision_score label_ranking_loss", "label scores", PLAIN, WEIGHTED),
-    *_calls("dcg_score ndcg_score", "relevance", PLAIN, {"k": 3, "weighted": True}, {"ignore_ties": True}),
+    *_calls(
+        "coverage_error label_ranking_average_precision_score label_ranking_loss",
+        "label scores",
+        PLAIN,
+        WEIGHTED,
+    ),
+    *_calls(
+        "dcg_score ndcg_score",
+        "relevance",
+        PLAIN,
+        {"k": 3, "weighted": True},
+        {"ignore_ties": True},
+    ),
     *_calls("auc", "points"),
 ]

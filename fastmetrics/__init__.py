@@ -13,6 +13,8 @@ from fastmetrics.inference.compare import compare
 from fastmetrics.inference.costs import Costs
 from fastmetrics.inference.delong import delong
 from fastmetrics.inference.thresholds import BestThreshold, best_threshold, threshold_table
+from fastmetrics.integrations.boosting import lightgbm_metric, xgboost_params
+from fastmetrics.integrations.scorer import scorer
 from fastmetrics.metrics.areas import auc, average_precision_score, roc_auc_score
 from fastmetrics.metrics.calibration import calibration_curve, ece
 from fastmetrics.metrics.class_report import classification_report
@@ -80,6 +82,7 @@ from fastmetrics.metrics.retrieval import (
     label_ranking_loss,
     ndcg_score,
 )
+from fastmetrics.warm import warmup
 
 __version__ = "0.1.0"
 
@@ -128,6 +131,7 @@ __all__ = [
     "jaccard_score",
     "label_ranking_average_precision_score",
     "label_ranking_loss",
+    "lightgbm_metric",
     "list_metrics",
     "log_loss",
     "matthews_corrcoef",
@@ -157,8 +161,11 @@ __all__ = [
     "root_mean_squared_error",
     "root_mean_squared_log_error",
     "row_metric",
+    "scorer",
     "set_config",
     "threshold_table",
     "top_k_accuracy_score",
+    "warmup",
+    "xgboost_params",
     "zero_one_loss",
 ]

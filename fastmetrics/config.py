@@ -44,6 +44,8 @@ def _from_environment() -> Settings:
 
 _process_wide = _from_environment()
 _in_context: ContextVar[Settings | None] = ContextVar("fastmetrics_settings", default=None)
+# A back end that could not be loaded, and the one that took its place.
+stand_ins: dict[str, str] = {}
 
 
 def settings() -> Settings:
@@ -62,7 +64,8 @@ def thread_count() -> int:
 
 def get_config() -> dict[str, Any]:
     """The current `backend` and `threads`."""
-    return {"backend": settings().backend, "threads": thread_count()}
+    backend = settings().backend
+    return {"backend": stand_ins.get(backend, backend), "threads": thread_count()}
 
 
 def set_config(*, backend: str | None = None, threads: int | None = None) -> None:

@@ -7,7 +7,7 @@ independent implementation can catch a wrong one. Each function takes lists `y`,
 import math
 import sys
 from fractions import Fraction
-from itertools import permutations
+from itertools import pairwise, permutations
 
 EPS = sys.float_info.epsilon
 
@@ -43,7 +43,9 @@ msle = mean_of(lambda y, p: (math.log1p(y) - math.log1p(p)) ** 2)
 
 
 def pinball(alpha):
-    return mean_of(lambda y, p: Fraction(alpha) * (y - p) if y > p else (1 - Fraction(alpha)) * (p - y))
+    return mean_of(
+        lambda y, p: Fraction(alpha) * (y - p) if y > p else (1 - Fraction(alpha)) * (p - y)
+    )
 
 
 def tweedie(power):
@@ -237,7 +239,7 @@ def points(y, p, w):
 
 def steps(y, p, w):
     found = points(y, p, w)
-    return zip(found, found[1:], strict=False), *found[-1]
+    return pairwise(found), *found[-1]
 
 
 def roc_auc(y, p, w):
@@ -383,7 +385,9 @@ CLASS_SCORES = PER_CLASS | {
     "log_loss": class_log_loss,
     "d2_brier": against_shares(class_brier),
     "d2_log_loss": against_shares(class_log_loss),
-    "ece": lambda y, p, w: ece([a == b for a, b in zip(y, most_probable(p), strict=True)], [*map(max, p)], w),
+    "ece": lambda y, p, w: ece(
+        [a == b for a, b in zip(y, most_probable(p), strict=True)], [*map(max, p)], w
+    ),
     "hinge_loss": mean_of(
         lambda y, p: max(0, 1 - p[int(y)] + max(s for k, s in enumerate(p) if k != y))
     ),
@@ -431,8 +435,7 @@ FAMILIES = {
     "two_classes": TWO_CLASSES | ANY_CLASSES,
     "classes": ANY_CLASSES,
     "multilabel": MULTILABEL,
-    "scores": SCORES
-    | {"f1": lambda y, p, w: TWO_CLASSES["f1"](y, [s >= 0.5 for s in p], w)},
+    "scores": SCORES | {"f1": lambda y, p, w: TWO_CLASSES["f1"](y, [s >= 0.5 for s in p], w)},
     "class_scores": CLASS_SCORES,
     "label_scores": LABEL_SCORES,
 }

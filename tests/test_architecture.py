@@ -21,6 +21,7 @@ LAYERS = [
     "validation",
     "integrations",
     "api",
+    "warm",
     "reporting",
     "plot",
     "cli",

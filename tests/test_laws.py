@@ -12,7 +12,9 @@ from tests import naive
 from tests.families import FAMILIES, IN_WEIGHT_UNITS, Data, assert_same, draw, small
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
-with_and_without_weights = pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+with_and_without_weights = pytest.mark.parametrize(
+    "weighted", [False, True], ids=["plain", "weighted"]
+)
 ignoring_undefined = pytest.mark.filterwarnings("ignore::fastmetrics.UndefinedMetricWarning")
 
 
@@ -39,11 +41,15 @@ class TestOnSmallData:
 
     def test_row_order_does_not_matter(self, backend, family, weighted):
         data, expected = small(family, weighted)
-        assert_same(data.take(np.random.default_rng(1).permutation(60)).evaluate(expected), expected)
+        assert_same(
+            data.take(np.random.default_rng(1).permutation(60)).evaluate(expected), expected
+        )
 
     def test_any_batching_and_merge_order_equals_whole(self, backend, family, weighted):
         data, expected = small(family, weighted)
-        data = data.take(np.argsort(data.y.reshape(60, -1)[:, 0], kind="stable"))  # classes come late
+        data = data.take(
+            np.argsort(data.y.reshape(60, -1)[:, 0], kind="stable")
+        )  # classes come late
         parts = []
         for index in np.split(np.arange(60), [1, 2, 9, 9, 30, 31]):
             y, p, w = data.take(index)
@@ -63,7 +69,9 @@ class TestOnSmallData:
         assert_same(total.result(), expected)
 
     @ignoring_undefined
-    def test_grouped_equals_sliced_also_when_streamed_and_saved(self, backend, family, weighted, tmp_path):
+    def test_grouped_equals_sliced_also_when_streamed_and_saved(
+        self, backend, family, weighted, tmp_path
+    ):
         data, names = draw(family, 240, weighted), list(naive.FAMILIES[family])
         by = np.sort(np.random.default_rng(2).choice(["north", "south", "east"], 240))[::-1]
         stream = fm.Accumulator(names)
@@ -73,7 +81,9 @@ class TestOnSmallData:
             stream = pickle.loads(pickle.dumps(fm.Accumulator.load(tmp_path / "state")))
         for grouped in (data.evaluate(names, by=by), stream.result()):
             for key in set(by):
-                assert_same({x: grouped[x][key] for x in names}, data.take(by == key).evaluate(names))
+                assert_same(
+                    {x: grouped[x][key] for x in names}, data.take(by == key).evaluate(names)
+                )
 
     def test_saved_equals_loaded(self, family, weighted, tmp_path):
         (y, p, w), expected = small(family, weighted)

@@ -24,7 +24,9 @@ posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX")
 def run(code, cwd=ROOT, **environment):
     command = [sys.executable, "-c", textwrap.dedent(code)]
     base = {k: v for k, v in os.environ.items() if not k.startswith("FASTMETRICS")}
-    done = subprocess.run(command, cwd=cwd, env=base | environment, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        command, cwd=cwd, env=base | environment, capture_output=True, text=True, timeout=120
+    )
     assert done.returncode == 0, done.stderr
     return done
 
@@ -101,7 +103,7 @@ def test_a_forked_child_uses_threads_again():
         expected = fm.roc_auc_score(y, s)
         if (child := os.fork()) == 0:
             import threading
-            os._exit(0 if fm.roc_auc_score(y, s) == expected and threading.active_count() > 1 else 1)
+            os._exit(fm.roc_auc_score(y, s) != expected or threading.active_count() < 2)
         print(os.waitpid(child, 0)[1])
     """
     assert run(code, FASTMETRICS_THREADS="2").stdout.strip() == "0"
@@ -120,19 +122,27 @@ def test_ctrl_c_stops_a_long_run_and_leaves_the_package_working():
         except KeyboardInterrupt:
             {AUC}
     """
-    command = [sys.executable, "-c", "import signal; signal.signal(2, signal.default_int_handler)\n" + textwrap.dedent(code)]
+    command = [
+        sys.executable,
+        "-c",
+        "import signal; signal.signal(2, signal.default_int_handler)\n" + textwrap.dedent(code),
+    ]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout.readline() == "running\n"
             process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=60)[0] == "0.75\n"  # the whole run would take an hour
+            assert (
+                process.communicate(timeout=60)[0] == "0.75\n"
+            )  # the whole run would take an hour
         finally:
             process.kill()
 
 
 @pytest.fixture
 def installed(tmp_path):
-    shutil.copytree(ROOT / "fastmetrics", tmp_path / "fastmetrics", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "fastmetrics", tmp_path / "fastmetrics", ignore=shutil.ignore_patterns("__pycache__")
+    )
     return tmp_path
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from fastmetrics.config import settings
+from fastmetrics.config import settings, stand_ins
 from fastmetrics.errors import warn
 
 _loaded: dict[str, Any] = {}
@@ -26,6 +26,7 @@ def _load(name: str) -> Any:
         try:
             importlib.import_module("numba")
         except ImportError as error:
+            stand_ins["numba"] = "numpy"
             warn(f"Numba cannot be imported ({error}); using the slower NumPy back end")
         else:
             return importlib.import_module("fastmetrics.backends.compiled")

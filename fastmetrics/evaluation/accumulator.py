@@ -117,7 +117,8 @@ class Accumulator:
         for name, metric in plan.metrics.items():
             low, high = np.atleast_1d(lows[name].value, highs[name].value)
             margin = np.where(low < high, _BOUND_MARGIN * np.maximum(abs(low), abs(high)), 0.0)
-            bounds[name] = (low - margin).clip(*metric.range), (high + margin).clip(*metric.range)
+            with np.errstate(over="ignore"):
+                bounds[name] = tuple(np.clip([low - margin, high + margin], *metric.range))
         return results_of(plan, partial, [values], bounds=bounds)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -52,6 +52,12 @@ def evaluate_in_memory(
     return results_of(plan, partial, outcomes, models)
 
 
+def value_of(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any) -> float:
+    """The value of a plan's only metric."""
+    (value,) = evaluate_in_memory(plan, y_true, y_pred, sample_weight, None).values()
+    return value
+
+
 def list_metrics() -> Table:
     """Every built-in metric's name, kind of input, direction, range and parameters.
 

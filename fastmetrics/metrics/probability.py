@@ -96,7 +96,18 @@ def _register(
     # One column's squared error is half that of two, and scikit-learn reports the half.
     half = 0.5 if one is BRIER else 1.0
     matrix, pair = Recipe((several,), mean), Recipe((several,), lambda total: half * mean(total))
-    register(Metric(name, "probabilities", False, bounds, Recipe((one,), mean), matrix, pair=pair))
+    register(
+        Metric(
+            name,
+            "probabilities",
+            False,
+            bounds,
+            Recipe((one,), mean),
+            matrix,
+            pair=pair,
+            symmetric=True,
+        )
+    )
 
     def d2(loss: Sum, scale: float) -> Recipe:
         def finish(total: Total, shares: Shares) -> Numeric:
@@ -117,6 +128,7 @@ def _register(
             None,
             matrix,
             undefined_when=reason,
+            symmetric=True,
         )
     )
 
@@ -178,6 +190,12 @@ def _class_weights(rows: Rows) -> Array:
         truths = rows.block().y
         return truths.sum(axis=0, dtype=float) if rows.w is None else rows.w @ truths.astype(float)
     return ClassWeights("columns").of(rows).weights
+
+
+def _d2(loss: float, baseline: float) -> float:
+    # The two come by different sums, so predicting the class shares can miss 0 by a rounding.
+    score = float(explained(loss, baseline, force_finite=False))
+    return 0.0 if abs(score) < 1e-15 else score
 
 
 def _renamed(y_proba: Any, y_pred: Any) -> Any:
@@ -250,8 +268,8 @@ def d2_brier_score(
     """
     rows = _brier_rows(y_true, y_proba, sample_weight, pos_label, labels)
     loss = _total(rows, BRIER, CLASS_BRIER).value * (1 if rows.p.ndim > 1 else 2)
-    score = explained(loss, _gini_impurity(_class_weights(rows)), force_finite=False)
-    return float(score) if has_two_rows(rows, "D²") else math.nan
+    score = _d2(loss, _gini_impurity(_class_weights(rows)))
+    return score if has_two_rows(rows, "D²") else math.nan
 
 
 def d2_log_loss_score(
@@ -264,7 +282,7 @@ def d2_log_loss_score(
 ) -> float:
     """1 - the log loss / that of always predicting the class shares.
 
-    >>> round(fm.d2_log_loss_score([0, 1], [0.5, 0.5]), 12)
+    >>> fm.d2_log_loss_score([0, 1], [0.5, 0.5])
     0.0
     """
     y_proba = as_numbers(_renamed(y_proba, y_pred), "y_proba")
@@ -275,4 +293,4 @@ def d2_log_loss_score(
     total = _total(rows, LOG_LOSS, CLASS_LOG_LOSS)
     # A single class is predicted with certainty, which is clipped like any other probability.
     baseline = _entropy(_class_weights(rows)) or total.weight * _epsilon(rows.p)
-    return float(explained(total.value, baseline))
+    return _d2(total.value, baseline)

@@ -168,9 +168,21 @@ def _zero_if_undefined(measure: Measure) -> Measure:
 
 
 _KS = Measure((RATE_GAP,), lambda swept: _with_both_classes(swept, swept.values[RATE_GAP]))
-register(_ranking("roc_auc", ROC_AUC, ONE_CLASS, table=_over_classes(ROC_AUC, "macro", np.nan)))
-register(_ranking("gini", Measure((AREA,), lambda x: 2 * _roc_auc(x) - 1), ONE_CLASS, SIGNED_UNIT))
-register(_ranking("ks", _KS, ONE_CLASS))
+register(
+    _ranking(
+        "roc_auc", ROC_AUC, ONE_CLASS, table=_over_classes(ROC_AUC, "macro", np.nan), symmetric=True
+    )
+)
+register(
+    _ranking(
+        "gini",
+        Measure((AREA,), lambda x: 2 * _roc_auc(x) - 1),
+        ONE_CLASS,
+        SIGNED_UNIT,
+        symmetric=True,
+    )
+)
+register(_ranking("ks", _KS, ONE_CLASS, symmetric=True))
 register(_ranking("pr_auc", _zero_if_undefined(_per_positive(PRECISION_AREA)), NO_POSITIVE))
 
 

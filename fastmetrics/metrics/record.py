@@ -77,6 +77,8 @@ class Metric:
     # Whether a count metric singles out one class; metrics of a vector of scores always do.
     binary: bool = field(default=False, repr=False)
     undefined_when: str = field(default="its rows have no weight", repr=False)
+    # Whether either of two classes may be taken as positive, given that class's scores.
+    symmetric: bool = field(default=False, repr=False)
     # Rebuilds the metric in another process: a function and its arguments.
     origin: tuple[Callable[..., Metric], tuple[Any, ...]] | None = field(default=None, repr=False)
     # For a user's metric, tells its function from another's under the same name.

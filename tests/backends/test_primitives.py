@@ -35,7 +35,9 @@ def power_error(y, p, exponent):
 
 def test_the_vectorised_elementary_functions_are_accurate():
     rng = np.random.default_rng(0)
-    wide = np.r_[np.exp(rng.uniform(-744, 709, N)), rng.uniform(0.5, 2, N), 5e-324, LARGEST, 1 + 2e-16]
+    wide = np.r_[
+        np.exp(rng.uniform(-744, 709, N)), rng.uniform(0.5, 2, N), 5e-324, LARGEST, 1 + 2e-16
+    ]
     small = np.r_[np.exp(rng.uniform(-700, 5, N)), -np.exp(rng.uniform(-700, -1e-9, N))]
     amounts = np.exp(rng.uniform(-20, 20, N))
 

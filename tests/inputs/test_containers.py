@@ -48,7 +48,9 @@ NUMBERS = {dtype: lambda x, dtype=dtype: np.array(x, dtype) for dtype in DTYPES}
     "nullable": lambda x: pd.Series(x, dtype="Int64"),
     "nullable frame": lambda x: pd.DataFrame({"a": x}, dtype="Float32"),
     "pandas arrow": lambda x: pd.Series(x, dtype="int32[pyarrow]"),
-    "categorical": lambda x: pd.Series(pd.Categorical(x, categories=sorted({*x, 77}, reverse=True))),
+    "categorical": lambda x: pd.Series(
+        pd.Categorical(x, categories=sorted({*x, 77}, reverse=True))
+    ),
     "polars": pl.Series,
     "polars decimal": lambda x: pl.Series(x).cast(pl.Decimal(10, 2)),
     "polars frame": lambda x: pl.DataFrame({"a": x}),
@@ -87,7 +89,9 @@ TEXT = {
     "polars categorical": lambda x: pl.Series(x, dtype=pl.Categorical),
     "polars enum": lambda x: pl.Series(x, dtype=pl.Enum(["zebra", "é", "yes", "no"])),
     "arrow": pa.array,
-    "arrow dictionaries": lambda x: pa.chunked_array([pa.array(part).dictionary_encode() for part in (x[:1], x[1:])]),
+    "arrow dictionaries": lambda x: pa.chunked_array(
+        [pa.array(part).dictionary_encode() for part in (x[:1], x[1:])]
+    ),
 }
 
 
@@ -109,11 +113,17 @@ def test_missing_text_is_named(kind):
 
 @pytest.mark.parametrize(
     "make",
-    [np.asfortranarray, pd.DataFrame, lambda x: pd.DataFrame(x).convert_dtypes(), pl.DataFrame, lambda x: x.tolist()],
+    [
+        np.asfortranarray,
+        pd.DataFrame,
+        lambda x: pd.DataFrame(x).convert_dtypes(),
+        pl.DataFrame,
+        lambda x: x.tolist(),
+    ],
 )
 def test_matrices(make):
     y = np.arange(12.0).reshape(4, 3)
-    found = fm.mean_squared_error(make(y), y + [1, 2, 3], multioutput="raw_values")
+    found = fm.mean_squared_error(make(y), y + np.arange(1, 4), multioutput="raw_values")
     assert found.tolist() == [1, 4, 9]
     assert fm.top_k_accuracy_score([2, 2, 1, 0], make(y), k=1) == 0.5
 

@@ -22,7 +22,10 @@ def test_all_52_are_here_and_exercised():
 @pytest.mark.parametrize("name", NAMES)
 def test_signatures_match(name):
     def shape(function):
-        return [(x.name, x.kind, repr(x.default)) for x in inspect.signature(function).parameters.values()]
+        return [
+            (x.name, x.kind, repr(x.default))
+            for x in inspect.signature(function).parameters.values()
+        ]
 
     assert shape(getattr(fm, name)) == shape(getattr(sklearn.metrics, name))
 
@@ -52,7 +55,10 @@ def test_calibration_curve_with_scores_on_the_edges(backend, strategy):
     p = rng.random(500).round(1)
     y = rng.random(500) < p
     options = {"n_bins": 10, "strategy": strategy}
-    close(fm.calibration_curve(y, p, **options), sklearn.calibration.calibration_curve(y, p, **options))
+    close(
+        fm.calibration_curve(y, p, **options),
+        sklearn.calibration.calibration_curve(y, p, **options),
+    )
 
 
 @pytest.mark.parametrize("weighted", [False, True])

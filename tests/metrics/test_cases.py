@@ -76,8 +76,20 @@ CASES = {
     "far mean, median": ("d2_absolute_error", *FAR, None, 0.5),
     "constant": ("r2", [0.1] * 3, [0.2] * 3, None, 0),
     "constant, exact": ("r2", [0.1] * 3, [0.1] * 3, None, 1),
-    "constant where weighted": ("r2", [7e8, 0.1, 0.1, 0.1], [0, 0.2, 0.2, 0.2], [0, 0.3, 0.7, 1.1], 0),
-    "light outlier first": ("r2", [1e12, 1, 2, 3, 4], [1e12, 1.5, 1.5, 3.5, 3.5], [1e-40, 1, 1, 1, 1], 0.8),
+    "constant where weighted": (
+        "r2",
+        [7e8, 0.1, 0.1, 0.1],
+        [0, 0.2, 0.2, 0.2],
+        [0, 0.3, 0.7, 1.1],
+        0,
+    ),
+    "light outlier first": (
+        "r2",
+        [1e12, 1, 2, 3, 4],
+        [1e12, 1.5, 1.5, 3.5, 3.5],
+        [1e-40, 1, 1, 1, 1],
+        0.8,
+    ),
     "large counts": ("mcc", *HEAVY_CELL, [90_000, 30_000, 30_000, 90_000], 0.5),
     "heavy cell": ("mcc", *HEAVY_CELL, [1, 1, 1, 1e17], 0.5),
     "heavy cell, kappa": ("kappa", *HEAVY_CELL, [1, 1, 1, 1e17], 0.5),
@@ -93,11 +105,29 @@ CASES = {
     "ties": ("roc_auc", [0, 1, 0, 1, 1], [0.7, 0.7, 0.2, 0.2, 0.7], None, 7 / 12),
     "signed zeros tie": ("roc_auc", [0, 1, 0, 1], [0.0, -0.0, -0.0, 0.0], None, 0.5),
     "near ties": ("roc_auc", [0, 1, 0, 1], [1e-300, 2e-300, 1, 1 + 2**-52], None, 0.75),
-    "near ties, weighted": ("roc_auc", [1, 0, 1, 0], [1 + 2**-52, 1, -1e300, -2e300], [1] * 4, 0.75),
+    "near ties, weighted": (
+        "roc_auc",
+        [1, 0, 1, 0],
+        [1 + 2**-52, 1, -1e300, -2e300],
+        [1] * 4,
+        0.75,
+    ),
     "int64 scores": ("roc_auc", [0, 1, 0, 1], BIG + np.arange(4), None, 0.75),
-    "uint64 scores": ("roc_auc", [0, 1, 0, 1], np.uint64(2**63) + np.arange(4, dtype=np.uint64), None, 0.75),
+    "uint64 scores": (
+        "roc_auc",
+        [0, 1, 0, 1],
+        np.uint64(2**63) + np.arange(4, dtype=np.uint64),
+        None,
+        0.75,
+    ),
     "int64 labels": ("accuracy", [BIG, BIG + 1], [BIG + 1, BIG + 1], None, 0.5),
-    "int and float labels": ("accuracy", np.array([BIG, BIG + 1]), np.array([BIG, BIG], float), None, 0.5),
+    "int and float labels": (
+        "accuracy",
+        np.array([BIG, BIG + 1]),
+        np.array([BIG, BIG], float),
+        None,
+        0.5,
+    ),
     "signed and unsigned labels": (
         "kappa",
         np.array([BIG, BIG + 1, BIG + 1, BIG], np.uint64),
@@ -111,7 +141,7 @@ CASES = {
     "clipped": ("log_loss", [1, 0], [0.0, 1.0], None, 52 * math.log(2)),
     "clipped float32": ("log_loss", [1, 0], np.float32([0, 1]), None, 23 * math.log(2)),
     "loss near zero": ("log_loss", [0, 1], [1e-14, 1.0], [1, 0], 1e-14),
-}  # fmt: skip
+}
 
 
 def by_function(name, y, p, w):
@@ -183,12 +213,16 @@ def test_curves_depend_only_on_order():
 
 @pytest.mark.parametrize("threshold", [0.2, -5])
 def test_a_threshold_at_or_below_the_lowest_score_flags_all(threshold):
-    found = fm.evaluate([0, 1, 0, 0], [0.2, 0.3, 0.4, 0.9], ["recall", "precision"], threshold=threshold)
+    found = fm.evaluate(
+        [0, 1, 0, 0], [0.2, 0.3, 0.4, 0.9], ["recall", "precision"], threshold=threshold
+    )
     assert dict(found) == {"recall": 1, "precision": 0.25}
 
 
 def test_rows_of_zero_weight_give_no_threshold():
-    curve = fm.precision_recall_curve([0, 1, 0, 1], [0.9, 0.8, 0.3, 0.1], sample_weight=[0, 1, 1, 1])
+    curve = fm.precision_recall_curve(
+        [0, 1, 0, 1], [0.9, 0.8, 0.3, 0.1], sample_weight=[0, 1, 1, 1]
+    )
     assert curve[2].tolist() == [0.1, 0.3, 0.8]
 
 
@@ -234,7 +268,11 @@ def test_missing_values_are_named(kind):
 
 def test_other_codings_need_pos_label_in_evaluate():
     y, scores = [1, 2, 1, 2], [0.1, 0.9, 0.5, 0.4]
-    assert fm.roc_auc_score(y, scores) == fm.evaluate(y, scores, "roc_auc", pos_label=2)["roc_auc"] == 0.75
+    assert (
+        fm.roc_auc_score(y, scores)
+        == fm.evaluate(y, scores, "roc_auc", pos_label=2)["roc_auc"]
+        == 0.75
+    )
     with pytest.raises(ValueError, match="1, 2; name the positive one with pos_label"):
         fm.evaluate(y, scores, ["roc_auc"])
     with pytest.raises(ValueError, match="pos_label='2' is not among them"):
@@ -244,16 +282,28 @@ def test_other_codings_need_pos_label_in_evaluate():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: fm.log_loss(["a", "z"], [[0.9, 0.1], [0.2, 0.8]], labels=["z", "a"]), "sorted class order"),
+        (
+            lambda: fm.log_loss(["a", "z"], [[0.9, 0.1], [0.2, 0.8]], labels=["z", "a"]),
+            "sorted class order",
+        ),
         (lambda: fm.accuracy_score([1, "a"], ["1", "a"]), "y_true mixes int and str"),
         (lambda: fm.f1_score([1, 0], ["1", "0"]), "y_true with y_pred mixes int and str"),
         (lambda: fm.mean_squared_error(["1", "2"], [1, 2]), "y_true at position 0 is '1'"),
-        (lambda: fm.brier_score_loss([0, 1], [0.1, 1.9]), r"y_proba at position 1 is 1.9.*\[0, 1\]"),
+        (
+            lambda: fm.brier_score_loss([0, 1], [0.1, 1.9]),
+            r"y_proba at position 1 is 1.9.*\[0, 1\]",
+        ),
         (lambda: fm.brier_score_loss(["a", "b"], [0.1, 0.9], pos_label="B"), "not among them"),
         (lambda: fm.mean_squared_error([], []), "empty"),
         (lambda: fm.mean_squared_error([1, 2], [1]), "differ in length"),
-        (lambda: fm.mean_squared_log_error([1, -1], [1, 1]), "y_true at position 1 is -1.*above -1"),
-        (lambda: fm.f1_score([0, 1], [0.0, 0.7]), "y_pred at position 1 is 0.7, a continuous score"),
+        (
+            lambda: fm.mean_squared_log_error([1, -1], [1, 1]),
+            "y_true at position 1 is -1.*above -1",
+        ),
+        (
+            lambda: fm.f1_score([0, 1], [0.0, 0.7]),
+            "y_pred at position 1 is 0.7, a continuous score",
+        ),
         (lambda: fm.evaluate([0, 1], [0.0, 0.7], ["f1"]), "give a threshold"),
         (lambda: fm.evaluate([0, 1], [-2, 3], ["f1", "roc_auc"]), "default threshold"),
         (lambda: fm.evaluate([0, 1, 2], [0, 1, 1], ["f1"]), "3 classes.*f1_macro"),
@@ -262,7 +312,7 @@ def test_other_codings_need_pos_label_in_evaluate():
         (lambda: fm.evaluate([0], [0], ["mean_squared_error"]), "did you mean 'mse'"),
         (lambda: fm.evaluate([0], [0], ["fbeta"]), r"takes beta.*fbeta\(beta=2\)"),
     ],
-)  # fmt: skip
+)
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()

@@ -28,12 +28,16 @@ SHORTFALLS = {
 def test_a_row_metric_works_everywhere_however_it_is_written(style, reduce):
     metric = fm.row_metric(SHORTFALLS[style], name="short", reduce=reduce)
     each = np.maximum(Y - P, 0)
-    expected = pytest.approx({"mean": np.average(each, weights=W), "sum": each @ W, "max": each.max()}[reduce])
+    expected = pytest.approx(
+        {"mean": np.average(each, weights=W), "sum": each @ W, "max": each.max()}[reduce]
+    )
     assert fm.evaluate(Y, P, [metric], sample_weight=W)["short"] == expected
     assert fm.evaluate(Y, P, [metric], sample_weight=W, by=Y * 0)["short"][0] == expected
     assert fm.bootstrap(Y, P, [metric], sample_weight=W, n_resamples=40)["short"].value == expected
     stream = fm.Accumulator([metric]).update(Y[:100], P[:100], sample_weight=W[:100])
-    rest = pickle.loads(pickle.dumps(fm.Accumulator([metric]))).update(Y[100:], P[100:], sample_weight=W[100:])
+    rest = pickle.loads(pickle.dumps(fm.Accumulator([metric]))).update(
+        Y[100:], P[100:], sample_weight=W[100:]
+    )
     assert stream.merge(rest).result()["short"] == expected
 
 
@@ -69,13 +73,17 @@ def test_a_row_that_gives_nan_is_named(reduce):
 
 
 @pytest.mark.parametrize(
-    "function", [lambda tp, fp, fn, tn: 90 * tp - 5 * fp, lambda tp, fp, fn, tn: max(90 * tp - 5 * fp, -1e9)]
+    "function",
+    [lambda tp, fp, fn, tn: 90 * tp - 5 * fp, lambda tp, fp, fn, tn: max(90 * tp - 5 * fp, -1e9)],
 )
 def test_a_count_metric_works_everywhere(function):
     profit = fm.count_metric(function, name="profit")
     y, scores = [1, 0, 1, 0], [0.9, 0.8, 0.3, 0.1]
     assert fm.evaluate(y, scores, [profit], threshold=0.5)["profit"] == 85
-    assert fm.evaluate(y, scores, [profit], threshold=0.5, by=list("aabb"))["profit"] == {"a": 85, "b": 0}
+    assert fm.evaluate(y, scores, [profit], threshold=0.5, by=list("aabb"))["profit"] == {
+        "a": 85,
+        "b": 0,
+    }
     assert fm.threshold_table(y, scores, [profit])["profit"].tolist() == [0, 90, 85, 175, 170]
     assert fm.best_threshold(y, scores, profit).threshold == 0.3
 

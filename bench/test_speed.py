@@ -1,0 +1,65 @@
+"""Runs the races. `make bench` runs them all; `pytest bench -k headline` runs one table."""
+
+import time
+
+import pytest
+
+from bench import cases_core, cases_functions, cases_shapes
+from bench.harness import SelfTimed
+from bench.tables import Outcome
+
+TABLES = {
+    "headline": [*cases_core.CASES],
+    "shapes": cases_shapes.CASES,
+    "functions": cases_functions.CASES,
+    "numpy_backend": cases_functions.cases("numpy", 1, 1),
+}
+SECONDS_EACH = {"headline": 1.5, "shapes": 0.5}  # per contender; the long tables get less
+SHORTEST_ROUND = 2e-3
+
+
+class Contender:
+    """A call, repeated within a round if it is too short to time, and its best time so far."""
+
+    def __init__(self, call):
+        self.call, self.repeats, self.spent, self.best = call, 1, 0.0, float("inf")
+        self.answer = self.round()
+
+    def round(self):
+        start = time.perf_counter()
+        for _ in range(self.repeats):
+            answer = self.call()
+        elapsed = time.perf_counter() - start
+        each = answer.seconds if isinstance(answer, SelfTimed) else elapsed / self.repeats
+        self.spent, self.best = self.spent + elapsed, min(self.best, each)
+        self.repeats = max(int(SHORTEST_ROUND / self.best), 1)
+        return answer.answer if isinstance(answer, SelfTimed) else answer
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("table", "case"),
+    [
+        pytest.param(table, x, id=f"{table}-{x.name}")
+        for table, cases in TABLES.items()
+        for x in cases
+    ],
+)
+def test_race(table, case, benchmark, outcomes):
+    race, budget = case.setup(), SECONDS_EACH.get(table, 0.06)
+    ours, peers = Contender(race.ours), {name: Contender(x) for name, x in race.peers.items()}
+    for peer in peers.values():
+        race.agree(ours.answer, peer.answer)
+    ours.round()  # the first call may have compiled
+
+    def let_peers_run():
+        """Between our rounds, so that both sides meet the same load on the machine."""
+        for peer in peers.values():
+            if peer.spent < budget:
+                peer.round()
+
+    rounds = min(max(int(budget / (ours.best * ours.repeats)), 3), 25)
+    benchmark.pedantic(ours.round, setup=let_peers_run, rounds=rounds)
+    outcome = Outcome(table, case, ours.best, {name: peer.best for name, peer in peers.items()})
+    benchmark.extra_info.update(seconds=outcome.ours, peers=outcome.peers, ratio=outcome.ratio)
+    outcomes.append(outcome)
