@@ -17,6 +17,10 @@ class UndefinedMetricWarning(UserWarning):
     """A metric has no value on these rows, so a conventional one was given."""
 
 
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before it met its tolerance."""
+
+
 class InvalidParameterError(ValueError, TypeError):
     """An option has the wrong type or value."""
 
@@ -79,6 +83,10 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def warn_undefined(message: str) -> None:
     warn(message, _also_sklearns(UndefinedMetricWarning, "sklearn.exceptions"))
+
+
+def warn_unconverged(message: str) -> None:
+    warn(message, _also_sklearns(ConvergenceWarning, "sklearn.exceptions"))
 
 
 def require(module: str, purpose: str, package: str | None = None) -> ModuleType:
