@@ -2,7 +2,7 @@
 
 from fastmetrics.api import evaluate
 from fastmetrics.config import config_context, get_config, set_config
-from fastmetrics.errors import UndefinedMetricWarning
+from fastmetrics.errors import ConvergenceWarning, UndefinedMetricWarning
 from fastmetrics.evaluation.accumulator import Accumulator
 from fastmetrics.evaluation.evaluate import list_metrics
 from fastmetrics.evaluation.results import Estimate, Results
@@ -80,15 +80,25 @@ from fastmetrics.metrics.retrieval import (
     label_ranking_loss,
     ndcg_score,
 )
+from fastmetrics.validation.cross_validate import cross_validate
+from fastmetrics.validation.net.driver import elastic_net_cv
+from fastmetrics.validation.net.result import ElasticNetResult
+from fastmetrics.validation.results import CrossValidation
+from fastmetrics.validation.splitters import KFold, MonteCarlo, train_test_split
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Accumulator",
     "BestThreshold",
+    "ConvergenceWarning",
     "Costs",
+    "CrossValidation",
+    "ElasticNetResult",
     "Estimate",
+    "KFold",
     "Metric",
+    "MonteCarlo",
     "Results",
     "Table",
     "UndefinedMetricWarning",
@@ -109,6 +119,7 @@ __all__ = [
     "confusion_matrix_at_thresholds",
     "count_metric",
     "coverage_error",
+    "cross_validate",
     "d2_absolute_error_score",
     "d2_brier_score",
     "d2_log_loss_score",
@@ -118,6 +129,7 @@ __all__ = [
     "delong",
     "det_curve",
     "ece",
+    "elastic_net_cv",
     "evaluate",
     "explained_variance_score",
     "f1_score",
@@ -160,5 +172,6 @@ __all__ = [
     "set_config",
     "threshold_table",
     "top_k_accuracy_score",
+    "train_test_split",
     "zero_one_loss",
 ]

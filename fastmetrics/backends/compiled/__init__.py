@@ -1,9 +1,11 @@
 """The primitives as Numba kernels. Each is documented beside its twin in `vectorised`."""
 
+from fastmetrics.backends.compiled.descent import descend, logistic_pass
 from fastmetrics.backends.compiled.influence import auc_influence
 from fastmetrics.backends.compiled.labels import bin_of, count_binary, factorize, first_two, mark
 from fastmetrics.backends.compiled.resamples import draw_counts, lane_max, lane_sums, lane_sweep
 from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows
+from fastmetrics.backends.compiled.scatter import split_scatter
 from fastmetrics.backends.compiled.sums import (
     as_term,
     centred_sums,

@@ -1,8 +1,10 @@
 """The primitives in NumPy: the specification that the compiled ones are checked against."""
 
+from fastmetrics.backends.vectorised.descent import descend, logistic_pass
 from fastmetrics.backends.vectorised.labels import bin_of, count_binary, factorize, first_two, mark
 from fastmetrics.backends.vectorised.resamples import draw_counts, lane_max, lane_sums, lane_sweep
 from fastmetrics.backends.vectorised.rowwise import discounted_gain, fold_rows
+from fastmetrics.backends.vectorised.scatter import split_scatter
 from fastmetrics.backends.vectorised.sums import (
     as_term,
     centred_sums,

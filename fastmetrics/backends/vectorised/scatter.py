@@ -1,0 +1,53 @@
+"""Means and centred cross-products of the columns on each side of a split."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.records import Array
+
+
+class Scatter(NamedTuple):
+    """Weighted moments of sets of rows, along any leading axes. A set without weight is all zero.
+
+    The mean is `pivot + offset`, where the pivot is one of the set's own rows. So the mean is never
+    rounded, and the products of a constant column are exactly zero.
+    """
+
+    weight: Array
+    pivot: Array
+    offset: Array
+    products: Array
+
+    @classmethod
+    def zeros(cls, shape: tuple[int, ...], width: int) -> Scatter:
+        return cls(*(np.zeros(shape + (width,) * rank) for rank in (0, 1, 1, 2)))
+
+    def at(self, index: Any) -> Scatter:
+        return Scatter(*(field[index] for field in self))
+
+
+def split_scatter(X: Array, y: Array, w: Array | None, masks: Array) -> Scatter:
+    """The moments of the columns of `X` and then `y`, by split and side: unmasked, then masked.
+
+    No bit of one side's moments depends on the values in the other side's rows.
+    """
+    out = Scatter.zeros((len(masks), 2), X.shape[1] + 1)
+    data = np.column_stack([X, y])
+    for split, side in np.ndindex(out.weight.shape):
+        chosen = masks[split] == side
+        rows = np.flatnonzero(chosen if w is None else chosen & (w > 0))
+        if len(rows):
+            values, weights = data.take(rows, axis=0), np.ones(len(rows)) if w is None else w[rows]
+            with np.errstate(over="ignore", invalid="ignore"):
+                values -= data[rows[0]]
+                offset = weights @ values / weights.sum()
+                values -= offset
+                if w is not None:
+                    values *= np.sqrt(weights)[:, None]
+                moments = weights.sum(), data[rows[0]], offset, values.T @ values
+            for field, value in zip(out, moments, strict=True):
+                field[split, side] = value
+    return out

@@ -1,0 +1,1 @@
+"""Splitters, cross-validation, screening and the elastic net."""

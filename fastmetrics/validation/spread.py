@@ -1,0 +1,66 @@
+"""Means and standard errors of scores from splits, which run along the first axis.
+
+A split whose score is NaN is left out.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.evaluation.results import Estimate
+from fastmetrics.inference.intervals import tail_of
+from fastmetrics.metrics.record import UNBOUNDED
+
+
+def _mean_and_variance(scores: Array, weights: Numeric) -> tuple[Array, Array, Array]:
+    """The weighted mean, its variance if the scores were independent, and how many there are."""
+    counted = ~np.isnan(scores)
+    count, weights = counted.sum(axis=0), (counted.T * weights).T
+    with np.errstate(all="ignore"):
+        total = weights.sum(axis=0)
+        mean = (np.where(counted, scores, 0.0) * weights).sum(axis=0) / total
+        squares = (np.where(counted, scores - mean, 0.0) ** 2 * weights).sum(axis=0)
+        return mean, np.where(count > 1, squares / total / (count - 1), np.nan), count
+
+
+def across_folds(scores: Array, fold_weights: Array) -> tuple[Array, Array]:
+    """The mean and standard error of K folds, each weighted by its test rows, as glmnet's are."""
+    mean, variance, _ = _mean_and_variance(scores, fold_weights)
+    return mean, np.sqrt(variance)
+
+
+def corrected(scores: Array, test_to_train: float) -> tuple[Array, Array]:
+    """The mean of J splits, with the standard error of Nadeau and Bengio: s √(1/J + test/train)."""
+    mean, variance, count = _mean_and_variance(scores, 1.0)
+    return mean, np.sqrt(variance * (1 + count * test_to_train))
+
+
+def estimate(
+    scores: Array,
+    undefined: Array,
+    test_to_train: float,
+    confidence_level: float,
+    bounds: tuple[float, float] = UNBOUNDED,
+    test: bool = False,
+) -> Estimate:
+    """A corrected t interval, kept within `bounds`, and on request a two-sided test of zero."""
+    from scipy.special import stdtr, stdtrit
+
+    mean, error = map(float, corrected(scores, test_to_train))
+    freedom = max(int(np.count_nonzero(~np.isnan(scores))) - 1, 1)
+    margin = -float(stdtrit(freedom, tail_of(confidence_level))) * error
+    low, high = np.clip([mean - margin, mean + margin], *bounds).tolist()
+    pvalue = None
+    if test:
+        pvalue = float(mean == 0) if error == 0 else 2 * float(stdtr(freedom, -abs(mean) / error))
+    return Estimate(mean, low, high, error, pvalue, scores, int(np.count_nonzero(undefined)))
+
+
+def choose(mean: Array, error: Array, greater_is_better: bool, name: str) -> tuple[int, int]:
+    """The best candidate, and the first that is within one standard error of it."""
+    loss = -mean if greater_is_better else mean
+    if np.isnan(loss).all():
+        raise ValueError(f"{name} is undefined on every split, so it cannot choose")
+    best = int(np.nanargmin(loss))
+    return best, int((loss <= loss[best] + np.nan_to_num(error[best])).argmax())

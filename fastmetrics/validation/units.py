@@ -1,0 +1,119 @@
+"""What a splitter deals out: rows, or whole groups of them, each in one stratum."""
+
+from __future__ import annotations
+
+import heapq
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.records import Array
+from fastmetrics.errors import BadValueError
+from fastmetrics.inputs.encoding import Encoded, listed
+from fastmetrics.inputs.groups import as_groups
+from fastmetrics.inputs.labels import as_label_vector
+
+
+class Units(NamedTuple):
+    count: int
+    strata: list[Array]  # the units of each stratum
+    group: Array | None = None  # each row's unit, unless rows are the units
+    class_rows: Array | None = None  # (group, class) counts of rows
+
+    @property
+    def noun(self) -> str:
+        return "rows" if self.group is None else "groups"
+
+    def per_row(self, values: Array) -> Array:
+        return values if self.group is None else values.take(self.group, axis=-1)
+
+
+def _classes(y: Any) -> Encoded:
+    if y is None:
+        raise ValueError("stratify=True needs y, the class of each row")
+    try:
+        return as_label_vector(y, "y").encoded()
+    except BadValueError as error:
+        raise BadValueError("y", error.position, f"{error.problem}; cannot stratify") from None
+
+
+def _refuse_small(classes: Array, counts: Array, needed: int, noun: str) -> None:
+    if counts.min() < needed:
+        rare = int(counts.argmin())
+        raise ValueError(
+            f"class {listed(classes[rare : rare + 1])} is too small to stratify: it is in only "
+            f"{counts[rare]} of the {noun}, and {needed} are needed; use fewer folds, merge rare "
+            "classes, or pass a splitter with stratify=False"
+        )
+
+
+def _members(stratum: Array, n_strata: int) -> list[Array]:
+    ends = np.cumsum(np.bincount(stratum, minlength=n_strata))
+    return np.split(np.argsort(stratum, kind="stable"), ends[:-1])
+
+
+def units_of(n_rows: int, y: Any, groups: Any, stratify: bool, rows_per_class: int) -> Units:
+    codes, n_classes = np.zeros(n_rows, np.int8), 1
+    if stratify:
+        classes, codes = _classes(y)
+        n_classes = len(classes)
+        _refuse_small(classes, np.bincount(codes), rows_per_class, "rows")
+    if groups is None:
+        return Units(n_rows, _members(codes, n_classes) if stratify else [np.arange(n_rows)])
+    grouped = as_groups(groups, n_rows, "groups")
+    cells = grouped.codes * np.int64(n_classes) + codes
+    table = np.bincount(cells, minlength=grouped.size * n_classes).reshape(-1, n_classes)
+    if stratify:
+        _refuse_small(classes, np.count_nonzero(table, axis=0), 2, "groups")
+    # A mixed group goes with the class of which it holds the largest share.
+    stratum = (table / table.sum(axis=0)).argmax(axis=1)
+    return Units(grouped.size, _members(stratum, n_classes), grouped.codes, table)
+
+
+def deal_rows(units: Units, n_folds: int, rng: np.random.Generator | None) -> Array:
+    """Each row's fold. Sizes differ by one at most, overall and within each class."""
+    fold = np.empty(units.count, np.int32)
+    dealt = 0
+    for members in units.strata:
+        # Each class starts where the last one stopped, so their remainders do not pile up.
+        turns = np.sort(np.arange(dealt, dealt + len(members)) % n_folds)
+        fold[members] = turns if rng is None else rng.permutation(turns)
+        dealt += len(members)
+    return fold
+
+
+def deal_groups(units: Units, n_folds: int, rng: np.random.Generator | None) -> Array:
+    """Each group's fold: large groups first, to the fold that has least of their class."""
+    table = units.class_rows
+    assert table is not None
+    fold, sizes = np.empty(units.count, np.int32), table.sum(axis=1)
+    held = np.zeros((n_folds, table.shape[1]), np.int64)
+    for stratum in np.argsort(table.sum(axis=0), kind="stable"):
+        members = units.strata[stratum]
+        # Without the jitter, groups of distinct sizes would fall the same way in every repeat.
+        jitter = 1.0 if rng is None else rng.uniform(0.25, 1.0, len(members))
+        members = members[np.argsort(-table[members, stratum] * jitter, kind="stable")]
+        heap = sorted((int(x[stratum]), int(x.sum()), k) for k, x in enumerate(held))
+        chosen = []
+        for own, size in np.column_stack([table[members, stratum], sizes[members]]).tolist():
+            of_class, total, k = heap[0]
+            heapq.heapreplace(heap, (of_class + own, total + size, k))
+            chosen.append(k)
+        fold[members] = chosen
+        np.add.at(held, fold[members], table[members])
+    return fold
+
+
+def quotas(sizes: Array, n_test: int, rng: np.random.Generator) -> Array:
+    """How many units of each stratum are tested: its share, leaving one on each side if it can."""
+    ideal = sizes * (n_test / sizes.sum())
+    low, high = (sizes > 1).astype(int), np.where(sizes > 1, sizes - 1, sizes)
+    taken = np.clip(ideal.astype(int), low, high)
+    luck = rng.random(len(sizes))
+    while missing := n_test - int(taken.sum()):
+        step = 1 if missing > 0 else -1
+        movable = np.flatnonzero(taken < high if step > 0 else taken > low)
+        # Larger remainders tend to round up, but no class is always the one favoured.
+        wish = step * (ideal - taken - luck)[movable]
+        taken[movable[np.argsort(-wish, kind="stable")[: abs(missing)]]] += step
+    return taken
