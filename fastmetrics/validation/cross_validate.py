@@ -32,7 +32,7 @@ from fastmetrics.validation.estimators import (
 )
 from fastmetrics.validation.frames import as_matrix, check_rows, count_rows, indexable
 from fastmetrics.validation.results import CrossValidation, out_of_fold
-from fastmetrics.validation.splits import Splits, checked_weights
+from fastmetrics.validation.splits import Splits, at_original_row, checked_weights
 from fastmetrics.validation.workers import check_n_jobs, run_all
 
 _RICHEST_FIRST: tuple[Need, ...] = ("probabilities", "scores", "thresholded", "labels")
@@ -99,7 +99,7 @@ def cross_validate(
         tuple(plans),
         pos_label,
         classes,
-        any(record.needs_scores and record.vector is None for record in records.values()),
+        classes is None or any(x.needs_scores and x.vector is None for x in records.values()),
         return_estimators,
     )
     splits = Splits(cv, X, truth, groups, fit_weights, encoded is not None, rng)
@@ -108,7 +108,7 @@ def cross_validate(
     scores: list[list[dict[str, Filled]]] = [[] for _ in entries]
     kept: list[Any] = []
     stored: list[Fitted] = []
-    fits: Any = run_all(fitting, splits, (X, truth, fit_weights), n_jobs, splits.total)
+    fits: Any = run_all(fitting.run, splits, (X, truth, fit_weights), n_jobs, splits.total, n_rows)
     with progress_bar(progress, splits.total, "splits") as advance, closing(fits):
         for fitted in fits:
             test = fitted.split.test
@@ -118,7 +118,7 @@ def cross_validate(
                     past.append(_scored(plans, y_test, predictions, w_test))
                 except BadValueError as error:
                     where = f"{model.title} cannot be scored on split {fitted.split.number}"
-                    raise named_failure(error, where) from error
+                    raise named_failure(at_original_row(error, test), where) from None
             kept.append(fitted.kept)
             if return_predictions or return_estimators:
                 stored.append(fitted)

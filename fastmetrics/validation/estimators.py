@@ -116,7 +116,7 @@ class Fitting(NamedTuple):
     per_class: bool
     keep_models: bool
 
-    def __call__(self, split: Split, X: Any, y: Any, w: Array | None) -> Fitted:
+    def run(self, split: Split, X: Any, y: Any, w: Array | None) -> Fitted:
         train, test = split.train, split.test
         X_train, X_test, kept = self.preparation.apply(X, train, test, w)
         predictions, estimators = [], []

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import invalid_parameter
+from fastmetrics.errors import BadValueError, invalid_parameter
 from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import NOT_NEGATIVE
 from fastmetrics.inputs.groups import as_groups
@@ -35,6 +35,11 @@ class Split:
     @property
     def test(self) -> Array:
         return np.flatnonzero(self.mask) if self._rows is None else self._rows[1]
+
+
+def at_original_row(error: BadValueError, rows: Array) -> BadValueError:
+    """An error about one of `rows`, or of copies of them end to end, by its row in the data."""
+    return BadValueError(error.argument, int(rows[error.position % len(rows)]), error.problem)
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:

@@ -97,8 +97,8 @@ class KFold(Splitter):
         if n_folds > n_rows:
             raise ValueError(f"cannot make {n_folds:,} folds from {n_rows:,} rows")
         units = units_of(n_rows, y, groups, self.stratify, n_folds)
-        if n_folds > units.count:
-            raise ValueError(f"cannot make {n_folds:,} folds from {units.count:,} groups")
+        if n_folds > units.size:
+            raise ValueError(f"cannot make {n_folds:,} folds from {units.size:,} groups")
         rng = np.random.default_rng(self.rng) if self.shuffle else None
         deal = deal_rows if groups is None else deal_groups
         deals = (units.per_row(deal(units, n_folds, rng)) for _ in range(self.repeats))
@@ -135,12 +135,12 @@ class MonteCarlo(Splitter):
         units = units_of(n_rows, y, groups, self.stratify, 2)
         size = self.test_size
         # 0.07 * 100 is a shade over 7, and must not round up to 8.
-        n_test = size if isinstance(size, int) else math.ceil(size * units.count * (1 - 1e-12))
-        division = f"test_size={size} tests {n_test:,} of {units.count:,} {units.noun}"
-        if n_test >= units.count:
+        n_test = size if isinstance(size, int) else math.ceil(size * units.size * (1 - 1e-12))
+        division = f"test_size={size} tests {n_test:,} of {units.size:,} {units.noun}"
+        if n_test >= units.size:
             raise ValueError(f"{division}, leaving none to train on")
         n_classes = sum(len(members) > 1 for members in units.strata)
-        if min(n_test, units.count - n_test) < n_classes:
+        if min(n_test, units.size - n_test) < n_classes:
             raise ValueError(f"{division}: too few on one side to stratify {n_classes} classes")
         return self._draws(units, n_test, n_rows)
 
@@ -150,7 +150,7 @@ class MonteCarlo(Splitter):
         sizes = np.array([len(members) for members in units.strata])
         at_once = max(_KEYS_AT_ONCE // n_rows, 1) if len(sizes) == 1 else 1
         for start in range(0, self.n_splits, at_once):
-            keys = keys_from.random_raw((min(at_once, self.n_splits - start), units.count))
+            keys = keys_from.random_raw((min(at_once, self.n_splits - start), units.size))
             if len(sizes) == 1:
                 tested = _lowest(keys, n_test)
             else:

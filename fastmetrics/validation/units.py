@@ -15,7 +15,7 @@ from fastmetrics.inputs.labels import as_label_vector
 
 
 class Units(NamedTuple):
-    count: int
+    size: int
     strata: list[Array]  # the units of each stratum
     group: Array | None = None  # each row's unit, unless rows are the units
     class_rows: Array | None = None  # (group, class) counts of rows
@@ -72,7 +72,7 @@ def units_of(n_rows: int, y: Any, groups: Any, stratify: bool, rows_per_class: i
 
 def deal_rows(units: Units, n_folds: int, rng: np.random.Generator | None) -> Array:
     """Each row's fold. Sizes differ by one at most, overall and within each class."""
-    fold = np.empty(units.count, np.int32)
+    fold = np.empty(units.size, np.int32)
     dealt = 0
     for members in units.strata:
         # Each class starts where the last one stopped, so their remainders do not pile up.
@@ -86,7 +86,7 @@ def deal_groups(units: Units, n_folds: int, rng: np.random.Generator | None) -> 
     """Each group's fold: large groups first, to the fold that has least of their class."""
     table = units.class_rows
     assert table is not None
-    fold, sizes = np.empty(units.count, np.int32), table.sum(axis=1)
+    fold, sizes = np.empty(units.size, np.int32), table.sum(axis=1)
     held = np.zeros((n_folds, table.shape[1]), np.int64)
     for stratum in np.argsort(table.sum(axis=0), kind="stable"):
         members = units.strata[stratum]

@@ -2,97 +2,97 @@
 
 from __future__ import annotations
 
+import io
+import itertools
+import math
+import os
+import pickle
 import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from contextlib import ExitStack
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastmetrics.config import thread_count
-from fastmetrics.errors import invalid_parameter
+from fastmetrics.errors import invalid_parameter, warn
 from fastmetrics.validation.estimators import sklearn_settings
+from fastmetrics.validation.native_threads import blas_threads, openmp_threads
 
 # Starting processes and importing an estimator's library in them takes a second or two.
-_WORTH_WORKERS_SECONDS = 4.0
+_WORTH_NEW_WORKERS_SECONDS = 4.0
+_WORTH_IDLE_WORKERS_SECONDS = 0.06
+_BATCHES_PER_WORKER = 4
+_ROWS_PER_BATCH = 1 << 15
 
 
-@lru_cache(maxsize=1)
-def _native_pools(n_modules: int) -> tuple[Any, Any]:
-    """BLAS and OpenMP. Finding them takes milliseconds, so it is redone only after an import."""
-    from threadpoolctl import ThreadpoolController
+class _Batch(NamedTuple):
+    """Runs the task for some items as the caller would have, within its share of the threads."""
 
-    controller = ThreadpoolController()
-    return controller.select(user_api="blas"), controller.select(user_api="openmp")
+    task: Callable[..., Any]
+    threads: int
+    settings: dict[str, Any]
+    caller: int
 
+    def run(self, items: list[Any], *data: Any) -> tuple[list[Any], list[Any]]:
+        """The outputs, and the warnings that the caller could not see."""
+        caught: list[Any] = []
+        with ExitStack() as stack:
+            if self.settings:
+                import sklearn
 
-class _BlasLimit:
-    """BLAS has one setting per process, so the first to enter sets it and the last restores it."""
-
-    def __init__(self) -> None:
-        self._lock, self._holders, self._stack = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def __call__(self, threads: int) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._stack.enter_context(_native_pools(len(sys.modules))[0].limit(limits=threads))
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._stack.close()
-
-
-blas_threads = _BlasLimit()
-
-
-def _on_worker(task: Callable[..., Any], threads: int, settings: Any, *arguments: Any) -> Any:
-    with ExitStack() as stack:
-        if settings:
-            import sklearn
-
-            stack.enter_context(sklearn.config_context(**settings))
-        stack.enter_context(blas_threads(threads))
-        stack.enter_context(_native_pools(len(sys.modules))[1].limit(limits=threads))
-        return task(*arguments)
+                stack.enter_context(sklearn.config_context(**self.settings))
+            # Catching warnings is safe only where nothing else runs in the process.
+            if os.getpid() != self.caller and threading.current_thread() is threading.main_thread():
+                caught = stack.enter_context(warnings.catch_warnings(record=True))
+            stack.enter_context(blas_threads(self.threads))
+            stack.enter_context(openmp_threads(self.threads))
+            outputs = [self.task(item, *data) for item in items]
+        return outputs, [(str(x.message), x.category) for x in caught]
 
 
 def _through_joblib(
-    task: Callable[..., Any], items: Iterable[Any], data: tuple[Any, ...], n_jobs: int | None
+    task: Callable[..., Any],
+    items: Iterator[Any],
+    data: tuple[Any, ...],
+    n_jobs: int | None,
+    total: int | None,
+    n_rows: int,
 ) -> Iterator[Any]:
     import joblib
 
     try:
-        parallel = joblib.Parallel(n_jobs, return_as="generator")
+        parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
     except ValueError:  # this back end cannot stream its results
-        parallel = joblib.Parallel(n_jobs)
-    threads = max(thread_count() // joblib.effective_n_jobs(parallel.n_jobs), 1)
-    settings, call = sklearn_settings(), joblib.delayed(_on_worker)
+        parallel = joblib.Parallel(n_jobs, batch_size=1)
+    workers = joblib.effective_n_jobs(parallel.n_jobs)
+    batch = _Batch(task, max(thread_count() // workers, 1), sklearn_settings(), os.getpid())
+    # Quick fits on small data go many to a message, or sending them would be most of the work.
+    size = math.ceil((total or 1) / (_BATCHES_PER_WORKER * workers))
+    size = max(min(size, _ROWS_PER_BATCH // n_rows), 1)
     failures = []
 
     def calls() -> Iterator[Any]:
         # joblib draws on this from its own threads, where not every back end reports an error.
         try:
-            # As arguments of their own, large arrays are memory-mapped or scattered only once.
-            yield from (call(task, threads, settings, item, *data) for item in items)
+            while some := list(itertools.islice(items, size)):
+                # As arguments of their own, large arrays are memory-mapped or scattered only once.
+                yield joblib.delayed(batch.run)(some, *data)
         except Exception as error:
             failures.append(error)
 
-    outputs = parallel(calls())
+    finished = parallel(calls())
     try:
-        for output in outputs:  # noqa: UP028  (`yield from` would close it outside the filter)
-            yield output
-    except GeneratorExit:
-        # The caller has an error of its own to report; joblib would add that it cancelled tasks.
+        for outputs, caught in finished:
+            for message, category in caught:
+                warn(message, category)
+            yield from outputs
+    except BaseException:
+        # There is an error to report already; joblib would add that it cancelled tasks.
         with warnings.catch_warnings(action="ignore"):
-            getattr(outputs, "close", lambda: None)()
+            getattr(finished, "close", lambda: None)()
         raise
     if failures:
         raise failures[0]
@@ -107,14 +107,34 @@ def _joblib_is_configured() -> bool:
     return n_jobs is not None or not isinstance(backend, LokyBackend)
 
 
-def _can_be_sent(task: Any) -> bool:
+def _workers_are_waiting() -> bool:
+    """Whether joblib still has a process per core from an earlier call. It has no public way."""
+    module = sys.modules.get("joblib.externals.loky.reusable_executor")
+    processes = getattr(getattr(module, "_executor", None), "_processes", None)
+    return len(processes or ()) == thread_count()
+
+
+def _seconds_worth_moving(task: Any) -> float:
+    """How much work must remain for workers to take it unasked."""
     import cloudpickle
 
+    modules = set()
+
+    class Inspector(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            modules.add(str(getattr(value, "__module__", "builtins")).partition(".")[0])
+            return super().reducer_override(value)
+
     try:
-        cloudpickle.dumps(task)
+        Inspector(io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(task)
     except Exception:
-        return False
-    return True
+        return math.inf
+    # A user's own code may print or keep notes, so a short run of it is left where they can see.
+    own = modules - sys.stdlib_module_names - {"fastmetrics"}
+    files = [str(getattr(sys.modules.get(name), "__file__", "")) for name in own]
+    if all("-packages" in file for file in files) and _workers_are_waiting():
+        return _WORTH_IDLE_WORKERS_SECONDS
+    return _WORTH_NEW_WORKERS_SECONDS
 
 
 def check_n_jobs(n_jobs: Any) -> None:
@@ -128,17 +148,18 @@ def run_all(
     data: tuple[Any, ...],
     n_jobs: int | None,
     total: int | None,
+    n_rows: int,
 ) -> Iterator[Any]:
     """`task(item, *data)` for each item, in order.
 
     With `n_jobs` None, an enclosing `joblib.parallel_config` decides. Without one, work starts here
     and moves to all cores once enough is seen to remain.
     """
+    items = iter(items)
     if n_jobs != 1 and (n_jobs is not None or _joblib_is_configured()):
-        yield from _through_joblib(task, items, data, n_jobs)
+        yield from _through_joblib(task, items, data, n_jobs, total, n_rows)
         return
-    items, quickest = iter(items), float("inf")
-    may_move = n_jobs is None and thread_count() > 1
+    quickest, needed = math.inf, None if n_jobs is None and thread_count() > 1 else math.inf
     for done, item in enumerate(items, 1):
         start = time.perf_counter()
         output = task(item, *data)
@@ -147,8 +168,8 @@ def run_all(
         left = done if total is None else total - done
         # The first task may have paid for imports, so alone it must be slow to count.
         expected = quickest * (left if done > 1 else 1)
-        if may_move and left > 1 and expected > _WORTH_WORKERS_SECONDS:
-            if _can_be_sent(task):
-                yield from _through_joblib(task, items, data, thread_count())
+        if left > 1 and expected > _WORTH_IDLE_WORKERS_SECONDS:
+            needed = needed or _seconds_worth_moving(task)
+            if expected > needed:
+                yield from _through_joblib(task, items, data, thread_count(), left, n_rows)
                 return
-            may_move = False

@@ -3,165 +3,184 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends.compiled.cholesky import PIVOT, SPARE_ROWS, append, remove, solve_lower
 from fastmetrics.backends.compiled.intrinsics import add, choose, exp, larger, log1p, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
 from fastmetrics.backends.compiled.products import add_product
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.vectorised.descent import DAMPING, Quadratics
+from fastmetrics.backends.vectorised.descent import Quadratics
 
 # Work is counted in multiplications. Starting a loop costs about as much as this many.
 _LOOP = 40
 _WORK_PER_CALL = 1 << 26
 _TILE = 512
-# The rows of the scratch matrix.
-_SLOPE, _UNIT, _STEP, _PIVOT, _COSINE, _SINE, _FACTORED = range(7)
 
 
 @inlined
-def _subtract_row(target: Out, t: int, factor: float, source: Array, s: int, count: int) -> None:
+def _subtract(target: Out, factor: float, source: Array, count: int) -> None:
     for i in range(unsigned(count)):
-        target[unsigned(t), i] = add_product(
-            target[unsigned(t), i], -factor, source[unsigned(s), i]
-        )
+        target[i] = add_product(target[i], -factor, source[i])
 
 
 @inlined
-def _solve_lower(lower: Array, size: int, scratch: Array, target: Out, t: int) -> None:
-    for i in range(unsigned(size)):
-        total = 0.0
-        for j in range(i):
-            total = add_product(total, lower[i, j], target[unsigned(t), j])
-        target[unsigned(t), i] = (target[unsigned(t), i] - total) * scratch[_PIVOT, i]
+def _survey(
+    coef: Array, slope: Array, l1: Array, l2: Array, alpha: float, unit: Array
+) -> tuple[float, int]:
+    """The worst violation of optimality, and how many coefficients are not zero."""
+    worst, support = 0.0, 0
+    for j in range(len(coef)):
+        pull, bound = slope[j] - alpha * l2[j] * coef[j], alpha * l1[j]
+        gap = choose(coef[j] == 0, abs(pull) - bound, abs(pull - math.copysign(bound, coef[j])))
+        worst, support = larger(worst, gap * unit[j]), support + (coef[j] != 0)
+    return worst, support
+
+
+@inlined
+def _sweep(
+    gram: Array,
+    coef: Out,
+    slope: Out,
+    l1: Array,
+    l2: Array,
+    alpha: float,
+    unit: Array,
+    tol: float,
+    only_zeros: bool,
+) -> None:
+    """Minimise along each coordinate in turn. A zero stays unless it violates the tolerance."""
+    for j in range(len(coef)):
+        now = coef[j]
+        pull = slope[j] + gram[j, j] * now
+        excess = abs(pull) - alpha * l1[j]
+        if (excess * unit[j] > tol) if now == 0 else not only_zeros:
+            shrunk = math.copysign(excess, pull) if excess > 0 else 0.0
+            coef[j] = shrunk * (1 / (gram[j, j] + alpha * l2[j]))
+            _subtract(slope, coef[j] - now, gram[j], len(coef))
+
+
+@inlined
+def _newton_step(
+    gram: Array,
+    coef: Out,
+    slope: Out,
+    l1: Array,
+    l2: Array,
+    alpha: float,
+    lower: Array,
+    members: Array,
+    size: int,
+    spare: Array,
+    step: Out,
+) -> bool:
+    """Move the members toward their minimum. True if one reached zero on the way."""
+    for i in range(size):
+        j = unsigned(members[i])
+        step[i] = slope[j] - alpha * (l2[j] * coef[j] + math.copysign(l1[j], coef[j]))
+    solve_lower(lower, size, spare, step)
+    length, blocker = 1.0, -1
+    for i in range(size - 1, -1, -1):
+        j, move = unsigned(members[i]), step[i] * spare[PIVOT, i]
+        step[i] = move
+        _subtract(step, move, lower[i], i)
+        if (coef[j] + length * move) * coef[j] < 0 and alpha * l1[j] > 0:
+            length, blocker = -coef[j] / move, i
+    for i in range(size):
+        j = unsigned(members[i])
+        move = -coef[j] if i == blocker else length * step[i]
+        coef[j] += move
+        _subtract(slope, move, gram[j], len(coef))
+    return blocker >= 0
 
 
 @kernel
 def _descend(
     grams: Array,
-    linear: Array,
-    l1: Array,
-    l2: Array,
-    tol: Array,
+    linears: Array,
+    l1s: Array,
+    l2s: Array,
+    tols: Array,
     alphas: Array,
     max_iter: int,
-    coef: Out,
+    current: Out,
     lower: Out,
     members: Out,
-    scratch: Out,
+    spare: Out,
+    vectors: Out,
     state: Out,
     coefs: Out,
     converged: Out,
 ) -> bool:
-    """Work for a while, from where `state` says, and tell whether all is done.
+    """Work for a while, from where `state` says, and tell whether all is done."""
+    b, at, sweeps, size, newton, is_slow = (
+        state[0],
+        state[1],
+        state[2],
+        state[3],
+        state[4],
+        state[5],
+    )
+    slope, unit, step, factored = vectors[0], vectors[1], vectors[2], vectors[3]
+    k, work, earlier = len(slope), 0, math.inf
+    while b < len(current) and work < _WORK_PER_CALL:
+        gram, coef, l1, l2, tol = grams[b], current[b], l1s[b], l2s[b], tols[b]
+        if at < 0:  # a new problem
+            for j in range(k):
+                slope[j], factored[j] = linears[b, j], 0.0
+                unit[j] = 1 / math.sqrt(gram[j, j]) if gram[j, j] > 0 else 0.0
+            for j in range(k):
+                if coef[j] != 0:
+                    _subtract(slope, coef[j], gram[j], k)
+            at = size = is_slow = 0
+        alpha = alphas[at]
 
-    `lower` is the Cholesky factor of the Hessian over the first `size` of `members`.
-    """
-    b, step, sweeps, size = state[0], state[1], state[2], state[3]
-    newton, is_slow = state[4], state[5]
-    k, work, earlier = coef.shape[1], 0, math.inf
-    while b < len(coef) and work < _WORK_PER_CALL:
-        gram, p, alpha = grams[b], unsigned(b), alphas[max(step, 0)]
-        if step < 0:  # a new problem
-            for j in range(unsigned(k)):
-                scratch[_SLOPE, j], scratch[_FACTORED, j] = linear[p, j], 0.0
-                scratch[_UNIT, j] = 1 / math.sqrt(gram[j, j]) if gram[j, j] > 0 else 0.0
-            for j in range(unsigned(k)):
-                if coef[p, j] != 0:
-                    _subtract_row(scratch, _SLOPE, coef[p, j], gram, j, k)
-            step = size = is_slow = 0
-
-        if not newton:
-            worst, support, has_ridge = 0.0, 0, False
-            for j in range(unsigned(k)):
-                now, bound = coef[p, j], alpha * l1[p, j]
-                slope = scratch[_SLOPE, j] - alpha * l2[p, j] * now
-                gap = choose(now == 0, abs(slope) - bound, abs(slope - math.copysign(bound, now)))
-                worst = larger(worst, gap * scratch[_UNIT, j])
-                support, has_ridge = support + (now != 0), has_ridge | (l2[p, j] > 0)
-            work += 4 * k + _LOOP
-            if worst <= tol[p] or sweeps >= max_iter:
-                converged[p, step] = worst <= tol[p]
-                for j in range(unsigned(k)):
-                    coefs[p, unsigned(step), j] = coef[p, j]
-                    scratch[_FACTORED, j] *= not has_ridge  # the diagonal changes with alpha
-                step, sweeps, size, earlier = step + 1, 0, 0 if has_ridge else size, math.inf
-                if step == len(alphas):
-                    b, step = b + 1, -1
-                continue
-            sweep_cost = support * (k + _LOOP)
-            if sweeps > 1 and not is_slow:
-                # Would the sweeps still to come, at the present rate, cost more than a factor?
-                factor_cost = support * support * (support + 3 * _LOOP) / 6
-                is_slow = worst * (worst / earlier) ** (factor_cost / (sweep_cost + 1)) > tol[p]
-                is_slow |= sweeps * sweep_cost > factor_cost
-            for j in range(unsigned(k)):
-                now, bound = coef[p, j], alpha * l1[p, j]
-                # Newton steps will move the others, so then a sweep need only admit new ones.
-                if (now != 0 and is_slow and sweeps == 0 and k < _LOOP) or gram[j, j] <= 0:
-                    continue
-                pull = scratch[_SLOPE, j] + gram[j, j] * now
-                if now != 0 or abs(pull) - bound > tol[p] * gram[j, j] * scratch[_UNIT, j]:
-                    shrunk = math.copysign(max(abs(pull) - bound, 0.0), pull)
-                    coef[p, j] = shrunk * (1 / (gram[j, j] + alpha * l2[p, j])) + 0.0
-                    _subtract_row(scratch, _SLOPE, coef[p, j] - now, gram, j, k)
-            sweeps, earlier, newton, work = sweeps + 1, worst, is_slow, work + sweep_cost
+        if newton:
+            for place in range(size - 1, -1, -1):
+                if coef[members[place]] == 0 and work < _WORK_PER_CALL:
+                    factored[members[place]] = 0.0
+                    remove(lower, members, size, spare, place)
+                    size, work = size - 1, work + 4 * (size - place) * size
+            for j in range(k):
+                if coef[j] != 0 and not factored[j] and work < _WORK_PER_CALL:
+                    factored[j] = 1.0
+                    append(lower, members, size, spare, gram[j], j, gram[j, j] + alpha * l2[j])
+                    size, work = size + 1, work + size * (size // 2 + _LOOP)
+            if work < _WORK_PER_CALL:
+                newton = _newton_step(
+                    gram, coef, slope, l1, l2, alpha, lower, members, size, spare, step
+                )
+                work += size * (size + k + 3 * _LOOP)
             continue
 
-        for gone in range(size - 1, -1, -1):
-            if coef[p, members[gone]] == 0:  # rotate its row out of the factor
-                scratch[_FACTORED, members[gone]] = 0.0
-                size, work = size - 1, work + 4 * (size - gone) * size
-                for row in range(unsigned(gone), unsigned(size)):
-                    below = row + unsigned(1)
-                    members[row], carried = members[below], lower[below, gone]
-                    for i in range(unsigned(gone)):
-                        lower[row, i] = lower[below, i]
-                    for i in range(unsigned(gone), row):
-                        x, cos = lower[below, i + unsigned(1)], scratch[_COSINE, i]
-                        lower[row, i] = cos * carried + scratch[_SINE, i] * x
-                        carried = cos * x - scratch[_SINE, i] * carried
-                    x = lower[below, below]
-                    lower[row, row] = math.sqrt(carried * carried + x * x)
-                    scratch[_PIVOT, row] = inverse = 1 / lower[row, row]
-                    scratch[_COSINE, row], scratch[_SINE, row] = carried * inverse, x * inverse
-        for j in range(unsigned(k)):
-            if coef[p, j] != 0 and not scratch[_FACTORED, j] and work < _WORK_PER_CALL:
-                for i in range(unsigned(size)):
-                    lower[unsigned(size), i] = gram[j, unsigned(members[i])]
-                _solve_lower(lower, size, scratch, lower, size)
-                left = curvature = gram[j, j] + alpha * l2[p, j]
-                for i in range(unsigned(size)):
-                    left = add_product(left, -lower[unsigned(size), i], lower[unsigned(size), i])
-                lower[size, size] = math.sqrt(max(left, 0.0) + DAMPING * curvature)
-                scratch[_PIVOT, size], scratch[_FACTORED, j] = 1 / lower[size, size], 1.0
-                members[size] = j
-                size, work = size + 1, work + size * (size // 2 + _LOOP)
-        if work >= _WORK_PER_CALL:
-            break
+        worst, support = _survey(coef, slope, l1, l2, alpha, unit)
+        sweep_cost = (support + 4) * (k + _LOOP)
+        work += sweep_cost
+        if worst > tol and sweeps < max_iter:
+            if sweeps > 1 and not is_slow:
+                # In the time a factor takes, would sweeps at the present rate get there?
+                affordable = support * support * (support + 3 * _LOOP) / (6 * sweep_cost)
+                is_slow = sweeps > affordable or worst * (worst / earlier) ** affordable > tol
+            # Before a cheap Newton step, a sweep need only admit new coefficients.
+            only_zeros = is_slow != 0 and sweeps == 0 and k < _LOOP
+            _sweep(gram, coef, slope, l1, l2, alpha, unit, tol, only_zeros)
+            sweeps, earlier, newton = sweeps + 1, worst, is_slow
+            continue
 
-        for i in range(unsigned(size)):
-            j = unsigned(members[i])
-            penalty = l2[p, j] * coef[p, j] + math.copysign(l1[p, j], coef[p, j])
-            scratch[_STEP, i] = scratch[_SLOPE, j] - alpha * penalty
-        _solve_lower(lower, size, scratch, scratch, _STEP)
-        length, blocker = 1.0, -1
-        for back in range(size - 1, -1, -1):
-            j, move = unsigned(members[back]), scratch[_STEP, back] * scratch[_PIVOT, back]
-            scratch[_STEP, back] = move
-            _subtract_row(scratch, _STEP, move, lower, back, back)
-            if (coef[p, j] + length * move) * coef[p, j] < 0 and alpha * l1[p, j] > 0:
-                length, blocker = -coef[p, j] / move, back
-        for back in range(size):
-            j = unsigned(members[back])
-            move = -coef[p, j] if back == blocker else length * scratch[_STEP, back]
-            coef[p, j] += move
-            _subtract_row(scratch, _SLOPE, move, gram, j, k)
-        newton, work = blocker >= 0, work + size * (size + k + 3 * _LOOP)
-    state[0], state[1], state[2], state[3] = b, step, sweeps, size
+        converged[b, at], has_ridge = worst <= tol, False
+        for j in range(k):
+            coefs[b, at, j], has_ridge = coef[j], has_ridge | (l2[j] > 0)
+        if has_ridge:  # the diagonal changes with alpha, so the factor is void
+            for j in range(k):
+                factored[j], size = 0.0, 0
+        at, sweeps, earlier = at + 1, 0, math.inf
+        if at == len(alphas):
+            b, at = b + 1, -1
+    state[0], state[1], state[2], state[3] = b, at, sweeps, size
     state[4], state[5] = newton, is_slow
-    return b == len(coef)
+    return b == len(current)
 
 
 def descend(
@@ -169,10 +188,10 @@ def descend(
 ) -> tuple[Array, Array]:
     (count, k), steps = start.shape, len(alphas)
     out = np.empty((count, steps, k)), np.empty((count, steps), bool)
-    given = [doubles(x) for x in (*problems, alphas)]
-    state = np.array([0, -1, 0, 0, 0, 0])
-    space = np.array(start, order="C"), np.empty((k, k)), np.empty(k, np.int64), np.empty((7, k))
-    while not _descend(*given, max_iter, *space, state, *out):
+    given = *map(doubles, (*problems, alphas)), max_iter, np.array(start, order="C")
+    factor = np.empty((k, k)), np.empty(k, np.int64), np.empty((SPARE_ROWS, k))
+    arguments: list[Any] = [*given, *factor, np.empty((4, k)), np.array([0, -1, 0, 0, 0, 0]), *out]
+    while not _descend(*arguments):
         pass
     return out
 

@@ -49,7 +49,7 @@ def descend(
         for rounds_left in range(max_iter, -1, -1):
             slope = problems.linear - (gram @ coef[..., None])[..., 0] - l2 * coef
             wrong = violation(slope, coef, l1) > limit
-            unsolved = wrong.any(axis=1)
+            unsolved = np.asarray(wrong.any(axis=1))
             if not (rounds_left and unsolved.any()):
                 break
             signs = np.where(coef == 0, np.sign(slope) * wrong, np.sign(coef)) * unsolved[:, None]

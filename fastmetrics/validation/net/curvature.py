@@ -24,7 +24,7 @@ class Curvature:
     def __init__(self, h: Array) -> None:
         self.h, self.total, self._root = h, float(h.sum()), np.sqrt(h)
         self.mean = np.zeros(0)
-        self._gram = np.zeros((1, 0, 0))
+        self._gram: Array = np.zeros((1, 0, 0))
         self._by_rows = False
         self._scaled = np.zeros((0, len(h)))
 
@@ -71,7 +71,9 @@ class Curvature:
         (size, n_rows), (l1, l2) = columns.shape, penalties
         if size > n_rows:
             no_lasso = alpha == 0 or not l1.any()
-            self._by_rows |= no_lasso or (l2.all() and np.count_nonzero(coef) > 1.5 * n_rows)
+            self._by_rows |= no_lasso or (
+                bool(l2.all()) and int(np.count_nonzero(coef)) > 1.5 * n_rows
+            )
         if size > len(self._scaled if self._by_rows else self.mean):
             (self._grow_scaled if self._by_rows else self._grow_gram)(columns)
         slope = slope - self.mean * level_slope

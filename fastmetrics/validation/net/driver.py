@@ -22,11 +22,12 @@ from fastmetrics.progress import progress_bar
 from fastmetrics.validation import spread
 from fastmetrics.validation.columns import check_finite, nonzero, strongest
 from fastmetrics.validation.frames import as_matrix, check_rows, column_names
+from fastmetrics.validation.native_threads import blas_threads
 from fastmetrics.validation.net.fits import Fits, fits_for
 from fastmetrics.validation.net.problem import Problem
 from fastmetrics.validation.net.result import RULES, ElasticNetResult
 from fastmetrics.validation.splits import Split, Splits, checked_weights
-from fastmetrics.validation.workers import blas_threads, check_n_jobs
+from fastmetrics.validation.workers import check_n_jobs
 
 _FINEST_TOL = 1e-13  # below this, rounding decides
 # Ridge never reaches zero, so its grid starts where this much lasso would.

@@ -98,8 +98,7 @@ class _FromMoments(Fits):
         # Small splits go many to a batch, to share the cost of Python. Large ones go in eights,
         # which share a pass over the rows, unless their products would fill the memory.
         n_rows, width = problem.X.shape
-        by_rows = 8 * min(max((1 << 16) // (n_rows * width), 1), 4)
-        by_rows = 48 if n_rows * width < 1 << 13 else by_rows
+        by_rows = 8 * min(max((1 << 16) // (n_rows * width), 1), 6)
         self.batch_size = max(min(by_rows, (1 << 22) // (width + 1) ** 2), 1)
 
     def refit(self, alphas: Array) -> Path:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.vectorised.scatter import Scatter
+from fastmetrics.errors import BadValueError
 from fastmetrics.evaluation.plan import Plan
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.metrics.record import Filled
@@ -15,7 +16,7 @@ from fastmetrics.metrics.regression import OF_ERRORS, OF_TRUTHS, SQUARED
 from fastmetrics.statistics.sums import Total
 from fastmetrics.validation.net.problem import Path, Problem, probability
 from fastmetrics.validation.net.tall import Paths
-from fastmetrics.validation.splits import Split
+from fastmetrics.validation.splits import Split, at_original_row
 
 # With fewer test rows a call costs more than its rows do, so all alphas go in one, as groups.
 _FEW_ROWS = 1024
@@ -32,13 +33,15 @@ def from_rows(plan: Plan, problem: Problem, path: Path, rows: Array) -> Filled:
     n_alphas = len(path.levels)
     if w is not None and not w.any():
         return Filled(np.full(n_alphas, np.nan), np.ones(n_alphas, bool))
-    # Scores with one column per class are asked for only by metrics that take nothing else.
     (record,) = plan.metrics.values()
 
     def score(y: Array, predictor: Array, w: Array | None, groups: Groups | None = None) -> Filled:
         p = probability(predictor) if problem.binomial else predictor
         p = p if record.vector is not None else np.column_stack([1 - p, p])
-        return _only(plan.finish(plan.build(plan.read(y, p, w), groups)))
+        try:
+            return _only(plan.finish(plan.build(plan.read(y, p, w), groups)))
+        except BadValueError as error:
+            raise at_original_row(error, rows) from None
 
     if problem.binomial:
         y = y.astype(np.int64)

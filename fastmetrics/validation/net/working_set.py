@@ -135,7 +135,8 @@ class _Binomial(_Solver):
     def _at(self, coef: Array, level: float) -> _Point:
         columns, residual = self.data.columns[: self.size], np.empty(len(self.signs))
         given = columns, self.signs, self.data.shares, coef, level, residual
-        return _Point(coef, level, *backend().logistic_pass(*given), residual)
+        loss, slope = backend().logistic_pass(*given)
+        return _Point(coef, level, loss, slope, residual)
 
     def _move_if_no_worse(self, point: _Point, alpha: float) -> bool:
         inside = slice(self.size)

@@ -1,0 +1,48 @@
+"""Limits on the threads of BLAS and OpenMP, which would otherwise multiply with ours."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any
+
+
+@lru_cache(maxsize=1)
+def _native_pools(n_modules: int) -> tuple[Any, Any]:
+    """BLAS and OpenMP. Finding them takes milliseconds, so it is redone only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    controller = ThreadpoolController()
+    return controller.select(user_api="blas"), controller.select(user_api="openmp")
+
+
+class _BlasLimit:
+    """BLAS has one setting per process, so the first to enter sets it and the last restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._stack = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self, threads: int) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._stack.enter_context(_native_pools(len(sys.modules))[0].limit(limits=threads))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._stack.close()
+
+
+blas_threads = _BlasLimit()
+
+
+def openmp_threads(threads: int) -> Any:
+    """A context manager. OpenMP's setting belongs to the calling thread."""
+    return _native_pools(len(sys.modules))[1].limit(limits=threads)
