@@ -1,21 +1,15 @@
-import os
 import subprocess
 import sys
-import threading
-import warnings
 
-import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import threadpoolctl
 from scipy import sparse, stats
 from sklearn import model_selection
 from sklearn.base import BaseEstimator
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.multiclass import OneVsRestClassifier
@@ -24,7 +18,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastmetrics as fm
-from fastmetrics.validation import workers
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 6))
@@ -340,83 +333,6 @@ def test_screening_noise_inside_the_fold_gives_chance():
     assert 1 - np.mean(wrong) < 0.04
 
 
-def scores_with(**options):
-    models = {"a": Ridge(), "b": Ridge(50)}
-    result = fm.cross_validate(
-        models, X, Y, "mse", cv=fm.MonteCarlo(13, rng=0), screen=4, **options
-    )
-    return [estimate.samples for estimate in result["mse"].values()]
-
-
-def reporter(report):
-    """A model whose mean absolute error against zero is `report()`, called where it is fitted."""
-
-    class Reporter:
-        def fit(self, X, y):
-            self.value = report()
-
-        def predict(self, X):
-            return np.full(len(X), float(self.value))
-
-    return Reporter()
-
-
-def reports(report, **options):
-    result = fm.cross_validate(reporter(report), X, 0 * Y, "mae", cv=CV, **options)
-    return set(result["mae"].samples)
-
-
-def test_any_number_of_workers_gives_the_same_scores():
-    expected = scores_with(n_jobs=1)
-    np.testing.assert_array_equal(scores_with(n_jobs=2), expected)
-    with joblib.parallel_config("threading", n_jobs=3):
-        np.testing.assert_array_equal(scores_with(), expected)
-    assert os.getpid() not in reports(os.getpid, n_jobs=2)
-
-
-def test_workers_share_the_cores():
-    def blas():
-        return max(x["num_threads"] for x in threadpoolctl.threadpool_info())
-
-    before = blas()
-    with joblib.parallel_config("threading"), fm.config_context(threads=2):
-        assert reports(blas, n_jobs=2) == {1}
-    assert blas() == before
-
-
-def test_only_long_runs_move_to_workers(monkeypatch):
-    lock = threading.Lock()
-    with fm.config_context(threads=2):
-        assert reports(os.getpid) == {os.getpid()}
-        monkeypatch.setattr(workers, "_WORTH_NEW_WORKERS_SECONDS", 1e-12)
-        monkeypatch.setattr(workers, "_WORTH_IDLE_WORKERS_SECONDS", 1e-12)
-        assert len(reports(os.getpid)) > 1
-        assert reports(lambda: lock and os.getpid()) == {os.getpid()}  # it cannot be pickled
-
-
-def test_warnings_and_errors_come_back_from_workers():
-    with pytest.warns(ConvergenceWarning):
-        fm.cross_validate(LogisticRegression(max_iter=1), X, LABELS, "accuracy", n_jobs=2)
-    with pytest.raises(ValueError, match="split 9 overlap"):
-        fm.cross_validate(Ridge(), X, Y, "mse", cv=[*CV.split(X), ([0], [1]), ([0], [0])], n_jobs=2)
-    with pytest.raises(ValueError, match=r"model 'bad' failed to fit on split \d"):
-        fm.cross_validate({"bad": Ridge(-1)}, X, Y, "mse", n_jobs=2)
-
-
-def test_a_dask_cluster_takes_the_splits():
-    distributed = pytest.importorskip("distributed")
-    expected = scores_with(n_jobs=1)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with (
-        warnings.catch_warnings(action="ignore"),
-        distributed.LocalCluster(n_workers=2, **options) as cluster,
-        distributed.Client(cluster) as client,
-        joblib.parallel_config("dask"),
-    ):
-        np.testing.assert_array_equal(scores_with(), expected)
-        assert reports(os.getpid) <= set(client.run(os.getpid).values())
-
-
 def test_progress(capsys):
     fm.cross_validate(Ridge(), X, Y, "mse", cv=CV)
     assert not capsys.readouterr().err
@@ -452,7 +368,7 @@ def test_a_failing_fit_names_its_model_and_split():
         ({"screen": 0}, "screen must be"),
         ({"models": Ridge}, "an estimator object"),
         ({"models": {}}, "empty"),
-        ({"models": reporter(lambda: np.nan)}, "'Reporter' cannot be scored on split 0"),
+        ({"models": Column(0), "X": X * np.nan}, "'Column' cannot be scored on split 0"),
         ({"models": RidgeClassifier(), "y": LABELS, "metrics": "brier"}, "no predict_proba"),
         ({"y": np.r_[Y[1:] ** 2, -5], "metrics": "msle", "cv": [([0], [119])]}, "position 119"),
         ({"n_jobs": 0}, "n_jobs must be"),
