@@ -1,6 +1,6 @@
 """The primitives as Numba kernels. Each is documented beside its twin in `vectorised`."""
 
-from fastmetrics.backends.compiled.influence import auc_influence
+from fastmetrics.backends.compiled.influence import auc_influence, precision_influence
 from fastmetrics.backends.compiled.labels import bin_of, count_binary, factorize, first_two, mark
 from fastmetrics.backends.compiled.resamples import draw_counts, lane_max, lane_sums, lane_sweep
 from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows

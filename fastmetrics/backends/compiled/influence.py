@@ -1,4 +1,4 @@
-"""Each row's influence on the AUC."""
+"""Each row's influence on the AUC and on average precision."""
 
 from __future__ import annotations
 
@@ -56,13 +56,62 @@ def _scatter(order: Array, above: Array, signed: Array, totals: Any, out: Out) -
         )
 
 
-def auc_influence(rows: Scored) -> tuple[float, Array]:
-    if (dtype := score_type([rows])) not in FLOATS:
-        return vectorised.auc_influence(rows)
+@kernel
+def _precision_slopes(scores: Out, signed: Array) -> tuple[float, float]:
+    """Replace each sorted score by the slope, in its row's weight, of the summed precisions.
+
+    Returns the weight of positives, and that sum.
+    """
+    tp = fp = total = if_positive = if_negative = 0.0
+    start = 0
+    while start < len(scores):
+        stop, tp0, value = start, tp, scores[start]
+        while stop < len(scores) and scores[unsigned(stop)] == value:
+            weight = signed[unsigned(stop)]
+            tp, fp = tp + choose(weight > 0, weight, 0.0), fp - choose(weight > 0, 0.0, weight)
+            stop += 1
+        per_flagged = choose(tp > 0, 1 / (tp + fp), 0.0)
+        precision, share = tp * per_flagged, (tp - tp0) * per_flagged
+        # A row moves the precision at its own score and below: all the steps less those above.
+        for i in range(unsigned(start), unsigned(stop)):
+            scores[i] = choose(signed[i] > 0, precision - if_positive, if_negative)
+        if_positive += share * (1 - precision)
+        if_negative += share * precision
+        total += (tp - tp0) * precision
+        start = stop
+    for i in range(len(scores)):
+        scores[i] += choose(signed[i] > 0, if_positive, -if_negative)
+    return tp, total
+
+
+@kernel
+def _scatter_slopes(order: Array, slopes: Array, signed: Array, totals: Any, out: Out) -> None:
+    positives, total = totals
+    for i in range(len(order)):
+        slope = slopes[i] - choose(signed[i] > 0, total / positives, 0.0)
+        out[unsigned(order[i])] = slope * (abs(signed[i]) / positives)
+
+
+def _swept(rows: Scored, sweep: Any, scatter: Any) -> tuple[Any, Array]:
+    """Sort the rows, sweep them, and put one value for each back in their order."""
+    dtype = score_type([rows])
     columns = native(rows.score, FLOATS, dtype), native(rows.positive), doubles(rows.weight)
     order, cuts = descending_order(columns[0]), chunks(len(rows.score))
-    above, signed, out = (np.empty(len(order)) for _ in range(3))
-    parallel_map(lambda cut: _gather(order[cut], *columns, above[cut], signed[cut]), cuts)
-    totals = _rivals_above(above, signed)
-    parallel_map(lambda cut: _scatter(order[cut], above[cut], signed[cut], totals, out), cuts)
+    scores, signed, out = (np.empty(len(order)) for _ in range(3))
+    parallel_map(lambda cut: _gather(order[cut], *columns, scores[cut], signed[cut]), cuts)
+    totals = sweep(scores, signed)
+    parallel_map(lambda cut: scatter(order[cut], scores[cut], signed[cut], totals, out), cuts)
+    return totals, out
+
+
+def auc_influence(rows: Scored) -> tuple[float, Array]:
+    if score_type([rows]) not in FLOATS:
+        return vectorised.auc_influence(rows)
+    totals, out = _swept(rows, _rivals_above, _scatter)
     return min(totals[2], 1.0), out
+
+
+def precision_influence(rows: Scored) -> Array:
+    if score_type([rows]) not in FLOATS:
+        return vectorised.precision_influence(rows)
+    return _swept(rows, _precision_slopes, _scatter_slopes)[1]

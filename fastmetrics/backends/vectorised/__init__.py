@@ -12,4 +12,10 @@ from fastmetrics.backends.vectorised.sums import (
     trapezoids,
     within,
 )
-from fastmetrics.backends.vectorised.sweep import auc_influence, descending_order, sweep, tally
+from fastmetrics.backends.vectorised.sweep import (
+    auc_influence,
+    descending_order,
+    precision_influence,
+    sweep,
+    tally,
+)

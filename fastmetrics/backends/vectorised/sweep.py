@@ -95,19 +95,36 @@ def sweep(
     return out[:, 0].tolist() if pieces[0].group is None else out
 
 
-def auc_influence(rows: Scored) -> tuple[float, Array]:
-    """The AUC, and each row's share of its class's weight times (its placement - the AUC).
-
-    A row's placement is the share of the other class that it is rightly ordered against.
-    """
+def _ties(rows: Scored) -> tuple[Array, Array, Array, Array]:
+    """Each row's rank among the distinct scores, its weight, and each class's weight by rank."""
     distinct, tie = np.unique(rows.score, return_inverse=True)
     weight = np.ones(len(tie)) if rows.weight is None else rows.weight.astype(np.float64)
     up, down = (
         np.bincount(tie, weight * x, len(distinct)) for x in (rows.positive, ~rows.positive)
     )
+    return tie, weight, up, down
+
+
+def auc_influence(rows: Scored) -> tuple[float, Array]:
+    """The AUC, and each row's share of its class's weight times (its placement - the AUC).
+
+    A row's placement is the share of the other class that it is rightly ordered against.
+    """
+    tie, weight, up, down = _ties(rows)
     with np.errstate(invalid="ignore"):
         up_below, down_below = ((x.cumsum() - x / 2) / x.sum() for x in (up, down))
         auc = min(float((up * down_below).sum() / up.sum()), 1.0)
         placement = np.where(rows.positive, down_below[tie], 1 - up_below[tie])
     totals = np.where(rows.positive, up.sum(), down.sum())
     return auc, (placement - auc) * (weight / np.where(totals > 0, totals, 1.0))
+
+
+def precision_influence(rows: Scored) -> Array:
+    """Each row's weight times the slope of average precision in that weight."""
+    tie, weight, up, down = _ties(rows)
+    tp, flagged = (x[::-1].cumsum()[::-1] for x in (up, up + down))
+    precision, share = (x / np.where(tp > 0, flagged, 1.0) for x in (tp, up))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        if_positive = precision + (share * (1 - precision)).cumsum() - up @ precision / tp[0]
+        if_negative = -(share * precision).cumsum()
+        return np.where(rows.positive, if_positive[tie], if_negative[tie]) * (weight / tp[0])
