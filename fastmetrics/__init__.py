@@ -1,5 +1,8 @@
 """Exact model evaluation, many times faster: metrics, curves, intervals and cross-validation."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from fastmetrics.api import evaluate
 from fastmetrics.config import config_context, get_config, set_config
 from fastmetrics.errors import UndefinedMetricWarning
@@ -84,6 +87,10 @@ from fastmetrics.metrics.retrieval import (
 )
 from fastmetrics.warm import warmup
 
+if _TYPE_CHECKING:
+    from fastmetrics.reporting import plot
+    from fastmetrics.reporting.report import report
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -149,12 +156,14 @@ __all__ = [
     "metric_at_thresholds",
     "multilabel_confusion_matrix",
     "ndcg_score",
+    "plot",
     "pr_band",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",
     "r2_score",
     "recall_score",
+    "report",
     "roc_auc_score",
     "roc_band",
     "roc_curve",
@@ -169,3 +178,16 @@ __all__ = [
     "xgboost_params",
     "zero_one_loss",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Plots and reports load on first use, to keep the import quick."""
+    if name == "plot":
+        return _import_module("fastmetrics.reporting.plot")
+    if name == "report":
+        return _import_module("fastmetrics.reporting.report").report
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

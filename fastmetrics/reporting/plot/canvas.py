@@ -1,0 +1,81 @@
+"""What the plots share: axes, colours, legends, and names that stay text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from fastmetrics.errors import invalid_parameter, require
+from fastmetrics.evaluation.evaluate import models_of
+from fastmetrics.reporting.names import all_shown
+
+Axes: TypeAlias = Any  # Matplotlib is optional, so its types cannot be named
+
+# Okabe and Ito's palette for colour-blind readers. Its yellow is too faint on white, so grey
+# stands in. Dashes and markers tell series apart without colour too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
+DASHES = ("-", (0, (5, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1.5, 1)), (0, (8, 1.5, 2, 1.5)))
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+GUIDE = {"color": "#777777", "linestyle": ":", "linewidth": 1.2, "zorder": 1.5}
+_SERIES = "fastmetrics-series"
+
+
+def axes_or_new(ax: Axes | None, height: float = 4.2) -> Axes:
+    if ax is None:
+        pyplot = require("matplotlib.pyplot", "fm.plot")
+        return pyplot.subplots(figsize=(5.6, height), layout="constrained")[1]
+    if not hasattr(ax, "plot"):
+        raise invalid_parameter("ax", type(ax).__name__, "one Matplotlib Axes")
+    return ax
+
+
+def literal(text: str) -> str:
+    """Text that Matplotlib neither reads as maths nor, for its underscore, hides from a legend."""
+    if require("matplotlib", "fm.plot").rcParams["text.parse_math"]:
+        text = text.replace("$", r"\$")
+    return "\u200b" + text if text.startswith("_") else text
+
+
+def literals(names: Iterable[Any], longest: int = 32) -> list[str]:
+    return [literal(text) for text in all_shown(names, longest)]
+
+
+def named_models(y_pred: Any) -> list[tuple[str, Any]]:
+    """Each model's name for a legend, which is empty for a lone one, and its predictions."""
+    names, predictions = models_of(y_pred)
+    return list(zip(literals(names) if names else [""], predictions.values(), strict=True))
+
+
+def captioned(name: str, note: str) -> str:
+    return f"{name}: {note}" if name and note else name or note
+
+
+def next_style(ax: Axes, marker: bool = False) -> dict[str, Any]:
+    """Options for a new series' line, unlike those of series that earlier calls drew there."""
+    k = sum((line.get_gid() or "").startswith(_SERIES) for line in ax.lines)
+    style = {"color": COLOURS[k % len(COLOURS)], "linestyle": DASHES[k % len(DASHES)]}
+    style |= {"gid": f"{_SERIES}-{k}"}
+    return style | {"marker": MARKERS[k % len(MARKERS)]} if marker else style
+
+
+def guide(ax: Axes, x: Any, y: Any, label: str) -> None:
+    """A reference line, unless an earlier call drew it."""
+    if label not in ax.get_legend_handles_labels()[1]:
+        ax.plot(x, y, label=label, **GUIDE)
+
+
+def finish(ax: Axes, x: str, y: str, legend: str | None = "best", grid: str = "both") -> Axes:
+    ax.set_xlabel(x, usetex=False)
+    ax.set_ylabel(y, usetex=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis=grid, color="#888888", alpha=0.2, linewidth=0.6)
+    ax.set_axisbelow(True)
+    if legend and (labels := ax.get_legend_handles_labels()[1]):
+        place: dict[str, Any] = {"loc": legend}
+        if legend == "above" or len(labels) > 5:
+            columns = max(66 // (max(map(len, labels)) + 7), 1)  # as many as fit across
+            place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns}
+        drawn = ax.legend(**place, fontsize="small", edgecolor="none", framealpha=0.85)
+        for text in drawn.get_texts():
+            text.set_usetex(False)
+    return ax

@@ -1,0 +1,87 @@
+"""Numbers in words and digits. Rounding never turns "nearly all" into "all", or a few into none."""
+
+from __future__ import annotations
+
+import math
+from decimal import ROUND_CEILING, Context, Decimal
+
+UNDEFINED = "undefined"
+
+
+def decimal(value: float, places: int = 3, whole: float = 1.0) -> str:
+    """With `places` decimals, or as many more as keep it from reading as 0 or as `whole`."""
+    if not math.isfinite(value):
+        return UNDEFINED if math.isnan(value) else "infinite"
+    if value and not 1e-6 <= abs(value) < 1e15:
+        return f"{value:.3g}"
+    if abs(value - whole) > 1e-12:
+        while places < 13 and value and round(value, places) in (0, whole):
+            places += 1
+    return f"{value + 0.0:,.{places}f}"
+
+
+def places_for(size: float, digits: int = 3) -> int:
+    """The decimals that show `digits` significant digits of a number of this size."""
+    if not size or not math.isfinite(size):
+        return 0
+    return max(digits - 1 - math.floor(math.log10(abs(size))), 0)
+
+
+def _trimmed(text: str) -> str:
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def amount(value: float) -> str:
+    """A count, a weight or a quantity: every whole digit, and at least three significant ones."""
+    return _trimmed(decimal(value, places_for(value), math.inf))
+
+
+def at_most(value: float) -> str:
+    """As `amount`, rounded up so that it is still a limit."""
+    digits = max(3, len(f"{value:.0f}"))
+    return amount(float(Context(digits, ROUND_CEILING).plus(Decimal(f"{value:.14g}"))))
+
+
+def percent(share: float, places: int | None = None) -> str:
+    if math.isnan(share):
+        return UNDEFINED
+    if places is None:
+        return _trimmed(decimal(100 * share, 1, 100.0)) + "%"
+    return decimal(100 * share, places, 100.0) + "%"
+
+
+def count_of(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def of_every_100(hit: float, missed: float, things: str) -> str:
+    """As in "83 of every 100 positives". Some weight must be in `hit` or `missed`."""
+    if not hit or not missed:
+        return f"{'all' if hit else 'none of'} the {things}"
+    rounded = round(100 * (hit / (hit + missed)))
+    return (
+        f"{ {0: 'fewer than 1', 100: 'more than 99'}.get(rounded, rounded) } of every 100 {things}"
+    )
+
+
+def catches(tp: float, fn: float) -> str:
+    return (
+        f"catches {of_every_100(tp, fn, 'positives')}" if tp or fn else "has no positives to catch"
+    )
+
+
+def alerts(tp: float, fp: float) -> str:
+    if not tp or not fp:
+        return "every alert is real" if tp else "no alert is real" if fp else "it raises no alerts"
+    share = tp / (tp + fp)
+    if share < 1e-15:
+        return "almost no alert is real"
+    one_in = round(1 / share)
+    # "1 in 3" would be a poor name for 39%, so it is used only where it rounds to the same.
+    if share < 0.05 or (one_in > 1 and round(100 / one_in) == round(100 * share)):
+        return f"1 alert in {one_in:,} is real"
+    return f"{of_every_100(tp, fp, 'alerts')} are real"
+
+
+def listing(items: list[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
