@@ -112,7 +112,7 @@ def context(found: Findings) -> str:
         text += f", with {count_of(len(cases.classes), 'class', 'classes')}"
     text += "."
     if cases.w is not None:
-        text += " Cases are weighted, and every count and share here goes by weight."
+        text += " Cases are weighted, and all results go by weight."
     if cases.task.name == "binary":
         text += (
             f" A positive is a case labelled “{shown(cases.classes[1])}” "

@@ -139,4 +139,4 @@ def penalty(result: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_xscale("log")
     else:
         ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min(initial=1.0))
-    return finish(ax, "Penalty (alpha)", f"Held-out {literals([result.metric])[0]}")
+    return finish(ax, "Penalty (alpha)", f"Held-out {literals([result.metric])[0]}", "above")
