@@ -127,7 +127,7 @@ def tiny_updates(n_updates=1000):
             accumulator.update(y, p)
         return accumulator.result()["mse"]
 
-    return Race(ours, {SKLEARN: lambda: [sk.mean_squared_error(y, p) for _ in range(n_updates)][0]})
+    return Race(ours, {SKLEARN: lambda: max(sk.mean_squared_error(y, p) for _ in range(n_updates))})
 
 
 def same_interval(ours, theirs):

@@ -24,7 +24,7 @@ class Reference:
         self.cases = {case["id"]: case for case in cases}
 
     def data(self, name):
-        return pd.read_csv(REFERENCE / name, float_precision="round_trip")
+        return pd.read_csv(REFERENCE / name, engine="pyarrow")  # it rounds correctly
 
     def starting(self, prefix):
         found = [case for name, case in self.cases.items() if name.startswith(prefix)]

@@ -128,7 +128,7 @@ def test_the_scale_of_weights_never_matters(backend, family, scale):
 class TestAcrossBlocksAndThreads:
     """Sizes pass the kernels' blocks, the size sorted whole, and the size cut into chunks."""
 
-    @pytest.mark.parametrize("copies", [35, 820, 4400])
+    @pytest.mark.parametrize("copies", [35, 820, 2200, 4400])
     def test_many_copies_equal_naive(self, backend, family, weighted, copies):
         data, expected = small(family, weighted)
         expected = {name: x for name, x in expected.items() if name not in IN_WEIGHT_UNITS}

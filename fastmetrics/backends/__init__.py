@@ -9,6 +9,8 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+import numpy as np
+
 from fastmetrics.config import settings, stand_ins
 from fastmetrics.errors import warn
 
@@ -17,11 +19,17 @@ _loaded: dict[str, Any] = {}
 
 def backend() -> Any:
     """The package of primitives that the settings choose."""
-    name = settings().backend
-    return _loaded.get(name) or _loaded.setdefault(name, _load(name))
+    try:
+        return _loaded[settings().backend]
+    except KeyError:
+        name = settings().backend
+    return _loaded.setdefault(name, _load(name))
 
 
 def _load(name: str) -> Any:
+    # glibc keeps freed blocks for reuse only up to the largest size it has seen freed. Showing it
+    # one untouched block spares every chunk's temporaries their page faults (mallopt(3)).
+    np.empty(30 << 20, np.uint8)
     if name == "numba":
         try:
             importlib.import_module("numba")

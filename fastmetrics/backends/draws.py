@@ -1,25 +1,59 @@
-"""The random draws of a resample, written once so that both back ends make the same ones.
+"""The random draws of a resample, specified once so that both back ends make the same ones.
 
-The generator is SplitMix64 (Steele, Lea and Flood, 2014): word `k` of a stream is a hash of its
-seed and `k`. The top 54 bits of a word are read as a fraction whose leading digits in base `size`
-are four draws.
+Drawing n units one at a time costs a scattered write each. Instead every unit first gets an
+independent Poisson count with a mean just under 1, which vectorises. Given their total T, such
+counts are exactly T draws with replacement, so n - T ordinary draws complete a true resample. In
+the rare case that T exceeds n, all n are drawn the ordinary way.
+
+A count takes 16 random bits, compared with Poisson probabilities rounded down. The few values that
+rounding leaves over escape to a second draw from what was rounded away, so nothing is approximated.
 """
 
 from __future__ import annotations
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from fastmetrics.backends.records import Numeric
+from fastmetrics.backends.records import Array, Numeric
 
-# Draws land in blocks of at most this many units, which fit the first-level cache.
-DRAW_BLOCK = 1024
-DRAWS_PER_WORD = 4
-FRACTION_BITS = np.uint64(54)
-FRACTION_MASK = np.uint64((1 << 54) - 1)
+ESCAPE = 8  # the count that stands for "draw again"
+_LARGEST_COUNT = 24  # larger ones together are rarer than a float64 can express
+_MARGIN = 2.5  # standard deviations between the expected total and n
 
 
-def fraction(seed: Numeric, k: Numeric) -> Numeric:
+def word(seed: Numeric, k: Numeric) -> Numeric:
+    """Word `k` of a SplitMix64 stream (Steele, Lea and Flood, 2014); it needs no earlier one."""
     z = seed + (k + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (z ^ (z >> np.uint64(31))) >> np.uint64(10)
+    return z ^ (z >> np.uint64(31))
+
+
+def fraction(bits: Numeric) -> Numeric:
+    """A word as a number in [0, 1)."""
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+class Strata(NamedTuple):
+    """Stratum s holds the units `edges[s]:edges[s + 1]`, and uses row `law[s]` of the tables."""
+
+    edges: Array
+    law: Array
+    limits: Array  # a count is the number of these that its 16 bits exceed
+    leftovers: Array  # an escaped count is the number of these that a fraction reaches
+
+
+def strata_of(edges: Array) -> Strata:
+    sizes, law = np.unique(np.diff(edges), return_inverse=True)
+    mean = np.maximum(1 - _MARGIN / np.sqrt(sizes), 0.0)[:, None]
+    factorials = [float(math.factorial(k)) for k in range(_LARGEST_COUNT)]
+    shares = 2**16 * np.exp(-mean) * mean ** np.arange(_LARGEST_COUNT) / factorials
+    rounded = np.floor(shares[:, :ESCAPE])
+    shares[:, :ESCAPE] -= rounded
+    leftovers = shares.cumsum(axis=1)
+    leftovers /= np.maximum(leftovers[:, -1:], 1.0)  # a whole number, or 0 if nothing escapes
+    return Strata(
+        edges, law, (rounded.cumsum(axis=1) - 1).astype(np.uint16), leftovers[:, :-1].copy()
+    )

@@ -49,6 +49,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
+def can_use_threads() -> bool:
+    return not _inside_task.get() and thread_count() > 1
+
+
 def parallel_map(
     task: Callable[[Item], Output], items: Sequence[Item], max_threads: int | None = None
 ) -> list[Output]:
@@ -56,7 +60,7 @@ def parallel_map(
 
     The caller works too, so Ctrl-C is seen between tasks. Nested calls run serially.
     """
-    threads = 1 if len(items) < 2 or _inside_task.get() else thread_count()
+    threads = 1 if len(items) < 2 or max_threads == 1 or _inside_task.get() else thread_count()
     helpers = min(threads, len(items), max_threads or threads) - 1
     if helpers < 1:
         return [task(item) for item in items]

@@ -10,10 +10,10 @@ import numpy as np
 
 from fastmetrics.evaluation import storage
 from fastmetrics.evaluation.evaluate import results_of
-from fastmetrics.evaluation.gathering import Gathered, partial_of_batch, with_tallies
+from fastmetrics.evaluation.gathering import Gathered, partial_of, read_batch, with_tallies
 from fastmetrics.evaluation.plan import Partial, Plan, plan_for
 from fastmetrics.evaluation.results import Results
-from fastmetrics.evaluation.staging import Staging
+from fastmetrics.evaluation.shortcuts import Precedent, Staging
 from fastmetrics.inputs import options
 from fastmetrics.metrics.registry import Metrics
 from fastmetrics.statistics.coarse import bounded_summary, can_be_bounded
@@ -55,6 +55,7 @@ class Accumulator:
                     raise ValueError(f"{name} cannot be bounded from bins; leave out max_bins")
         self._plan, self._max_bins = plan, max_bins
         self._staging, self._arena = Staging.for_plan(plan), Arena()
+        self._precedent: Precedent | None = None
         # One assignment replaces both what is gathered and the count of staged rows, so a failure
         # or an interrupt leaves the accumulator as it was.
         self._state = Gathered.of(plan, max_bins, merged), 0
@@ -64,20 +65,23 @@ class Accumulator:
         self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, by: Any = None
     ) -> Accumulator:
         """Add a batch, and return this accumulator. A batch that is refused changes nothing."""
-        if self._staging is not None and by is None:
-            with self._lock:
-                if self._state[1] > self._staging.nearly_full:
-                    self._state = self._unstaged(), 0
-                gathered, n_staged = self._state
-                # The first batch takes the general way, which settles the shape.
-                shape = gathered.shape
-                is_plain = shape is not None and shape.form == "vector" and not shape.key_kinds
-                if is_plain and (end := self._staging.put(y_true, y_pred, sample_weight, n_staged)):
-                    self._state = gathered, end
-                    return self
-        if partial := partial_of_batch(self._plan, y_true, y_pred, sample_weight, by):
-            with self._lock:
-                self._add(with_tallies(partial, self._arena.own))
+        partial, staging, precedent = None, self._staging, self._precedent
+        if by is None:
+            if (
+                staging
+                and staging.suits(y_true)
+                and self._staged(staging, y_true, y_pred, sample_weight)
+            ):
+                return self
+            partial = precedent.partial(y_true, y_pred, sample_weight) if precedent else None
+        if partial is None:
+            if (reading := read_batch(self._plan, y_true, y_pred, sample_weight)) is None:
+                return self
+            partial = partial_of(self._plan, reading, by)
+            precedent = Precedent.set_by(self._plan, reading, partial)
+        with self._lock:
+            self._add(with_tallies(partial, self._arena.own))
+            self._precedent = precedent
         return self
 
     def merge(self, other: Accumulator) -> Accumulator:
@@ -155,6 +159,18 @@ class Accumulator:
     def _add(self, partial: Partial) -> None:
         gathered, n_staged = self._state
         self._state = gathered.plus(partial), n_staged
+
+    def _staged(self, staging: Staging, y_true: Any, y_pred: Any, sample_weight: Any) -> bool:
+        with self._lock:
+            if self._state[1] > staging.nearly_full:
+                self._state = self._unstaged(), 0
+            gathered, n_staged = self._state
+            shape = gathered.shape  # settled by the first batch, which goes the general way
+            if shape is None or shape.form != "vector" or shape.key_kinds:
+                return False
+            if end := staging.put(y_true, y_pred, sample_weight, n_staged):
+                self._state = gathered, end
+            return end > 0
 
     def _unstaged(self) -> Gathered:
         gathered, n_staged = self._state

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fastmetrics.evaluation.plan import Partial, Plan, Shape
+from fastmetrics.evaluation.reading import Reading
 from fastmetrics.inputs.arrays import is_empty
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.inputs.rows import as_weights
@@ -14,22 +15,35 @@ from fastmetrics.statistics.compaction import compacted
 from fastmetrics.statistics.tally import Columns
 
 # Sizes are in stored entries. A partial's own Python objects count as this many.
-_PARTIAL_OVERHEAD = 1 << 12
+_PARTIAL_OVERHEAD = 1 << 10
 _SMALLEST_MERGE = 1 << 18
+
+
+def read_batch(
+    plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, name: str = "y_pred"
+) -> Reading | None:
+    """None if the batch has no rows."""
+    w = as_weights(sample_weight, allow_all_zero=True)
+    if is_empty(y_true) and is_empty(y_pred) and (w is None or not len(w)):
+        return None
+    return plan.read(y_true, y_pred, w, name, is_batch=True)
+
+
+def partial_of(plan: Plan, reading: Reading, by: Any) -> Partial:
+    return plan.build(reading, None if by is None else as_groups(by, reading.n_rows))
 
 
 def partial_of_batch(
     plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, by: Any, name: str = "y_pred"
 ) -> Partial | None:
     """The partial of one batch, or None if it has no rows. Its tallies may view the inputs."""
-    w = as_weights(sample_weight, allow_all_zero=True)
-    if is_empty(y_true) and is_empty(y_pred) and (w is None or not len(w)):
-        return None
-    reading = plan.read(y_true, y_pred, w, name, is_batch=True)
-    return plan.build(reading, None if by is None else as_groups(by, reading.n_rows))
+    reading = read_batch(plan, y_true, y_pred, sample_weight, name)
+    return None if reading is None else partial_of(plan, reading, by)
 
 
 def with_tallies(partial: Partial, change: Callable[[Columns], Columns]) -> Partial:
+    if Columns not in map(type, partial.states):
+        return partial
     states = tuple(change(x) if isinstance(x, Columns) else x for x in partial.states)
     return partial._replace(states=states)
 
@@ -64,7 +78,8 @@ class Gathered(NamedTuple):
 
     def plus(self, partial: Partial) -> Gathered:
         plan, max_bins, shape, merged, merged_size, waiting, waiting_size = self
-        shape = plan.joint_shape(shape or partial.shape, partial.shape)
+        if shape is not partial.shape:
+            shape = plan.joint_shape(shape or partial.shape, partial.shape)
         waiting_size += _size(partial)
         more = Gathered(
             plan, max_bins, shape, merged, merged_size, (partial, waiting), waiting_size

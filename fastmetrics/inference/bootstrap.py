@@ -39,7 +39,7 @@ def estimate_of(
         low, high = np.clip(
             intervals.interval(value, defined, method, tail, skew), *bounds
         ).tolist()
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             standard_error = float((defined - defined[0]).std(ddof=1))
     n_undefined = int(np.count_nonzero(resampled.undefined))
     return Estimate(value, low, high, standard_error, None, resampled.value, n_undefined)

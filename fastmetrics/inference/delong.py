@@ -45,7 +45,7 @@ def standard_error(
         sizes = np.array([len(counted) - np.count_nonzero(counted), np.count_nonzero(counted)])
         if sizes.min() < 2:
             return math.nan, Reference()
-        squares = backend().count_binary(rows.y, rows.y, values * values)
+        _, squares = backend().count_binary(rows.y, rows.y, values * values)
         return math.sqrt(np.dot((squares[3], squares[0]), sizes / (sizes - 1))), Reference()
     cluster, n_clusters = renumbered_clusters(cluster, where)
     cell = cluster * np.int64(2) + rows.y

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.draws import DRAW_BLOCK
+from fastmetrics.backends.draws import strata_of
 from fastmetrics.backends.records import LANES, Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.errors import invalid_parameter
@@ -122,28 +122,10 @@ class Batches(NamedTuple):
 
 
 def with_replacement(units: Units, size: int, entropy: Sequence[int]) -> Batches:
-    """Each stratum draws as many units as it has. The draws are first shared among its blocks."""
-    sizes = np.diff(units.edges)
-    n_blocks = -(-sizes // DRAW_BLOCK)
-    first_block = np.cumsum(n_blocks) - n_blocks
-    stratum = np.repeat(np.arange(len(sizes)), n_blocks)
-    place = np.arange(len(stratum)) - first_block[stratum]
-    starts = units.edges[stratum] + sizes[stratum] * place // n_blocks[stratum]
-    edges = np.append(starts, units.size)
-    block_sizes, divided = np.diff(edges), np.flatnonzero(n_blocks > 1)
-
-    def counts(batch: int) -> Array:
-        generator = np.random.default_rng([*entropy, batch])
-        n_draws = block_sizes.repeat(LANES).reshape(-1, LANES)
-        for k in divided:
-            blocks = slice(first_block[k], first_block[k] + n_blocks[k])
-            n_draws[blocks] = generator.multinomial(
-                sizes[k], block_sizes[blocks] / sizes[k], LANES
-            ).T
-        seeds = generator.bit_generator.random_raw(n_draws.shape)
-        return backend().draw_counts(seeds, n_draws, edges)
-
-    return Batches(size, units.size, counts)
+    """Each stratum draws as many units as it has."""
+    strata = strata_of(units.edges)
+    seeds = np.random.default_rng(entropy).bit_generator.random_raw((-(-size // LANES), 3))
+    return Batches(size, units.size, lambda batch: backend().draw_counts(seeds[batch], strata))
 
 
 def swaps(units: Units, size: int, entropy: Sequence[int]) -> Batches:

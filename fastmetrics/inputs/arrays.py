@@ -139,7 +139,7 @@ def as_numbers(values: Any, name: str, exact: bool = False) -> Array:
 
     Python objects become float64 or, if that would merge two and `exact` is set, long doubles.
     """
-    array = as_array(values, name)
+    array = values if type(values) is np.ndarray and values.ndim else as_array(values, name)
     if array.dtype.kind not in "fiub":
         if array.dtype.kind not in "OUST":
             raise ValueError(f"{name} must hold real numbers, not {array.dtype}")

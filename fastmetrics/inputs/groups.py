@@ -56,7 +56,7 @@ def as_groups(by: Any, n_rows: int, name: str = "by") -> Groups:
                 raise ValueError(f"each key of {name} must be one column, not {column.shape}")
             column = encode(column, name)
         if len(column.codes) != n_rows:
-            raise ValueError(f"{name} has {len(column.codes):,} rows, but y_true has {n_rows:,}")
+            raise ValueError(f"{name} has {len(column.codes):,} rows, but the data has {n_rows:,}")
         columns.append(column)
     if not columns:
         raise ValueError(f"{name} has no key columns")

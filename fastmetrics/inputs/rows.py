@@ -107,6 +107,11 @@ class Rows:
         block.names, block.n_groups, block.categories = self.names, self.n_groups, self.categories
         return block
 
+    def whole(self) -> Rows:
+        """As `block()`, but these very rows if there is nothing to read or check."""
+        is_read = self.w is None and self.read_y is None and self.read_p is None
+        return self if is_read else self.block()
+
     def with_weights(self, w: Array | None) -> Rows:
         changed = copy.copy(self)
         changed.w = w
@@ -123,7 +128,7 @@ class Rows:
     def map(self, task: Callable[[Rows], Output]) -> list[Output]:
         """`task` of each block, on all threads."""
         if self.p.size < 2 * SMALLEST_CHUNK:
-            return [task(self.block())]
+            return [task(self.whole())]
         return parallel_map(lambda cut: task(self.block(cut)), chunks(len(self), self.width))
 
     def check(self, domain: Domain) -> None:
@@ -181,8 +186,9 @@ class Binary:
 
         def read(values: Array, start: int) -> Array:
             if low == high:
-                return np.full(len(values), yes == low)
-            if yes in (low, high):
+                if backend().mark(values, low, low) is not None:
+                    return np.full(len(values), yes == low)
+            elif yes in (low, high):
                 marks = backend().mark(values, low if yes == high else high, yes)
                 if marks is not None:
                     return marks

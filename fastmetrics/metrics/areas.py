@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -14,7 +15,7 @@ from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers, as_vector
 from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
-from fastmetrics.inputs.labels import Labels, as_labels, positive_class
+from fastmetrics.inputs.labels import Labels, as_labels, positive_class, two_values
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
 from fastmetrics.metrics import ranking
 from fastmetrics.metrics.probability import rows_sum_to_one
@@ -49,8 +50,18 @@ def _swept(measure: Measure, source: Source, rows: Rows) -> Swept:
 def _binary(
     measure: Measure, truth: Labels, scores: Array, w: Any, choose: Callable[[Collection[Any]], Any]
 ) -> float:
-    pieces = binary_rows(truth, scores, w, "y_score", choose).map(SCORES.single)
-    return measure.finish(swept_of(measure.terms, [backend().sweep(pieces, 1, measure.terms)]))
+    labels, terms = truth.values, measure.terms
+    swept = None
+    # On a thousand rows the general way would spend longer in Python than in the sort.
+    if w is None and truth.categories is None and labels.shape == scores.shape and len(labels):
+        classes = two_values(labels, truth.name)
+        if len(classes) == 2:
+            classes.remove(positive := choose(classes))
+            swept = backend().sweep_short(scores, labels, (classes.pop(), positive), terms)
+    if swept is None:
+        pieces = binary_rows(truth, scores, w, "y_score", choose).map(SCORES.single)
+        swept = backend().sweep(pieces, 1, terms)
+    return measure.finish(swept_of(terms, [swept]))
 
 
 def _averaged(measure: Measure, rows: Rows, average: str | None, fill: Callable[[Any], Any]) -> Any:
@@ -71,6 +82,7 @@ def _averaged(measure: Measure, rows: Rows, average: str | None, fill: Callable[
 
 def _per_row(measure: Measure, block: Rows) -> Swept:
     if block.y.ndim == 1:
+        block = copy.copy(block)
         block.y = block.y[:, None] == np.arange(block.p.shape[1])
     return within_rows(measure.terms, block)
 

@@ -70,7 +70,7 @@ def sample_counts(rows: Rows, labels: Any) -> list[tuple[Confusion, Array | None
 
     def count(block: Rows) -> tuple[Confusion, Array | None]:
         if columns is not None:
-            block.y, block.p = block.y[:, columns], block.p[:, columns]
+            block = Rows(block.y[:, columns], block.p[:, columns], block.w)
         return per_sample(block), block.w
 
     return rows.map(count)
@@ -174,7 +174,7 @@ def _right_and_wrong(rows: Rows) -> tuple[float, float]:
             as_whole(block.y, block.names[0], block.start)
             as_whole(block.p, block.names[1], block.start)
             right = block.y == block.p
-        return backend().count_binary(right, right, block.w)
+        return backend().count_binary(right, right, block.w)[1]
 
     parts = rows.map(count)
     return float(sum(part[0] for part in parts)), float(sum(part[3] for part in parts))

@@ -32,6 +32,10 @@ class Reducer:
             return np.stack([self.sum(column) for column in values.T], axis=-1)
         return self.cells(values, None, 1)[..., 0]
 
+    def sums(self, *columns: Array | None) -> Sequence[Numeric]:
+        """`sum` of each, which some reducers do in one pass."""
+        return [self.sum(values) for values in columns]
+
     def max(self, values: Array) -> Numeric:
         if values.ndim > 1:
             return np.stack([self.max(column) for column in values.T], axis=-1)
@@ -81,7 +85,14 @@ class ByResample(Reducer):
         self.counts, self.unit = counts, unit
 
     def cells(self, values: Array | None, cell: Array | None, n_cells: int) -> Array:
-        return backend().lane_sums(self.counts, self.unit, values, cell, n_cells)
+        if cell is None:
+            return self.sums(values)[0][:, None]
+        return backend().lane_cells(self.counts, self.unit, values, cell, n_cells)
+
+    def sums(self, *columns: Array | None) -> Sequence[Numeric]:
+        if any(values is not None and values.ndim > 1 for values in columns):
+            return super().sums(*columns)
+        return backend().lane_sums(self.counts, self.unit, columns)
 
     def _max(self, values: Array) -> Array:
         return backend().lane_max(self.counts, self.unit, values)

@@ -45,8 +45,8 @@ class Confusion(NamedTuple):
     ) -> Confusion:
         """From the second class's (TP, FP, FN, TN), in weight and, if that differs, in rows."""
         (tp, fp, fn, tn), (a, b, c, d) = cells, cells if rows is None else rows
-        pairs = np.array([[tn, tp], [fn, fp], [fp, fn], [tp, tn], [b + c + d, a + b + c]], float)
-        return cls(classes, *(pairs if pairs.ndim == 2 else np.moveaxis(pairs, 1, -1)))
+        both = np.array([tn, tp, fn, fp, fp, fn, tp, tn, b + c + d, a + b + c], float).T
+        return cls(classes, *(both[..., k : k + 2] for k in (0, 2, 4, 6, 8)))
 
     def at(self, positions: Array, classes: Array) -> Confusion:
         """These classes, given their positions here. At -1 every row is a true negative."""
@@ -68,25 +68,20 @@ def others(values: Array) -> Array:
     return sums
 
 
-def _named(rows: Rows, classes: Array) -> Array:
-    return classes if rows.categories is None else rows.categories[classes]
-
-
-def _as_binary(rows: Rows) -> tuple[Array, Array, Array] | None:
-    """The two classes and both columns as booleans, if the block has just two."""
+def _of_two_classes(rows: Rows) -> Confusion | None:
+    """The counts in one pass, if the block turns out to have just two classes."""
     y, p, (y_name, p_name) = rows.y, rows.p, rows.names
     if y.dtype.kind == p.dtype.kind == "b":
-        return _BOOLEANS, y, p
+        counts, weights = backend().count_binary(y, p, rows.w)
+        return Confusion.of_binary(weights, counts)
     pair = sorted(two_values(y, y_name, rows.start) | two_values(p, p_name, rows.start))
-    if len(pair) == 2 and all(_can_hold(x.dtype, pair) for x in (y, p)):
-        marks = backend().mark(y, *pair), backend().mark(p, *pair)
-        if marks[0] is not None and marks[1] is not None:
-            return _named(rows, np.array(pair, np.result_type(y, p))), *marks
-    return None
-
-
-def _can_hold(dtype: np.dtype[Any], labels: list[Any]) -> bool:
-    return dtype.kind == "f" or labels == [0, 1] or all(abs(x) < 2**62 for x in labels)
+    if len(pair) != 2 or max(-pair[0], pair[1]) >= 2**62:
+        return None
+    if (found := backend().count_binary(y, p, rows.w, pair)) is None:
+        return None
+    classes = np.array(pair, np.promote_types(y.dtype, p.dtype))
+    named = classes if rows.categories is None else rows.categories[classes]
+    return Confusion.of_binary(found[1], found[0], named)
 
 
 def encoded_pair(rows: Rows) -> tuple[Array, Array, Array]:
@@ -151,13 +146,8 @@ class ClassCounts(Statistic):
     key = "class_counts"
 
     def build(self, rows: Rows) -> Confusion:
-        binary = _as_binary(rows) if rows.y.ndim == 1 and rows.groups is None else None
-        if binary is None:
-            return super().build(rows)
-        classes, y, p = binary
-        counts = backend().count_binary(y, p, None)
-        weights = counts if rows.w is None else backend().count_binary(y, p, rows.w)
-        return Confusion.of_binary(weights, counts, classes)
+        is_plain = rows.y.ndim == 1 and rows.groups is None
+        return (_of_two_classes(rows) if is_plain else None) or super().build(rows)
 
     def prepare(self, rows: Rows) -> Callable[[Reducer], Confusion]:
         if rows.y.ndim > 1:

@@ -87,11 +87,12 @@ class Moments(Statistic):
         first = weight * (values - centre)
         second = first * (values - centre)
 
+        n_rows = ones if ones.ndim > 1 else None
+        columns = n_rows, n_rows if rows.w is None else weight, first, second, squared_error
+
         def reduce(reducer: Reducer) -> Spread:
-            n_rows = reducer.sum(ones)
-            total = n_rows if rows.w is None else reducer.sum(weight)
-            sums = (reducer.sum(field) for field in (first, second, squared_error))
-            return Spread(n_rows, total, centre, *sums)
+            count, total, *sums = reducer.sums(*columns)
+            return Spread(count, total, centre, *sums)
 
         return reduce
 

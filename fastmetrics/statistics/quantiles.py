@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.cuts import sample_positions
 from fastmetrics.backends.elementwise import minimum, where
 from fastmetrics.backends.records import Array, Numeric, Scored, Step, Term
+from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import SMALLEST_CHUNK
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.tally import ROUNDING, Source, Swept, Tally, sweep_with
@@ -69,7 +69,7 @@ def _from_bracket(rows: Rows, source: Source, share: float) -> Numeric | None:
         for piece, (low, high) in zip(source.columns(block), brackets, strict=True):
             over = piece.score > high
             inside = piece.take(np.flatnonzero((piece.score >= low) ^ over))
-            above, _, _, rest = backend().count_binary(over, over, piece.weight)
+            _, (above, _, _, rest) = backend().count_binary(over, over, piece.weight)
             parts.append((inside, above, above + rest))
         return parts
 

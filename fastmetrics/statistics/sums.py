@@ -57,8 +57,10 @@ class Sum(Statistic):
         values = weighted(self.term, self.values(rows).T, rows.w).T
 
         def reduce(reducer: Reducer) -> Total:
-            value = reducer.sum(values) if self.term.reduce == "sum" else reducer.max(values)
-            weight = reducer.sum(rows.w)
+            if self.term.reduce == "sum":
+                value, weight = reducer.sums(values, rows.w)
+            else:
+                value, weight = reducer.max(values), reducer.sum(rows.w)
             return Total(value, weight[..., None] if values.ndim > 1 and weight.ndim else weight)
 
         return reduce

@@ -7,7 +7,7 @@ import scipy.stats
 
 import fastmetrics as fm
 from fastmetrics.backends import compiled, elementwise, vectorised
-from fastmetrics.backends.draws import fraction
+from fastmetrics.backends.draws import strata_of, word
 from fastmetrics.backends.records import LARGEST, Term
 
 N = 150_000
@@ -55,8 +55,17 @@ def test_the_vectorised_elementary_functions_are_accurate():
 def test_the_generator_is_splitmix64():
     """The first outputs for seed 1234567, from its reference implementation."""
     published = [6457827717110365317, 3203168211198807973, 9817491932198370423]
-    words = fraction(np.full(3, 1234567, np.uint64), np.arange(3, dtype=np.uint64))
-    assert words.tolist() == [word >> 10 for word in published]
+    words = word(np.full(3, 1234567, np.uint64), np.arange(3, dtype=np.uint64))
+    assert words.tolist() == published
+
+
+@pytest.mark.parametrize("size", [7, 100, 10**8])
+def test_counts_are_exactly_poisson(size):
+    _, _, (limits,), (leftovers,) = strata_of(np.array([0, size]))
+    chances = np.diff(leftovers, prepend=0, append=1) * (2**16 - 1 - int(limits[-1]))
+    chances[: len(limits)] += np.diff(limits.astype(int), prepend=-1)
+    expected = scipy.stats.poisson.pmf(range(len(chances)), 1 - 2.5 / size**0.5)
+    np.testing.assert_allclose(chances / 2**16, expected, atol=1e-15)
 
 
 def shapes():

@@ -85,6 +85,14 @@ def test_the_positive_class_never_changes():
         told.update([3], [2])
 
 
+def test_a_batch_like_the_last_but_for_its_labels_is_read_afresh(backend):
+    zeros, ones = np.zeros(3, int), np.ones(3, int)
+    accumulator = fm.Accumulator(["tp", "tn"]).update(zeros, zeros).update(ones, ones)
+    with pytest.raises(ValueError, match="3 classes"):
+        accumulator.update(np.array([-1, 1]), np.array([-1, 1]))
+    assert dict(accumulator.update(ones, ones).update(zeros, ones).result()) == {"tp": 6, "tn": 3}
+
+
 def test_columns_keep_their_classes():
     rows = [[0.7, 0.2, 0.1], [0.1, 0.8, 0.1]]
     accumulator = fm.Accumulator(["log_loss"]).update([1, 2], rows)

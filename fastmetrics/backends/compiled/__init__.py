@@ -1,9 +1,10 @@
 """The primitives as Numba kernels. Each is documented beside its twin in `vectorised`."""
 
 from fastmetrics.backends.compiled.descent import descend, logistic_pass
+from fastmetrics.backends.compiled.draws import draw_counts
 from fastmetrics.backends.compiled.influence import auc_influence, precision_influence
 from fastmetrics.backends.compiled.labels import bin_of, count_binary, factorize, first_two, mark
-from fastmetrics.backends.compiled.resamples import draw_counts, lane_max, lane_sums, lane_sweep
+from fastmetrics.backends.compiled.resamples import lane_cells, lane_max, lane_sums, lane_sweep
 from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows
 from fastmetrics.backends.compiled.scatter import split_scatter
 from fastmetrics.backends.compiled.sums import (
@@ -15,5 +16,5 @@ from fastmetrics.backends.compiled.sums import (
     trapezoids,
     within,
 )
-from fastmetrics.backends.compiled.sweep import sweep, tally
+from fastmetrics.backends.compiled.sweep import sweep, sweep_short, tally
 from fastmetrics.backends.compiled.words import descending_order

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic, overload
 
 from fastmetrics.backends import elementwise
@@ -89,12 +89,49 @@ def top_bit(typing: Any, like: Any) -> Any:
 
 
 @intrinsic
-def _multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         product = builder.fmul(args[0], args[1], flags=("contract",))
         return builder.fadd(product, args[2], flags=("contract",))
 
     return types.float64(types.float64, types.float64, types.float64), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start loading the entry at a flat position, which need not exist, into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        byte, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(data, [args[1]]), byte)
+        builder.call(function, [address, number(0), number(3), number(1)])
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def count_above(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """How many of the 16 entries from `start` exceed `value`, in one vector comparison."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        vector = ir.VectorType(args[2].type, 16)
+        entries = builder.load(
+            builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer()), align=1
+        )
+        above = builder.fcmp_ordered(">", entries, splat(builder, args[2], vector))
+        return builder.zext(builder.ctpop(builder.bitcast(above, ir.IntType(16))), ir.IntType(64))
+
+    return types.int64(array, types.int64, array.dtype), generate
+
+
+def splat(builder: Any, value: Any, vector: Any) -> Any:
+    """LLVM code for a vector with `value` in every place."""
+    first = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
 def reducer(reduce: str) -> Any:
@@ -146,7 +183,7 @@ _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     value = coefficients[0]
     for k in range(1, len(coefficients)):
-        value = _multiply_add(value, x, coefficients[k])
+        value = multiply_add(value, x, coefficients[k])
     return value
 
 
@@ -160,7 +197,7 @@ def log(x: float) -> float:
     m = float_of(unsigned(bits - (exponent << 52)), 0.0)
     e = float_of(unsigned(exponent + _ROUNDER_BITS), 0.0) - choose(tiny, _ROUNDER + 100, _ROUNDER)
     s = (m - 1.0) / (m + 1.0)
-    return e * _LN2 + _multiply_add(s * s * s, _polynomial(s * s, _ATANH_SERIES), 2.0 * s)
+    return e * _LN2 + multiply_add(s * s * s, _polynomial(s * s, _ATANH_SERIES), 2.0 * s)
 
 
 @_compiles(elementwise.log1p)

@@ -11,7 +11,7 @@ from fastmetrics.backends.compiled.jit import Out, doubles, kernel, native
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.vectorised import labels as vectorised
 
-_LABEL_TYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i4", "i8", "f4", "f8")))
+LABEL_TYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i4", "i8", "f4", "f8")))
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -25,7 +25,7 @@ def _first_two(values: Array) -> tuple[Any, Any]:
 
 def first_two(values: Array) -> tuple[Any, Any]:
     flags = values.flags
-    if values.dtype in _LABEL_TYPES and flags.c_contiguous and flags.aligned:
+    if values.dtype in LABEL_TYPES and flags.c_contiguous and flags.aligned:
         return _first_two(values)
     return vectorised.first_two(values)
 
@@ -39,47 +39,64 @@ def _mark(values: Array, negative: Any, positive: Any, out: Out) -> bool:
     return known
 
 
+def comparable_with(values: Array, negative: Any, positive: Any) -> tuple[Any, Any]:
+    """Two labels in the one type that kernels compare these values with."""
+    if values.dtype.kind == "f":
+        return float(negative), float(positive)
+    return int(negative), int(positive)
+
+
 def mark(values: Array, negative: Any, positive: Any) -> Array | None:
     dtype = values.dtype
     if dtype.kind == "b" and positive == 1 and negative == 0:
         return values
-    if dtype not in _LABEL_TYPES:
+    if dtype not in LABEL_TYPES:
         return vectorised.mark(values, negative, positive)
-    number = float if dtype.kind == "f" else int
     out = np.empty(len(values), np.bool_)
-    known = _mark(native(values, _LABEL_TYPES), number(negative), number(positive), out)
+    known = _mark(native(values, LABEL_TYPES), *comparable_with(values, negative, positive), out)
     return out if known else None
 
 
 @kernel
-def _count(y: Array, p: Array) -> tuple[float, float, float, float]:
+def _count(y: Array, p: Array, y_pair: Any, p_pair: Any) -> tuple[Any, ...]:
     tp = actual = flagged = 0
     for start in range(0, len(y), 8192):
         # Narrow counters put four times as many rows in a vector.
         both = ys = ps = np.uint16(0)
+        known = True
         for i in range(unsigned(start), unsigned(min(start + 8192, len(y)))):
-            both, ys, ps = (
-                np.uint16(both + (y[i] & p[i])),
-                np.uint16(ys + y[i]),
-                np.uint16(ps + p[i]),
-            )
+            a, b = y[i] == y_pair[1], p[i] == p_pair[1]
+            known &= (a | (y[i] == y_pair[0])) & (b | (p[i] == p_pair[0]))
+            both, ys, ps = np.uint16(both + (a & b)), np.uint16(ys + a), np.uint16(ps + b)
+        if not known:
+            return -1.0, 0.0, 0.0, 0.0
         tp, actual, flagged = tp + both, actual + ys, flagged + ps  # type: ignore[assignment]
     return float(tp), float(flagged - tp), float(actual - tp), float(len(y) - actual - flagged + tp)
 
 
 @kernel
-def _weigh(y: Array, p: Array, w: Array) -> tuple[float, float, float, float]:
+def _weigh(y: Array, p: Array, w: Array, y_pair: Any, p_pair: Any) -> tuple[Any, ...]:
     tp = fp = fn = tn = 0.0
     for i in range(len(y)):
-        positive, negative = choose(y[i], w[i], 0.0), choose(y[i], 0.0, w[i])
-        tp, fn = add(tp, choose(p[i], positive, 0.0)), add(fn, choose(p[i], 0.0, positive))
-        fp, tn = add(fp, choose(p[i], negative, 0.0)), add(tn, choose(p[i], 0.0, negative))
+        a, b = y[i] == y_pair[1], p[i] == p_pair[1]
+        positive, negative = choose(a, w[i], 0.0), choose(a, 0.0, w[i])
+        tp, fn = add(tp, choose(b, positive, 0.0)), add(fn, choose(b, 0.0, positive))
+        fp, tn = add(fp, choose(b, negative, 0.0)), add(tn, choose(b, 0.0, negative))
     return tp, fp, fn, tn
 
 
-def count_binary(y: Array, p: Array, w: Array | None) -> tuple[float, float, float, float]:
-    y, p = native(y), native(p)
-    return _count(y, p) if w is None else _weigh(y, p, doubles(w))
+def count_binary(y: Array, p: Array, w: Array | None, pair: Any = (False, True)) -> Any:
+    if not (y.dtype in LABEL_TYPES and p.dtype in LABEL_TYPES):
+        return vectorised.count_binary(y, p, w, pair)
+    y, p, pairs = (
+        native(y, LABEL_TYPES),
+        native(p, LABEL_TYPES),
+        (comparable_with(y, *pair), comparable_with(p, *pair)),
+    )
+    counts = _count(y, p, *pairs)
+    if counts[0] < 0:
+        return None
+    return counts, counts if w is None else _weigh(y, p, doubles(w), *pairs)
 
 
 @kernel

@@ -13,10 +13,11 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import choose, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
+from fastmetrics.backends.compiled.routing import router
 from fastmetrics.backends.compiled.sums import scatter_add, weight_at
 from fastmetrics.backends.compiled.words import WORD_TYPES, labelled_word
-from fastmetrics.backends.cuts import quantile_cuts, sample_positions
 from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import parallel_map
 
 RANGE_ROWS = 1 << 15
@@ -35,27 +36,6 @@ class Partition(NamedTuple):
 
 def _scores(piece: Scored, dtype: np.dtype[Any]) -> Array:
     return native(piece.score, frozenset([dtype]), dtype)
-
-
-@kernel
-def _route(score: Array, tree: Array, levels: int, route: Out) -> None:
-    """Find each score's range in a binary tree of cuts, eight searches abreast, with no branch."""
-    leaves, one = unsigned(1 << levels), unsigned(1)
-    for i in range(0, len(score) - 7, 8):
-        s = score[i : i + 8]
-        a = b = c = d = e = f = g = h = one
-        for _ in range(levels):
-            a, b = a + a + unsigned(s[0] < tree[a]), b + b + unsigned(s[1] < tree[b])
-            c, d = c + c + unsigned(s[2] < tree[c]), d + d + unsigned(s[3] < tree[d])
-            e, f = e + e + unsigned(s[4] < tree[e]), f + f + unsigned(s[5] < tree[f])
-            g, h = g + g + unsigned(s[6] < tree[g]), h + h + unsigned(s[7] < tree[h])
-        for k, node in enumerate((a, b, c, d, e, f, g, h)):
-            route[unsigned(i + k)] = node - leaves
-    for i in range(len(score) - len(score) % 8, len(score)):
-        node = one
-        for _ in range(levels):
-            node += node + unsigned(score[i] < tree[node])
-        route[i] = node - leaves
 
 
 @kernel
@@ -138,29 +118,14 @@ def by_score(
     pieces: Sequence[Scored], dtype: np.dtype[Any], n_rows: int
 ) -> tuple[Partition, Array, Array]:
     """Partition by descending score. Also gives each range's weights, and the cuts."""
-    n_ranges = min(1 << max(n_rows // RANGE_ROWS, 1).bit_length(), _MAX_RANGES)
+    n_ranges = min(n_rows // RANGE_ROWS + 2, _MAX_RANGES - 1)
     wanted = n_ranges * _SAMPLES_PER_RANGE
-    sample = np.concatenate(
-        [
-            piece.score[sample_positions(len(piece.score), wanted * len(piece.score) // n_rows + 1)]
-            for piece in pieces
-        ]
-    ).astype(dtype)
-    # Labelled words have no room for the sign, so zero is always a cut.
-    cuts = np.sort(np.append(quantile_cuts(sample, min(n_ranges, _MAX_RANGES - 1)), 0))[::-1]
-    cuts = cuts.astype(dtype)
-    levels = len(cuts).bit_length()
-    padded = np.append(cuts, np.full((1 << levels) - len(cuts), -np.inf, dtype))
-    tree = np.concatenate(
-        [padded[:1], *(padded[(1 << k) - 1 : -1 : 2 << k] for k in reversed(range(levels)))]
-    )
-
-    def route(piece: Scored) -> Array:
-        ranges = np.empty(len(piece.score), np.uint8)
-        _route(_scores(piece, dtype), tree, levels, ranges)
-        return ranges
-
-    return *_scatter(pieces, dtype, len(cuts) + 1, route), cuts
+    sample = [
+        piece.score[sample_positions(len(piece.score), wanted * len(piece.score) // n_rows + 1)]
+        for piece in pieces
+    ]
+    cuts, route = router(np.concatenate(sample).astype(dtype), n_ranges)
+    return *_scatter(pieces, dtype, len(cuts) + 1, lambda x: route(_scores(x, dtype))), cuts
 
 
 def by_group(

@@ -2,81 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends import draws
-from fastmetrics.backends.compiled.intrinsics import choose, larger, reducer, unsigned
+from fastmetrics.backends import vectorised
+from fastmetrics.backends.compiled.intrinsics import (
+    choose,
+    larger,
+    prefetch,
+    reducer,
+    unsigned,
+)
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel
-from fastmetrics.backends.compiled.sums import weight_at
-from fastmetrics.backends.draws import DRAWS_PER_WORD, FRACTION_BITS, FRACTION_MASK
+from fastmetrics.backends.compiled.lanes import add_counts, add_multiples, load, store
 from fastmetrics.backends.records import LANES, Array, Reduction, Step, Term
 
-_fraction = inlined(draws.fraction)
+_AHEAD = 24  # rows by which fetching a unit's counts runs ahead of using them
 
 
 @inlined
-def _draw(counts: Array, size: Any, fraction: Any, n_draws: int) -> None:
-    for _ in range(n_draws):
-        scaled = fraction * size
-        counts[(scaled >> FRACTION_BITS) * unsigned(LANES)] += 1
-        fraction = scaled & FRACTION_MASK
+def _unit_of(unit: Array | None, row: int) -> Any:
+    return row if unit is None else np.int64(unit[row])
 
 
 @kernel
-def _draw_counts(seeds: Array, n_draws: Array, edges: Array, counts: Out) -> None:
-    for block in range(len(seeds)):
-        cells = counts[edges[block] * LANES : edges[block + 1] * LANES]
-        for i in range(len(cells)):
-            cells[i] = 0
-        size = unsigned(edges[block + 1] - edges[block])
-        for lane in range(LANES):
-            seed, column = seeds[block, lane], cells[lane:]
-            n_words, rest = divmod(n_draws[block, lane], DRAWS_PER_WORD)
-            for k in range(n_words):
-                _draw(column, size, _fraction(seed, unsigned(k)), DRAWS_PER_WORD)
-            _draw(column, size, _fraction(seed, unsigned(n_words)), rest)
+def _lane_cells(counts: Array, unit: Any, values: Any, cell: Array, out: Out) -> None:
+    for i in range(len(cell)):
+        times, sums = load(counts, _unit_of(unit, i)), load(out, cell[i])
+        if values is None:
+            store(out, cell[i], add_counts(sums, times))
+        else:
+            store(out, cell[i], add_multiples(sums, times, values[i]))
 
 
-def draw_counts(seeds: Array, n_draws: Array, edges: Array) -> Array:
-    counts = np.empty((edges[-1], LANES), np.uint8)
-    _draw_counts(seeds, np.ascontiguousarray(n_draws), edges, counts.ravel())
-    return counts
-
-
-@inlined
-def _index_at(index: Array | None, i: int, otherwise: int) -> Any:
-    return unsigned(otherwise) if index is None else unsigned(index[i])
-
-
-@kernel
-def _lane_sums(counts: Array, unit: Any, values: Any, cell: Any, n_rows: int, out: Out) -> None:
-    for i in range(n_rows):
-        times, sums, value = (
-            counts[_index_at(unit, i, i)],
-            out[_index_at(cell, i, 0)],
-            weight_at(values, i),
-        )
-        for lane in range(len(times)):
-            sums[lane] += choose(times[lane] > 0, np.int32(times[lane]) * value, 0.0)
-
-
-def lane_sums(
-    counts: Array, unit: Array | None, values: Array | None, cell: Array | None, n_cells: int
+def lane_cells(
+    counts: Array, unit: Array | None, values: Array | None, cell: Array, n_cells: int
 ) -> Array:
-    out = np.zeros((n_cells, LANES))
+    are_small_counts = values is None and len(cell) < 1 << 23
+    out = np.zeros((n_cells, LANES), np.int32 if are_small_counts else np.float64)
+    _lane_cells(counts, indices(unit), doubles(values), indices(cell), out)
+    if values is not None and np.isnan(out).any():  # an infinite value met a count of zero
+        return vectorised.lane_cells(counts, unit, values, cell, n_cells)
+    return out.T.astype(np.float64, copy=False)
+
+
+@kernel
+def _lane_sums(
+    counts: Array, unit: Any, a: Any, b: Any, c: Any, d: Any, n_rows: int, times: Out, out: Out
+) -> None:
+    total, of_a, of_b, of_c, of_d = (
+        load(times, 0),
+        load(out, 0),
+        load(out, 1),
+        load(out, 2),
+        load(out, 3),
+    )
+    for i in range(n_rows):
+        row = load(counts, _unit_of(unit, i))
+        total = add_counts(total, row)
+        if a is not None:
+            of_a = add_multiples(of_a, row, a[i])
+        if b is not None:
+            of_b = add_multiples(of_b, row, b[i])
+        if c is not None:
+            of_c = add_multiples(of_c, row, c[i])
+        if d is not None:
+            of_d = add_multiples(of_d, row, d[i])
+    store(times, 0, total)
+    for k, sums in enumerate((of_a, of_b, of_c, of_d)):
+        store(out, k, sums)
+
+
+def lane_sums(counts: Array, unit: Array | None, columns: Sequence[Array | None]) -> Array:
+    given = [doubles(x) for x in columns if x is not None]
+    times, out = np.zeros((1, LANES), np.uint32), np.zeros((4, LANES))
     n_rows = len(counts if unit is None else unit)
-    _lane_sums(counts, indices(unit), doubles(values), indices(cell), n_rows, out)
-    return out.T
+    a, b, c, d = given + [None] * (4 - len(given))
+    _lane_sums(counts, indices(unit), a, b, c, d, n_rows, times, out)
+    if np.isnan(out).any():
+        return vectorised.lane_sums(counts, unit, columns)
+    sums = iter(out)
+    return np.array([times[0] if x is None else next(sums) for x in columns], float)
 
 
 @kernel
 def _lane_max(counts: Array, unit: Any, values: Array, out: Out) -> None:
     for i in range(len(values)):
-        times, value = counts[_index_at(unit, i, i)], values[i]
+        times, value = counts[_unit_of(unit, i)], values[i]
         for lane in range(len(times)):
             out[lane] = choose(times[lane] > 0, larger(out[lane], value), out[lane])
 
@@ -99,6 +114,7 @@ def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
         counts: Array, unit: Array, score: Array, signed: Array, last: Array, a: float, s: Out
     ) -> None:
         for i in range(len(unit)):
+            prefetch(counts, unit[min(i + _AHEAD, len(unit) - 1)] * LANES)
             times, value = counts[unsigned(unit[i])], score[i]
             up, down = larger(signed[i], 0.0), larger(-signed[i], 0.0)
             if not last[i]:

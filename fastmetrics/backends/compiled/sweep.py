@@ -11,6 +11,7 @@ import numpy as np
 from fastmetrics.backends.compiled import partition, words
 from fastmetrics.backends.compiled.intrinsics import double, reducer, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
+from fastmetrics.backends.compiled.labels import LABEL_TYPES, comparable_with
 from fastmetrics.backends.records import (
     Array,
     Beyond,
@@ -22,13 +23,13 @@ from fastmetrics.backends.records import (
     joined,
     score_type,
 )
-from fastmetrics.backends.threads import chunks, parallel_map
+from fastmetrics.backends.threads import LARGEST_CHUNK, SMALLEST_CHUNK, parallel_map
 from fastmetrics.backends.vectorised import sweep as vectorised_sweep
 from fastmetrics.backends.vectorised import tally as vectorised_tally
 
 Output = TypeVar("Output")
 
-_ONE_RANGE = 3 * partition.RANGE_ROWS // 2  # fewer rows are sorted whole, on one thread
+_ONE_RANGE = 1 << 17  # fewer rows are sorted whole
 
 
 @cache
@@ -73,11 +74,26 @@ def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any
     return kernel(whole, captured), kernel(groups, captured)
 
 
-def _sort_whole(piece: Scored) -> tuple[Array, int]:
-    score = native(piece.score, words.FLOATS)
+def _sort_whole(score: Array, labels: Array, pair: Any = (False, True)) -> tuple[Array, int] | None:
+    score, labels = native(score, words.FLOATS), native(labels, LABEL_TYPES)
     packed = np.empty(len(score), words.WORD_TYPES[score.itemsize])
-    split = words.pack_labelled(score, native(piece.positive), packed)
-    return words.sort_labelled(packed, split, score)
+    negative, positive = comparable_with(labels, *pair)
+    split = words.pack_labelled(score, labels, negative, positive, packed)
+    return None if split < 0 else words.sort_labelled(packed, split, score)
+
+
+def sweep_short(score: Array, labels: Array, pair: Any, terms: Sequence[Term]) -> Any:
+    if not (
+        0 < len(score) < _ONE_RANGE and score.dtype in words.FLOATS and labels.dtype in LABEL_TYPES
+    ):
+        return None
+    if (tallied := _sort_whole(score, labels, pair)) is None:
+        return None
+    out, steps = tallied
+    values = [out.item(1, steps - 1), out.item(2, steps - 1)]
+    for function, parameter, reduce in terms:
+        values.append(_sweep_kernels(function, reduce)[0](out, steps, parameter))
+    return values
 
 
 def _as_tallied(out: Array, steps: int, running: bool) -> Tallied:
@@ -98,8 +114,8 @@ def _each_range(
     n_rows = sum(len(piece.score) for piece in pieces)
     if n_rows < _ONE_RANGE:
         rows = joined(pieces)
-        if rows.weight is None and rows.group is None:
-            return [visit(_as_tallied(*_sort_whole(rows), running), None)]
+        if rows.weight is None and rows.group is None and (whole := _sort_whole(*rows[:2])):
+            return [visit(_as_tallied(*whole, running), None)]
         signed = (rows.positive * 2.0 - 1.0) * (1.0 if rows.weight is None else rows.weight)
         every = range(n_groups)
         return [
@@ -137,9 +153,14 @@ def _each_range(
 
 
 def _cuts_of(piece: Scored, n_rows: int) -> list[slice]:
-    """Pieces about as long as the chunks of all the rows, and at least two for two threads."""
-    length, size = len(piece.score), -(-n_rows // max(len(chunks(n_rows)), 2))
-    return [slice(start, start + size) for start in range(0, length, size)]
+    """Short enough to share among threads, and to convert in cache if the layout needs it."""
+    is_ready = piece.score.flags.c_contiguous and (
+        piece.weight is None or piece.weight.dtype == float
+    )
+    size = min(
+        max(n_rows // 16, SMALLEST_CHUNK // 2) + 1, LARGEST_CHUNK if is_ready else SMALLEST_CHUNK
+    )
+    return [slice(start, start + size) for start in range(0, len(piece.score), size)]
 
 
 def _sortable_type(pieces: Sequence[Scored]) -> np.dtype[Any] | None:
@@ -164,15 +185,10 @@ def tally(pieces: Sequence[Scored], n_groups: int = 1, running: bool = True) -> 
 def sweep(
     pieces: Sequence[Scored], n_groups: int, terms: Sequence[Term], beyond: Beyond | None = None
 ) -> Any:
-    score, _, weight, group = pieces[0]
+    score, positive, weight, group = pieces[0]
     plain = len(pieces) == 1 and weight is None and group is None and beyond is None
-    if plain and 0 < len(score) < _ONE_RANGE and score.dtype in words.FLOATS:
-        # Small calls have microseconds to spare, so they skip the arrays that describe ranges.
-        out, steps = _sort_whole(pieces[0])
-        values = [out.item(1, steps - 1), out.item(2, steps - 1)]
-        for function, parameter, reduce in terms:
-            values.append(_sweep_kernels(function, reduce)[0](out, steps, parameter))
-        return values
+    if plain and (short := sweep_short(score, positive, (False, True), terms)):
+        return short
     if (dtype := _sortable_type(pieces)) is None:
         return vectorised_sweep(pieces, n_groups, terms, beyond)
 

@@ -20,43 +20,57 @@ from fastmetrics.backends.compiled.intrinsics import (
     choose,
     double,
     float_of,
+    prefetch,
     top_bit,
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
 from fastmetrics.backends.records import Array, Tallied
+from fastmetrics.backends.threads import can_use_threads, parallel_map
 
+_AHEAD = 48  # rows by which a gather's fetches run ahead of it
+_WORTH_HALVING = 1 << 15  # words, for two threads to sort
 _ONE = np.uint64(1)
 FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 WORD_TYPES: dict[int, Any] = {4: np.dtype(np.uint32), 8: np.dtype(np.uint64)}
 
 
 @inlined
-def _descending_key(score: Any) -> Any:
+def descending_key(score: Any) -> Any:
     """An integer that rises as the score falls. Its top bit is the sign; -0.0 counts as 0.0."""
     bits = choose(score == 0, unsigned(0), bits_of(score))
     return choose(score < 0, bits, bits ^ (top_bit(score) - _ONE))
 
 
 @inlined
+def score_bits(key: Any, like: Any) -> Any:
+    """The bits of the score, as wide as `like`, that has this key."""
+    return choose(key >= top_bit(like), key, key ^ (top_bit(like) - _ONE))
+
+
+@inlined
 def labelled_word(score: Any, positive: bool) -> Any:
-    return (_descending_key(score) << _ONE) | unsigned(positive)
+    return (descending_key(score) << _ONE) | unsigned(positive)
 
 
 @kernel
-def pack_labelled(score: Array, positive: Array, words: Out) -> int:
-    """Fill `words`, those of negative scores last, and return where these begin."""
-    split = 0
+def pack_labelled(score: Array, labels: Array, negative: Any, positive: Any, words: Out) -> int:
+    """Fill `words`, those of negative scores last, and return where these begin.
+
+    Returns -1 if a score is not finite or a label is neither of the two.
+    """
+    split, valid = 0, True
     for i in range(len(score)):
-        words[i] = labelled_word(score[i], positive[i])
+        words[i] = labelled_word(score[i], labels[i] == positive)
         split += score[i] >= 0
+        valid &= (abs(score[i]) < np.inf) & ((labels[i] == positive) | (labels[i] == negative))
     if split < len(score):
         front, back = unsigned(0), unsigned(split)
-        for i in range(len(score)):
+        for i in range(len(score) if valid else 0):
             below = score[i] < 0
-            words[choose(below, back, front)] = labelled_word(score[i], positive[i])
+            words[choose(below, back, front)] = labelled_word(score[i], labels[i] == positive)
             front, back = front + unsigned(not below), back + unsigned(below)
-    return split
+    return split if valid else -1
 
 
 @kernel
@@ -83,10 +97,15 @@ def tally_labelled(words: Array, split: int, like: Array, out: Out) -> int:
 def sort_labelled(words: Array, split: int, like: Array) -> tuple[Array, int]:
     """Sort in place and tally: rows of score, TP and FP, and how many columns are filled."""
     if 0 < split < len(words):
-        words[:split].sort()
-        words[split:].sort()
+        parts = [words[:split], words[split:]]
+    elif len(words) >= _WORTH_HALVING and can_use_threads():
+        words.partition(len(words) // 2)
+        parts = np.array_split(words, 2)
     else:
+        parts = []
         words.sort()
+    if parts:
+        parallel_map(np.ndarray.sort, parts, None if len(words) >= _WORTH_HALVING else 1)
     out = np.empty((3, len(words)))
     return out, tally_labelled(words, split, like, out)
 
@@ -95,15 +114,15 @@ def sort_labelled(words: Array, split: int, like: Array) -> tuple[Array, int]:
 def _pack_indexed(
     score: Array, group: Any, first_group: int, key_bits: int, index_bits: int, words: Out
 ) -> None:
-    low = high = _descending_key(score[0])
+    low = high = descending_key(score[0])
     for i in range(len(score)):
-        key = _descending_key(score[i])
+        key = descending_key(score[i])
         low, high = min(low, key), max(high, key)
     dropped = unsigned(0)
     while (high - low) >> dropped >> unsigned(key_bits):
         dropped += _ONE
     for i in range(len(score)):
-        word = (_descending_key(score[i]) - low) >> dropped
+        word = (descending_key(score[i]) - low) >> dropped
         if group is not None:
             word |= unsigned(group[i] - first_group) << unsigned(key_bits)
         words[i] = (word << unsigned(index_bits)) | unsigned(i)
@@ -124,7 +143,10 @@ def _tally_indexed(
     mask = (_ONE << unsigned(index_bits)) - _ONE
     steps, current, previous, ordered = unsigned(0), unsigned(0), np.inf, True
     tp = fp = 0.0
-    for word in words:
+    for i, word in enumerate(words):
+        ahead = np.int64(words[unsigned(min(i + _AHEAD, len(words) - 1))] & mask)
+        prefetch(score, ahead)
+        prefetch(signed, ahead)
         value, weight = double(score[word & mask]), signed[word & mask]
         if weight == 0:
             continue

@@ -2,7 +2,13 @@
 
 from fastmetrics.backends.vectorised.descent import descend, logistic_pass
 from fastmetrics.backends.vectorised.labels import bin_of, count_binary, factorize, first_two, mark
-from fastmetrics.backends.vectorised.resamples import draw_counts, lane_max, lane_sums, lane_sweep
+from fastmetrics.backends.vectorised.resamples import (
+    draw_counts,
+    lane_cells,
+    lane_max,
+    lane_sums,
+    lane_sweep,
+)
 from fastmetrics.backends.vectorised.rowwise import discounted_gain, fold_rows
 from fastmetrics.backends.vectorised.scatter import split_scatter
 from fastmetrics.backends.vectorised.sums import (
@@ -19,5 +25,6 @@ from fastmetrics.backends.vectorised.sweep import (
     descending_order,
     precision_influence,
     sweep,
+    sweep_short,
     tally,
 )

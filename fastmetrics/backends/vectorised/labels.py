@@ -21,19 +21,25 @@ def first_two(values: Array) -> tuple[Any, Any]:
 
 def mark(values: Array, negative: Any, positive: Any) -> Array | None:
     """`values == positive`, or None if any value is neither of the two given."""
+    if values.dtype.kind == "b" and (negative, positive) == (0, 1):
+        return values
     if values.dtype.kind == "f" and values.itemsize < 8:
         values = values.astype(np.float64)  # or NumPy would round the two labels to match
     marks = values == positive
     return marks if (marks | (values == negative)).all() else None
 
 
-def count_binary(y: Array, p: Array, w: Array | None) -> tuple[float, float, float, float]:
-    """The weight of TP, FP, FN and TN among boolean truths and predictions."""
+def count_binary(y: Array, p: Array, w: Array | None, pair: Any = (False, True)) -> Any:
+    """(TP, FP, FN, TN) in rows and again in weight, or None if a label is not in `pair`."""
+    actual, flagged = mark(y, *pair), mark(p, *pair)
+    if actual is None or flagged is None:
+        return None
+    tp, ys, ps = (float(np.count_nonzero(x)) for x in (actual & flagged, actual, flagged))
+    counts = tp, ps - tp, ys - tp, len(y) - ys - ps + tp
     if w is None:
-        tp, actual, flagged = (float(np.count_nonzero(x)) for x in (y & p, y, p))
-        return tp, flagged - tp, actual - tp, len(y) - actual - flagged + tp
-    tn, fp, fn, tp = np.bincount(y * 2 + p, w.astype(np.float64, copy=False), 4)
-    return tp, fp, fn, tn
+        return counts, counts
+    tn, fp, fn, tp = np.bincount(actual * np.uint8(2) + flagged, w.astype(float, copy=False), 4)
+    return counts, (tp, fp, fn, tn)
 
 
 def factorize(values: Array) -> tuple[Array, Array]:

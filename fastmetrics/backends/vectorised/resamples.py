@@ -5,28 +5,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fastmetrics.backends import draws
 from fastmetrics.backends.records import LANES, Array, Step, Term
 
+_BLOCK = 2048  # units at a time, to stay in cache
 
-def draw_counts(seeds: Array, n_draws: Array, edges: Array) -> Array:
-    """Make `n_draws[block, lane]` draws among the units `edges[block]:edges[block + 1]`."""
-    counts = np.empty((edges[-1], LANES), np.uint8)
-    for lane in range(LANES):
-        n_words = -(-n_draws[:, lane] // draws.DRAWS_PER_WORD)
-        block = np.repeat(np.arange(len(n_words)), n_words)
-        word = np.arange(len(block)) - np.repeat(np.cumsum(n_words) - n_words, n_words)
-        fraction = draws.fraction(seeds[block, lane], word.astype(np.uint64))
-        size, left = np.diff(edges).astype(np.uint64)[block], n_draws[block, lane]
-        drawn = []
-        for digit in range(draws.DRAWS_PER_WORD):
-            scaled = fraction * size
-            fraction = scaled & draws.FRACTION_MASK
-            units = edges[block] + (scaled >> draws.FRACTION_BITS).astype(np.int64)
-            drawn.append(units[word * draws.DRAWS_PER_WORD + digit < left])
-        counts[:, lane] = np.bincount(np.concatenate(drawn), minlength=edges[-1])
+
+def draw_counts(seeds: Array, strata: draws.Strata) -> Array:
+    """One resample in each lane, from three streams: counts, escapes and the remaining draws."""
+    edges, law, limits, leftovers = strata
+    n_units, sizes = int(edges[-1]), np.diff(edges)
+    stratum = np.repeat(np.arange(len(sizes)), sizes)
+    counts = np.zeros((n_units, LANES), np.uint8)
+    for start in range(0, n_units, _BLOCK):
+        block, laws = counts[start : start + _BLOCK], law[stratum[start : start + _BLOCK]]
+        positions = np.arange(
+            start * LANES // 4, (start + len(block)) * LANES // 4, dtype=np.uint64
+        )
+        bits = draws.word(seeds[0], positions).view(np.uint16).reshape(-1, LANES)
+        for limit in limits[laws if len(limits) > 1 else laws[:1]].T:
+            block += (bits > limit[:, None]).view(np.uint8)
+    escaped = np.flatnonzero(counts == draws.ESCAPE)
+    again = draws.fraction(draws.word(seeds[1], escaped.astype(np.uint64)))
+    counts.flat[escaped] = (again[:, None] >= leftovers[law[stratum[escaped // LANES]]]).sum(axis=1)
+
+    missing = sizes[:, None] - np.add.reduceat(counts, edges[:-1], dtype=np.int32)
+    for s, lane in np.argwhere(missing < 0):
+        counts[edges[s] : edges[s + 1], lane], missing[s, lane] = 0, sizes[s]
+    missing = missing.ravel()
+    s, lane = np.divmod(np.repeat(np.arange(len(missing)), missing), LANES)
+    number = np.arange(len(s)) - np.repeat(np.cumsum(missing) - missing, missing)
+    words = draws.word(seeds[2], ((edges[s] + number) * LANES + lane).astype(np.uint64))
+    drawn = edges[s] + (draws.fraction(words) * sizes[s]).astype(np.int64)
+    np.add.at(counts.ravel(), drawn * LANES + lane, np.uint8(1))
     return counts
 
 
@@ -34,15 +49,24 @@ def _by_lane(counts: Array, unit: Array | None) -> Array:
     return np.ascontiguousarray((counts if unit is None else counts[unit]).T)
 
 
-def lane_sums(
-    counts: Array, unit: Array | None, values: Array | None, cell: Array | None, n_cells: int
+def lane_cells(
+    counts: Array, unit: Array | None, values: Array | None, cell: Array, n_cells: int
 ) -> Array:
-    """(lane, cell) sums of multiplicity times value. No values means 1; no cells means one."""
-    out = np.empty((LANES, n_cells))
-    for lane, times in enumerate(_by_lane(counts, unit)):
-        parts = times if values is None else np.where(times > 0, values, 0.0) * times
-        out[lane] = parts.sum() if cell is None else np.bincount(cell, parts, n_cells)
-    return out
+    """(lane, cell) sums of multiplicity times value. No values means 1."""
+    lanes = _by_lane(counts, unit)
+    return np.array([np.bincount(cell, _times(times, values), n_cells) for times in lanes], float)
+
+
+def lane_sums(counts: Array, unit: Array | None, columns: Sequence[Array | None]) -> Array:
+    """(column, lane) sums of multiplicity times value. At most four columns are given;
+    any that is None stands for ones."""
+    lanes = _by_lane(counts, unit)
+    return np.array([[_times(times, x).sum() for times in lanes] for x in columns], float)
+
+
+def _times(times: Array, values: Array | None) -> Array:
+    """An infinite value that was not drawn adds nothing."""
+    return times if values is None else np.where(times > 0, values, 0.0) * times
 
 
 def lane_max(counts: Array, unit: Array | None, values: Array) -> Array:

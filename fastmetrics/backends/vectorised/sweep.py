@@ -105,6 +105,14 @@ def _ties(rows: Scored) -> tuple[Array, Array, Array, Array]:
     return tie, weight, up, down
 
 
+def sweep_short(score: Array, labels: Array, pair: Any, terms: Sequence[Term]) -> Any:
+    """`sweep` of unchecked scores and (negative, positive) labels, in the fewest Python steps.
+
+    None means that the rows must go the general way: they are many, unusual or invalid.
+    """
+    return None
+
+
 def auc_influence(rows: Scored) -> tuple[float, Array]:
     """The AUC, and each row's share of its class's weight times (its placement - the AUC).
 

@@ -1,0 +1,78 @@
+"""One value per resample, held in vector registers.
+
+LLVM vectorises a loop over lanes only while the sums stay in memory, so these spell it out.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic, models, register_model
+
+from fastmetrics.backends.compiled.intrinsics import splat
+from fastmetrics.backends.records import LANES
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, LANES))
+
+
+def _row(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
+    """A pointer to one row of a (rows, lanes) array."""
+    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(
+        builder.gep(data, [builder.mul(row, row.type(LANES))]), vector.as_pointer()
+    )
+
+
+@intrinsic
+def load(typing: Any, array: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_row(context, builder, array, *args), align=1)
+
+    return _Lanes(array.dtype)(array, types.int64), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _row(context, builder, array, *args[:2]), align=1)
+
+    return types.void(array, types.int64, _Lanes(array.dtype)), generate
+
+
+@intrinsic
+def add_counts(typing: Any, totals: Any, counts: Any) -> Any:
+    """Totals plus counts."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if isinstance(totals.dtype, types.Float):
+            return builder.fadd(args[0], builder.uitofp(args[1], args[0].type))
+        return builder.add(args[0], builder.zext(args[1], args[0].type))
+
+    return totals(totals, counts), generate
+
+
+@intrinsic
+def add_multiples(typing: Any, totals: Any, counts: Any, value: Any) -> Any:
+    """Float totals plus counts times one value."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        doubles, integers = args[0].type, ir.VectorType(ir.IntType(64), LANES)
+        times = builder.sitofp(builder.zext(args[1], integers), doubles)
+        product = builder.fmul(times, splat(builder, args[2], doubles), flags=("contract",))
+        return builder.fadd(args[0], product, flags=("contract",))
+
+    return totals(totals, counts, types.float64), generate
