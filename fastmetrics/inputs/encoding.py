@@ -30,6 +30,25 @@ class Encoded(NamedTuple):
     codes: Array
 
 
+class Coded:
+    """The column `candidates[codes]`, for readers that find text already encoded.
+
+    The candidates may be unordered, repeated or unused.
+    """
+
+    def __init__(self, candidates: Array, codes: Array) -> None:
+        self.candidates, self.codes = candidates, codes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | Array) -> Coded:
+        return Coded(self.candidates, self.codes[rows])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.candidates[self.codes], dtype)
+
+
 def listed(values: Sequence[Any] | Array, most: int = 6) -> str:
     """A few values, for a message."""
     shown = [repr(x.item() if isinstance(x, np.generic) else x) for x in values[:most]]
@@ -104,6 +123,8 @@ def encode(array: Array, name: str) -> Encoded:
 
 def _dictionary_of(values: Any, name: str) -> tuple[Any, Array] | None:
     """Candidates and codes of a text or categorical column, made by the library that holds it."""
+    if isinstance(values, Coded):
+        return values.candidates, values.codes
     library = library_of(values)
     if library == "pandas" and values.ndim == 1 and values.dtype.kind in "OU":
         column = getattr(values, "array", values)
