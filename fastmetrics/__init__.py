@@ -17,6 +17,7 @@ from fastmetrics.inference.costs import Costs
 from fastmetrics.inference.delong import delong
 from fastmetrics.inference.thresholds import BestThreshold, best_threshold, threshold_table
 from fastmetrics.integrations.boosting import lightgbm_metric, xgboost_params
+from fastmetrics.integrations.files.evaluate import evaluate_files
 from fastmetrics.integrations.scorer import scorer
 from fastmetrics.metrics.areas import auc, average_precision_score, roc_auc_score
 from fastmetrics.metrics.calibration import calibration_curve, ece
@@ -141,6 +142,7 @@ __all__ = [
     "ece",
     "elastic_net_cv",
     "evaluate",
+    "evaluate_files",
     "explained_variance_score",
     "f1_score",
     "fbeta_score",
