@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from fastmetrics.inputs.encoding import listed
@@ -11,9 +11,13 @@ from fastmetrics.integrations.files.numbers import as_number
 from fastmetrics.integrations.files.shard import folded
 
 
+def _n_shared(names: Sequence[str]) -> int:
+    return len(list(takewhile(lambda x: len(set(x)) == 1, zip(*names, strict=False))))
+
+
 def _stems(names: Sequence[str]) -> Iterator[list[str]]:
     """The names less what they share at either end, cut in every way, the shortest first."""
-    before, after = (len(commonprefix(x)) for x in (list(names), [name[::-1] for name in names]))
+    before, after = _n_shared(names), _n_shared([name[::-1] for name in names])
     for start in range(before, -1, -1):
         for end in range(after, -1, -1):
             yield [name[start : len(name) - end] for name in names]

@@ -60,8 +60,13 @@ class Column:
 
     needs = "numbers"
 
-    def __init__(self, name: str) -> None:
-        self.name, self._widens = name, False
+    def __init__(self, name: str, advice: str = "") -> None:
+        """`advice` ends the message about something that is not a number."""
+        self.name, self.advice, self._widens = name, advice, False
+
+    def label(self, given: Any) -> Any:
+        """A label as the rows read so far would hold it: "1" may be 1, and 1 may be "1"."""
+        return given
 
     def accepts(self, kind: Any) -> bool:
         return is_number(kind) or is_text(kind) or pa.types.is_decimal(kind) or kind == pa.null()
@@ -90,7 +95,8 @@ class Column:
         values, missing, unreadable = notation().parsed(cells, self.name)
         if unreadable.any():
             row = first_row(unreadable)
-            raise BadValueError(self.name, row, f"is {shown(cells, row)}, which is not a number")
+            problem = f"is {shown(cells, row)}, which is not a number{self.advice}"
+            raise BadValueError(self.name, row, problem)
         return Read(values, missing)
 
 
@@ -115,6 +121,16 @@ class LabelColumn(Column):
         super().start(types)
         # Files with types say that this is text, so nothing in it is open to interpretation.
         self._as_written |= all(kind is not None and is_text(kind) for kind in types)
+
+    def label(self, given: Any) -> Any:
+        if given is not None and self.has_words:
+            return str(given)
+        if not isinstance(given, str):
+            return given
+        from fastmetrics.integrations.files.numbers import as_number
+
+        number = as_number(given)
+        return given if number is None else number
 
     def _of_numbers(self, array: Any) -> Read:
         read = super()._of_numbers(array)

@@ -105,7 +105,7 @@ def evaluate_files(
     their names tell their classes, or else `labels` does, in the same order.
 
     Scores that outgrow `memory_limit` are sorted through `temp_dir`, and the answer stays exact. A
-    missing value is an error unless `drop_missing` is set. For text files, `decimal` settles whether
+    missing value is an error unless `drop_missing` is set. For text files, `decimal` says whether
     1,234 is about one or over a thousand, and `text_labels` takes labels exactly as written.
     Other options are as in `evaluate`.
     """
@@ -139,5 +139,7 @@ def evaluate_files(
         )
         batches = predictions.batches()
         batches = chain([next(batches)], batches)  # the first shows whether labels are words
-        plan = plan_for(plan.metrics, threshold, predictions.label(pos_label), predictions.labels)
+        plan = plan_for(
+            plan.metrics, threshold, predictions.truth.label(pos_label), predictions.labels
+        )
         return evaluate_batches(plan, predictions, batches)

@@ -142,25 +142,12 @@ class Predictions:
             self._classes = sorted(classes)
             self.models[model] = [columns[classes.index(label)] for label in self._classes]
 
-    def label(self, given: Any) -> Any:
-        """A label as the truths read so far would hold it: "1" may be 1, and 1 may be "1"."""
-        if given is None or not isinstance(self.truth, LabelColumn):
-            return given
-        if self.truth.has_words:
-            return str(given)
-        if not isinstance(given, str):
-            return given
-        from fastmetrics.integrations.files.numbers import as_number
-
-        number = as_number(given)
-        return given if number is None else number
-
     @property
     def labels(self) -> list[Any] | None:
         """The `labels` to evaluate with, once a batch has been read."""
         if self._classes is not None or self._given_labels is None:
             return self._classes
-        return [self.label(label) for label in self._given_labels]
+        return [self.truth.label(label) for label in self._given_labels]
 
     def batches(self) -> Iterator[Batch]:
         predictions = (column for columns in self.models.values() for column in columns)
@@ -180,9 +167,16 @@ class Predictions:
     def sample_weight(self, batch: Batch) -> Any:
         return None if self.weight is None else batch.values[self.weight]
 
+    def clusters(self, batch: Batch) -> Any:
+        """Typed as keys are, so that a file of any format gives the same resamples."""
+        values = None if self.cluster is None else batch.values[self.cluster]
+        return (
+            _typed(self.cluster, values) if self.cluster and isinstance(values, Coded) else values
+        )
+
     def by(self, batch: Batch, is_whole: bool = False) -> dict[str, Any] | None:
         """Only the whole data can show that keys in text are all integers."""
-        keys = {}
+        keys: dict[str, Any] = {}
         for column in self.keys:
             values = batch.values[column]
             if is_whole and isinstance(values, Coded):

@@ -134,7 +134,7 @@ class Reader:
                 if kind is not None and not column.accepts(kind):
                     raise FileError(
                         f"{shard.source.name}: column {column.name!r} holds {kind}, "
-                        f"where {column.needs} are needed"
+                        f"where {column.needs} are needed{column.advice}"
                     )
             column.start(types)
         batches = self._reported(columns, places, is_glance)

@@ -1,0 +1,6 @@
+"""`python -m fastmetrics`."""
+
+from fastmetrics.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""The command line. However a command ends, it ends here, without a traceback."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from fastmetrics.cli.messages import in_own_words
+from fastmetrics.errors import require
+
+_BAD_INPUT, _INTERRUPTED, _TERMINATED = 2, 130, 143
+
+
+def _say(kind: str, message: object) -> None:
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(f"{kind}: {in_own_words(str(message))}", file=sys.stderr)
+
+
+def _invoke(arguments: Sequence[str]) -> int:
+    typer = require("typer", "the command line")
+    from fastmetrics.cli.app import app
+
+    try:
+        command = typer.main.get_command(app)
+        return command.main([*arguments] or ["--help"], "fastmetrics", standalone_mode=False) or 0
+    except typer.Abort:
+        return _INTERRUPTED
+    except Exception as error:
+        # By method, as the class of a usage error has moved between Click and Typer.
+        if not hasattr(error, "format_message"):
+            raise
+        raise ValueError(" ".join(error.format_message().split())) from None
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status. Notes wait, so that an error stands alone."""
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UserWarning)
+        try:
+            status = _invoke(arguments)
+        except KeyboardInterrupt:
+            return _INTERRUPTED
+        except MemoryError:
+            _say("error", "there is not enough memory for these rows")
+            return _BAD_INPUT
+        except (ValueError, OSError, ImportError) as error:
+            is_bare = isinstance(error, OSError) and error.strerror and error.filename
+            _say("error", f"{error.filename}: {error.strerror}" if is_bare else error)  # type: ignore[union-attr]
+            return _BAD_INPUT
+    for message in dict.fromkeys(str(note.message) for note in notes if not status):
+        _say("note", message)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    # Start-up makes many objects and no garbage. Collecting, then and at exit, is a fifth of a run.
+    gc.set_threshold(500_000)
+    with suppress(ValueError):  # only the main thread may handle signals
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # removes temporary files
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = run(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:  # already dealt with; Python would try again at exit, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()
+    sys.exit(status)
