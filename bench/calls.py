@@ -161,6 +161,7 @@ CALLS = [
         "values",
         PLAIN,
         {"power": 1.5},
+        {"power": 1.2},
         {"power": 3, "weighted": True},
     ),
     *_calls("mean_pinball_loss d2_pinball_score", "values", {"alpha": 0.9}),

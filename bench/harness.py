@@ -1,5 +1,6 @@
 """What a benchmark is: our call and its peers on the same data, whose answers must agree."""
 
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,6 +26,16 @@ def close(ours, theirs, rtol=1e-7):
         assert ours == theirs
     else:
         np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=rtol * 1e-3)
+
+
+def best_time(call, budget=0.1):
+    """The shortest of at least two calls, and of as many more as fit in `budget` seconds."""
+    found = []
+    while len(found) < 2 or sum(found[1:]) < budget:
+        start = time.perf_counter()
+        call()
+        found.append(time.perf_counter() - start)
+    return min(found)
 
 
 class Race(NamedTuple):

@@ -1,5 +1,6 @@
 """Outcomes of races, as Markdown tables."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from bench.harness import Case
@@ -68,3 +69,11 @@ def table_of(outcomes):
 
 def worst_first(outcomes):
     return sorted(outcomes, key=lambda x: x.ratio / x.case.goal)
+
+
+def rewrite(page, section, text):
+    """Replace what stands between a page's two marks for `section`."""
+    path = Path(__file__).parents[1] / page
+    mark = f"<!-- {section} -->"
+    before, _, after = path.read_text("utf-8").split(mark)
+    path.write_text(f"{before}{mark}\n{text}\n{mark}{after}", "utf-8")

@@ -4,12 +4,21 @@ import time
 
 import pytest
 
-from bench import cases_core, cases_functions, cases_shapes
+from bench import (
+    cases_core,
+    cases_files,
+    cases_functions,
+    cases_report,
+    cases_shapes,
+    cases_validation,
+)
 from bench.harness import SelfTimed
 from bench.tables import Outcome
 
 TABLES = {
-    "headline": [*cases_core.CASES],
+    "headline": [
+        x for m in (cases_core, cases_validation, cases_files, cases_report) for x in m.CASES
+    ],
     "shapes": cases_shapes.CASES,
     "functions": cases_functions.CASES,
     "numpy_backend": cases_functions.cases("numpy", 1, 1),

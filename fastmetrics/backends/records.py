@@ -16,6 +16,7 @@ Numeric: TypeAlias = Any
 Limits: TypeAlias = tuple[float, float, float, float]
 Reduction: TypeAlias = Literal["sum", "max"]
 
+_DOUBLE = {np.dtype(np.float64)}
 LARGEST = sys.float_info.max
 # Resamples are reduced this many at a time, side by side, so that each step is a vector operation.
 LANES = 32
@@ -85,6 +86,8 @@ class Scored(NamedTuple):
 def score_type(pieces: Sequence[Scored]) -> np.dtype[Any]:
     """The dtype that holds every piece's scores without merging any two."""
     dtypes = {piece.score.dtype for piece in pieces}
+    if dtypes == _DOUBLE:
+        return pieces[0].score.dtype
     if any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in dtypes):
         wide = [piece.score for piece in pieces if piece.score.dtype.kind in "iu"]
         if any(x.size and max(int(x.max()), -int(x.min())) > 2**53 for x in wide):

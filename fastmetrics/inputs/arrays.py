@@ -166,3 +166,23 @@ def is_empty(values: Any) -> bool:
     return (
         shape[:1] == (0,) if shape is not None else hasattr(values, "__len__") and not len(values)
     )
+
+
+def as_csr(matrix: Any) -> Any:
+    """A sparse matrix by rows, with its columns in order and none repeated."""
+    matrix = matrix.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def rows_in(matrix: Any, cut: slice) -> Any:
+    """`matrix[cut]`, but a view even if it is sparse, where SciPy would copy."""
+    if isinstance(matrix, np.ndarray):
+        return matrix[cut]
+    ends = matrix.indptr[cut.start : cut.stop + 1]
+    view = type(matrix)((len(ends) - 1, matrix.shape[1]), dtype=matrix.dtype)
+    view.indptr, entries = ends - ends[0], slice(ends[0], ends[-1])
+    view.indices, view.data = matrix.indices[entries], matrix.data[entries]
+    return view

@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError, PositiveLabelError, invalid_parameter
-from fastmetrics.inputs.arrays import as_numbers, first_row, is_sparse
+from fastmetrics.inputs.arrays import as_csr, as_numbers, first_row, is_sparse
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Encoded, array_or_encoded, encode, listed, positions_in
 
@@ -38,7 +38,7 @@ def as_labels(values: Any, name: str, sparse: bool = False) -> Labels:
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "fiub":
         return Labels(values, None, name)
     if sparse and is_sparse(values) and values.ndim == 2 and values.shape[1] > 1:
-        return Labels(values.tocsr(), None, name)
+        return Labels(as_csr(values), None, name)
     column = array_or_encoded(values, name)
     if not isinstance(column, Encoded):
         return Labels(as_numbers(column, name), None, name)

@@ -15,7 +15,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import SMALLEST_CHUNK, chunks, parallel_map
-from fastmetrics.inputs.arrays import as_numbers, as_vector
+from fastmetrics.inputs.arrays import as_numbers, as_vector, rows_in
 from fastmetrics.inputs.domains import NOT_NEGATIVE, Domain
 from fastmetrics.inputs.encoding import union
 from fastmetrics.inputs.labels import (
@@ -90,7 +90,7 @@ class Rows:
         """Some or all of the rows, read, and with their weights checked."""
         y, p, w, groups, start = self.y, self.p, self.w, self.groups, self.start
         if cut is not None:
-            y, p, start = y[cut], p[cut], start + cut.start
+            y, p, start = rows_in(y, cut), rows_in(p, cut), start + cut.start
             w, groups = w if w is None else w[cut], groups if groups is None else groups[cut]
         if w is not None:
             NOT_NEGATIVE.check(w, "sample_weight", start)
@@ -236,15 +236,14 @@ def indicator_reader(name: str) -> Reader:
     def read(matrix: Any, start: int) -> Any:
         if isinstance(matrix, np.ndarray):
             return as_indicators(matrix, name, start)
-        if not matrix.has_canonical_format:
-            matrix = matrix.copy()
-            matrix.sum_duplicates()
         marks = backend().mark(matrix.data, 0, 1)
         if marks is None:
             first = np.flatnonzero((matrix.data != 0) & (matrix.data != 1))[0]
             row = int(np.searchsorted(matrix.indptr, first, "right")) - 1
             as_indicators(np.append(matrix.data[first], 0)[None], name, start + row)
-        return type(matrix)((marks, matrix.indices, matrix.indptr), matrix.shape)
+        marked = copy.copy(matrix)
+        marked.data = marks
+        return marked
 
     return read
 

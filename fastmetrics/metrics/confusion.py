@@ -14,6 +14,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.errors import invalid_parameter, warn, warn_undefined
 from fastmetrics.inputs import options
+from fastmetrics.inputs.arrays import as_csr, is_sparse
 from fastmetrics.inputs.encoding import encode, listed, positions_in
 from fastmetrics.inputs.labels import as_label_list, as_labels, as_whole, not_binary
 from fastmetrics.inputs.memory import refuse_oversized
@@ -70,7 +71,9 @@ def sample_counts(rows: Rows, labels: Any) -> list[tuple[Confusion, Array | None
 
     def count(block: Rows) -> tuple[Confusion, Array | None]:
         if columns is not None:
-            block = Rows(block.y[:, columns], block.p[:, columns], block.w)
+            y, p = (x[:, columns] for x in (block.y, block.p))
+            y, p = (as_csr(x) if is_sparse(x) else x for x in (y, p))
+            block = Rows(y, p, block.w)
         return per_sample(block), block.w
 
     return rows.map(count)

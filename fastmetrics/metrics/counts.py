@@ -9,13 +9,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.elementwise import unit_of
 from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.inputs import options
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.metrics.record import FROM_ZERO, SIGNED_UNIT, UNIT, Filled, Metric, Recipe, filled
 from fastmetrics.metrics.registry import alias, parameterised, register
-from fastmetrics.statistics.counts import ClassCounts, ClassTable, Confusion, Table, per_sample
+from fastmetrics.statistics.counts import ClassCounts, ClassTable, Confusion, Table, outcomes
 from fastmetrics.statistics.sums import RowScore, mean
 
 # From TP, FP, FN and TN to a value, which is NaN where undefined.
@@ -211,8 +212,8 @@ def _kappa_of_table(power: int, table: Table) -> Numeric:
 
 def wrong_labels(rows: Rows, _: float) -> Array:
     """The share of each multilabel row's labels that are wrong."""
-    counts = per_sample(rows)
-    return (counts.fp + counts.fn) / rows.y.shape[1]
+    row, _, outcome = outcomes(rows)
+    return backend().scatter_add(row, (outcome == 1) | (outcome == 2), len(rows)) / rows.y.shape[1]
 
 
 def any_wrong(rows: Rows, _: float) -> Array:

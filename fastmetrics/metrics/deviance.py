@@ -47,10 +47,28 @@ def gamma_deviance(y: Numeric, p: Numeric, _: float) -> Numeric:
     return 2 * ((y / p - 1) - log(y / p))
 
 
+def root_deviance(y: Numeric, p: Numeric, _: float) -> Numeric:
+    """Power 1.5, the usual choice for claims, needs only square roots."""
+    gap = np.sqrt(y) - np.sqrt(p)
+    return 4 * gap * gap / np.sqrt(p)
+
+
 def tweedie_deviance(y: Numeric, p: Numeric, power: float) -> Numeric:
     of_y = where(y > 0, elementwise.power(where(y > 0, y, 1.0), 2 - power), 0.0)
-    of_p = elementwise.power(p, 1 - power)
-    return 2 * (of_y / ((1 - power) * (2 - power)) + of_p * (p / (2 - power) - y / (1 - power)))
+    of_p = elementwise.power(p, 1 - power) * ((1 - power) * p - (2 - power) * y)
+    return (of_y + of_p) * (2 / ((1 - power) * (2 - power)))
+
+
+# A potential's mean, less its value at the mean, is the deviance of always predicting the mean.
+
+
+def log_potential(y: Numeric, _: Numeric, power: float) -> Numeric:
+    return 2 * where(power == 1, y, -1.0) * log(where(y > 0, y, 1.0))
+
+
+def power_potential(y: Numeric, _: Numeric, power: float) -> Numeric:
+    of_y = where(y > 0, elementwise.power(where(y > 0, y, 1.0), 2 - power), 0.0)
+    return of_y * (2 / ((1 - power) * (2 - power)))
 
 
 def pinball_baseline(s: Step, alpha: float) -> Numeric:
@@ -74,7 +92,9 @@ def _tweedie_of(power: float) -> Sum:
         raise invalid_parameter("power", power, "at most 0 or at least 1")
     if power == 0:
         return SQUARED
-    function = {1.0: poisson_deviance, 2.0: gamma_deviance}.get(power, tweedie_deviance)
+    function = {1.0: poisson_deviance, 1.5: root_deviance, 2.0: gamma_deviance}.get(
+        power, tweedie_deviance
+    )
     domain = "any truth" if power < 0 else "counts" if power < 2 else "amounts"
     return Sum(Term(function, power), _DOMAINS[domain])
 
@@ -87,21 +107,6 @@ def _pinball(alpha: float) -> Sum:
     return Sum(Term(pinball, options.number("alpha", alpha, 0, 1)))
 
 
-class _AgainstOne(Sum):
-    """A deviance when 1 is predicted. Less that of the mean, it is the deviance about the mean."""
-
-    @property
-    def key(self) -> str:
-        return super().key + ":against_one"
-
-    def values(self, rows: Rows) -> Numeric:
-        y = np.asarray(rows.y, np.float64)
-        return self.term.of(y, 1.0)
-
-    def build(self, rows: Rows) -> Total:
-        return super(Sum, self).build(rows)
-
-
 @parameterised("pinball")
 def _pinball_metric(alpha: float = 0.5) -> Metric:
     return regression_metric("pinball", Recipe((_pinball(alpha),), mean))
@@ -112,18 +117,25 @@ def _tweedie_metric(power: float = 0) -> Metric:
     return regression_metric("tweedie", Recipe((_tweedie(power),), mean))
 
 
-@parameterised("d2_tweedie", power=1.5)
-def _d2_tweedie_metric(power: float = 0) -> Metric:
-    loss = _tweedie(power)
+@lru_cache(maxsize=64)
+def _d2_tweedie(loss: Sum) -> Recipe:
+    if loss is SQUARED:
+        return Recipe((OF_TRUTHS,), r2)
+    power = loss.term.parameter
+    potential = Term(log_potential if power in (1, 2) else power_potential, power)
 
-    def finish(total: Total, against_one: Total, truths: Spread) -> Numeric:
-        baseline = against_one.value - truths.weight * loss.term.of(truths.mean, 1.0)
+    def finish(total: Total, potentials: Total, truths: Spread) -> Numeric:
+        baseline = potentials.value - truths.weight * potential.of(truths.mean, None)
         baseline = np.where(truths.mean > 0, baseline, np.nan)
         score = explained(total.value, np.where(truths.squares > 0, baseline, 0.0))
         return unless_single_row(score, truths.n_rows, truths.weight)
 
-    recipe = Recipe((loss, _AgainstOne(loss.term, loss.domain), OF_TRUTHS), finish)
-    recipe = Recipe((OF_TRUTHS,), r2) if power == 0 else recipe
+    return Recipe((loss, Sum(potential, loss.domain), OF_TRUTHS), finish)
+
+
+@parameterised("d2_tweedie", power=1.5)
+def _d2_tweedie_metric(power: float = 0) -> Metric:
+    recipe = _d2_tweedie(_tweedie(power))
     return regression_metric("d2_tweedie", recipe, True, undefined_when=TOO_FEW_ROWS)
 
 
@@ -220,19 +232,14 @@ def d2_tweedie_score(
 ) -> float:
     """1 - the Tweedie deviance / that of always predicting the mean. Power 0 is R².
 
-    >>> fm.d2_tweedie_score([1, 3], [2, 2], power=1)
-    0.0
+    >>> fm.d2_tweedie_score([1, 4], [1, 2], power=1)
+    0.1983...
     """
-    statistic, rows = _tweedie(power), one_output(y_true, y_pred, sample_weight)
-    loss, truths = statistic.of(rows).value, OF_TRUTHS.of(rows)
-    if not has_two_rows(rows, "D²"):
-        return math.nan
-    baseline = truths.squares
-    if power and baseline:
-        if truths.mean <= 0:
-            raise ValueError(f"D² with power={power} needs y_true to have a positive mean")
-        baseline = _loss_of_constant(statistic, rows, truths.mean)
-    return float(explained(loss, baseline))
+    recipe, rows = _d2_tweedie(_tweedie(power)), one_output(y_true, y_pred, sample_weight)
+    score = float(recipe.apply(*(statistic.of(rows) for statistic in recipe.statistics)).value)
+    if has_two_rows(rows, "D²") and math.isnan(score):
+        raise ValueError(f"D² with power={power} needs y_true to have a positive mean")
+    return score
 
 
 def d2_pinball_score(

@@ -16,6 +16,7 @@ from fastmetrics.inputs.memory import refuse_oversized
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Reducer, Regrouping, Statistic, View, combined
 
+_FEW_CLASSES = 64
 _BOOLEANS = np.array([False, True])
 
 
@@ -91,7 +92,21 @@ def encoded_pair(rows: Rows) -> tuple[Array, Array, Array]:
     y, p = (
         as_whole(x, name, rows.start) for x, name in zip((rows.y, rows.p), rows.names, strict=True)
     )
-    classes, (y, p) = union([y, p], " with ".join(rows.names))
+    low, high = min(int(y.min()), int(p.min())), max(int(y.max()), int(p.max()))
+    if (
+        rows.groups is None
+        and low >= 0
+        and high < _FEW_CLASSES
+        and y.dtype.kind == p.dtype.kind == "i"
+    ):
+        # Small numbers are their own positions. Those that do not occur are never `seen`.
+        classes, y, p = (
+            np.arange(high + 1),
+            y.astype(np.int64, copy=False),
+            p.astype(np.int64, copy=False),
+        )
+    else:
+        classes, (y, p) = union([y, p], " with ".join(rows.names))
     return classes.astype(np.result_type(rows.y, rows.p)), y, p
 
 
@@ -109,7 +124,7 @@ def listed_pairs(rows: Rows, labels: Array) -> tuple[Array, Array, Array | None]
 
 
 def outcomes(rows: Rows) -> tuple[Array, Array, Array]:
-    """Row, column and outcome (1 FN, 2 FP, 3 TP) of each multilabel entry that is not a TN."""
+    """Row, column and outcome (1 FN, 2 FP, 3 TP) of every multilabel entry but true negatives."""
     y, p = rows.y, rows.p
     if isinstance(y, np.ndarray) and isinstance(p, np.ndarray):
         codes = y.view(np.uint8) + 2 * p.view(np.uint8)
@@ -118,8 +133,9 @@ def outcomes(rows: Rows) -> tuple[Array, Array, Array]:
         return row, entries - row * y.shape[1], codes.ravel()[entries]
     from scipy.sparse import csr_array
 
-    codes = csr_array(y, dtype=np.uint8) + csr_array(p, dtype=np.uint8) * np.uint8(2)
-    return np.repeat(np.arange(len(rows)), np.diff(codes.indptr)), codes.indices, codes.data
+    return backend().sparse_outcomes(
+        *(csr_array(x) if isinstance(x, np.ndarray) else x for x in (y, p))
+    )
 
 
 def per_sample(rows: Rows) -> Confusion:

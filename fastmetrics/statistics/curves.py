@@ -12,6 +12,7 @@ from fastmetrics.backends.threads import parallel_map
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.tally import SCORES, Tally
 
+_ZERO, _INFINITY = np.zeros(1), np.array([np.inf])
 _TALLY = Tally(SCORES)
 
 
@@ -24,7 +25,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def from_scores(cls, scores: Array, tp: Array, fp: Array) -> Curve:
-        return cls(np.append(np.inf, scores.astype(_threshold_type(scores))), tp, fp)
+        return cls(np.concatenate([_INFINITY, scores], dtype=_threshold_type(scores)), tp, fp)
 
 
 def _threshold_type(scores: Array) -> Any:
@@ -36,6 +37,9 @@ def _threshold_type(scores: Array) -> Any:
 def curve_of(rows: Rows) -> Curve:
     """From binary rows, of which some have weight."""
     ranges = [x for x in backend().tally(_TALLY.of(rows).pieces[0]) if len(x.score)]
+    if len(ranges) == 1:
+        score, tp, fp, _, _ = ranges[0]
+        return Curve.from_scores(score, np.concatenate([_ZERO, tp]), np.concatenate([_ZERO, fp]))
     starts = np.cumsum([1, *(len(x.score) for x in ranges)]).tolist()
     dtype = _threshold_type(ranges[0].score)
     curve = Curve(np.empty(starts[-1], dtype), np.empty(starts[-1]), np.empty(starts[-1]))

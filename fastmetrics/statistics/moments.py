@@ -104,7 +104,8 @@ class Moments(Statistic):
         if y.ndim == 1:
             centre = float(y[0]) - share * float(p[0])
         else:
-            centre = np.nan_to_num(y[0].astype(float) - share * np.nan_to_num(p[0]))
+            with np.errstate(invalid="ignore"):
+                centre = y[0].astype(float) - share * p[0].astype(float)
         # The first value nearly always serves, so the rows are read once.
         for passes_left in (3, 2, 1, 0):
             weight, first, second, error = backend().centred_sums(y, p, rows.w, centre, share)
@@ -117,7 +118,8 @@ class Moments(Statistic):
                 break
             centre = centre + offset
         if y.ndim > 1:
-            return Spread(*np.broadcast_arrays(float(len(y)), weight, centre, first, second, error))
+            n_rows, weight = np.full(len(first), float(len(y))), np.full(len(first), weight)
+            return Spread(n_rows, weight, centre, first, second, error)
         return Spread(float(len(y)), weight, centre, first, second, error)
 
     def merge(self, states: Sequence[Spread], regrouping: Regrouping | None = None) -> Spread:
@@ -137,4 +139,4 @@ class _AlongStates(Reducer):
 
 
 def _all(flags: Numeric) -> bool:
-    return flags is True or bool(np.all(flags))
+    return flags is True or (flags is not False and bool(flags.all()))

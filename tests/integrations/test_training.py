@@ -2,11 +2,9 @@
 
 import pickle
 
-import lightgbm
 import numpy as np
 import pytest
 import sklearn
-import xgboost
 from sklearn import datasets, metrics
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -15,6 +13,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 import fastmetrics as fm
+
+try:
+    import lightgbm
+    import xgboost
+except OSError as error:
+    pytest.skip(f"the boosters need the system's OpenMP library: {error}", allow_module_level=True)
 
 X, Y = datasets.make_classification(900, 8, weights=[0.8], flip_y=0.1, random_state=0)
 _, CLASSES = datasets.make_classification(900, 8, n_informative=4, n_classes=3, random_state=0)

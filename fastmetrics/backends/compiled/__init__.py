@@ -3,7 +3,14 @@
 from fastmetrics.backends.compiled.descent import descend, logistic_pass
 from fastmetrics.backends.compiled.draws import draw_counts
 from fastmetrics.backends.compiled.influence import auc_influence, precision_influence
-from fastmetrics.backends.compiled.labels import bin_of, count_binary, factorize, first_two, mark
+from fastmetrics.backends.compiled.labels import (
+    bin_of,
+    count_binary,
+    factorize,
+    first_two,
+    mark,
+    sparse_outcomes,
+)
 from fastmetrics.backends.compiled.resamples import lane_cells, lane_max, lane_sums, lane_sweep
 from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows
 from fastmetrics.backends.compiled.scatter import split_scatter

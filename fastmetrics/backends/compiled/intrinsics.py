@@ -181,10 +181,12 @@ _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 
 @inlined
 def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
-    value = coefficients[0]
-    for k in range(1, len(coefficients)):
-        value = multiply_add(value, x, coefficients[k])
-    return value
+    """Horner's rule on the odd and even powers apart, which halves the chain of dependent steps."""
+    odd, even = coefficients[0], coefficients[1]
+    for k in range(2, len(coefficients), 2):
+        odd = multiply_add(odd, x * x, coefficients[k])
+        even = multiply_add(even, x * x, coefficients[k + 1])
+    return multiply_add(odd, x, even)
 
 
 @_compiles(elementwise.log)
@@ -210,7 +212,7 @@ def log1p(x: float) -> float:
 def exp(x: float) -> float:
     """e^x by its series around the nearest multiple of log 2."""
     x = _minimum(_maximum(x, -750.0), 750.0)
-    rounded = x / _LN2 + _ROUNDER
+    rounded = multiply_add(x, 1 / _LN2, _ROUNDER)
     k = rounded - _ROUNDER
     exponent = np.int64(bits_of(rounded)) - _ROUNDER_BITS
     series = _polynomial(x - k * _LN2_HIGH - k * _LN2_LOW, _EXP_SERIES)

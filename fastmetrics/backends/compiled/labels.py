@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import add, choose, unsigned
-from fastmetrics.backends.compiled.jit import Out, doubles, kernel, native
+from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.vectorised import labels as vectorised
 
@@ -163,3 +163,32 @@ def bin_of(values: Array, edges: Array) -> Array:
     out = np.zeros(len(values), np.int32)
     _count_below(native(values), doubles(edges), out)
     return out
+
+
+@kernel
+def _merge_rows(
+    y_ends: Array, y_columns: Array, y: Array, p_ends: Array, p_columns: Array, p: Array, out: Out
+) -> int:
+    i = j = found = unsigned(0)
+    last_i, last_j, beyond = unsigned(len(y) - 1), unsigned(len(p) - 1), np.int64(2**62)
+    for row in range(len(y_ends) - 1):
+        y_end, p_end = unsigned(y_ends[row + 1]), unsigned(p_ends[row + 1])
+        while (i < y_end) | (j < p_end):
+            at_y, at_p = min(i, last_i), min(j, last_j)
+            a, b = (
+                choose(i < y_end, y_columns[at_y], beyond),
+                choose(j < p_end, p_columns[at_p], beyond),
+            )
+            out[0, found], out[1, found] = row, min(a, b)
+            out[2, found] = ((a <= b) & y[at_y]) + 2 * ((b <= a) & p[at_p])
+            i, j, found = i + unsigned(a <= b), j + unsigned(b <= a), found + unsigned(1)
+    return np.int64(found)  # type: ignore[return-value]
+
+
+def sparse_outcomes(y: Any, p: Any) -> tuple[Array, Array, Array]:
+    if not (y.nnz and p.nnz) or max(y.shape) >= 2**29:
+        return vectorised.sparse_outcomes(y, p)
+    out = np.empty((3, y.nnz + p.nnz), np.int32)
+    y_arrays = indices(y.indptr), indices(y.indices), native(y.data)
+    found = _merge_rows(*y_arrays, indices(p.indptr), indices(p.indices), native(p.data), out)
+    return out[0, :found], out[1, :found], out[2, :found]

@@ -22,6 +22,7 @@ from fastmetrics.backends.records import Array, Limits, Numeric, Reduction, Term
 
 # Summing block by block bounds the rounding error, and keeps a block of every column in cache.
 _BLOCK = 2048
+_ADDENDS = frozenset(map(np.dtype, (np.float64, np.bool_)))
 
 
 @kernel
@@ -52,8 +53,8 @@ def term_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, 
 
     def block(y: Array, p: Array, w: Any, start: int, a: float, limits: Limits) -> tuple[Any, ...]:
         total, weight, inside = identity, 0.0, True
-        for i in range(unsigned(start), unsigned(min(start + _BLOCK, len(y)))):
-            truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, i)
+        for i in range(len(y)):
+            truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, unsigned(start + i))
             inside &= (truth >= limits[0]) & (truth <= limits[1])
             inside &= (prediction >= limits[2]) & (prediction <= limits[3])
             value = double(term(truth, prediction, a))
@@ -63,22 +64,29 @@ def term_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, 
             total = combine(total, value)
             if w is not None:
                 weight = add(weight, w_i)
-        return total, weight if w is not None else float(min(_BLOCK, len(y) - start)), inside
+        return total, weight if w is not None else float(len(y)), inside
 
     reduce_block = inlined(block, captured)
 
     def vector(y: Array, p: Array, w: Any, a: float, limits: Limits) -> tuple[Any, ...]:
         total, weight, inside = identity, 0.0, True
         for start in range(0, len(y), _BLOCK):
-            part = reduce_block(y, p, w, start, a, limits)
+            stop = start + _BLOCK
+            part = reduce_block(y[start:stop], p[start:stop], w, start, a, limits)
             total, weight, inside = combine(total, part[0]), weight + part[1], inside & part[2]
         return total, weight, inside
 
-    def columns(y: Array, p: Array, w: Any, a: float, limits: Limits, out: Out) -> tuple[Any, ...]:
+    def columns(
+        y: Array, p: Array, w: Any, a: float, limits: Limits, copies: Out, out: Out
+    ) -> tuple[Any, ...]:
         weight, inside = 0.0, True
         for start in range(0, len(y), _BLOCK):
+            size = min(_BLOCK, len(y) - start)
+            y_copy, p_copy = copies[0, :size], copies[1, :size]
             for k in range(len(out)):
-                part = reduce_block(y[:, k], p[:, k], w, start, a, limits)
+                for i in range(size):  # only a contiguous loop vectorises
+                    y_copy[i], p_copy[i] = y[unsigned(start + i), k], p[unsigned(start + i), k]
+                part = reduce_block(y_copy, p_copy, w, start, a, limits)
                 out[k], inside = combine(out[k], part[0]), inside & part[2]
             weight += part[1]
         return weight, inside
@@ -98,7 +106,7 @@ def reduce_term(
         parts = [reduce_term(term, *pair, w, limits) for pair in zip(y.T, p.T, strict=True)]
         return np.array([part[0] for part in parts]), parts[0][1], all(part[2] for part in parts)
     out = np.full(y.shape[1], term.identity)
-    weight, inside = columns(native(y), native(p), w, parameter, limits, out)
+    weight, inside = columns(native(y), native(p), w, parameter, limits, np.empty((2, _BLOCK)), out)
     return out, weight, inside
 
 
@@ -160,7 +168,7 @@ def _scatter_add(index: Array, values: Any, out: Out) -> None:
 
 def scatter_add(index: Array, values: Array | None, size: int) -> Array:
     out = np.zeros(size)
-    _scatter_add(indices(index), doubles(values), out)
+    _scatter_add(indices(index), None if values is None else native(values, _ADDENDS), out)
     return out
 
 

@@ -82,18 +82,34 @@ def _sort_whole(score: Array, labels: Array, pair: Any = (False, True)) -> tuple
     return None if split < 0 else words.sort_labelled(packed, split, score)
 
 
-def sweep_short(score: Array, labels: Array, pair: Any, terms: Sequence[Term]) -> Any:
-    if not (
-        0 < len(score) < _ONE_RANGE and score.dtype in words.FLOATS and labels.dtype in LABEL_TYPES
-    ):
-        return None
-    if (tallied := _sort_whole(score, labels, pair)) is None:
-        return None
-    out, steps = tallied
+def _sort_whole_indexed(rows: Scored, n_groups: int, running: bool) -> tuple[Array, Array]:
+    signed = np.where(rows.positive, 1.0, -1.0)
+    if rows.weight is not None:
+        signed *= rows.weight
+    score = native(rows.score, words.FLOATS)
+    return words.sort_indexed(score, signed, indices(rows.group), n_groups, 0, running)
+
+
+def _sweep_whole(out: Array, steps: int, terms: Sequence[Term]) -> list[float]:
+    """Small calls have microseconds to spare, so they skip the arrays that describe ranges."""
     values = [out.item(1, steps - 1), out.item(2, steps - 1)]
     for function, parameter, reduce in terms:
         values.append(_sweep_kernels(function, reduce)[0](out, steps, parameter))
     return values
+
+
+def _is_short(score: Array) -> bool:
+    return 0 < len(score) < _ONE_RANGE and score.dtype in words.FLOATS
+
+
+def sweep_short(score: Array, labels: Array, pair: Any, terms: Sequence[Term]) -> Any:
+    if (
+        _is_short(score)
+        and labels.dtype in LABEL_TYPES
+        and (tallied := _sort_whole(score, labels, pair))
+    ):
+        return _sweep_whole(tallied[0], tallied[1], terms)
+    return None
 
 
 def _as_tallied(out: Array, steps: int, running: bool) -> Tallied:
@@ -101,6 +117,11 @@ def _as_tallied(out: Array, steps: int, running: bool) -> Tallied:
     if not running:
         tp, fp = np.diff(tp, prepend=0.0), np.diff(fp, prepend=0.0)
     return Tallied(score, tp, fp, np.array([steps]))
+
+
+def _with_ends(out: Array, ends: Array, first_group: int = 0) -> Tallied:
+    score, tp, fp = out[:, : ends[-1]]
+    return Tallied(score, tp, fp, ends, first_group)
 
 
 def _each_range(
@@ -113,14 +134,10 @@ def _each_range(
     """Visit each range while it is in cache. `Beyond` is None for a range of whole groups."""
     n_rows = sum(len(piece.score) for piece in pieces)
     if n_rows < _ONE_RANGE:
-        rows = joined(pieces)
+        rows = pieces[0] if len(pieces) == 1 and pieces[0].score.dtype == dtype else joined(pieces)
         if rows.weight is None and rows.group is None and (whole := _sort_whole(*rows[:2])):
             return [visit(_as_tallied(*whole, running), None)]
-        signed = (rows.positive * 2.0 - 1.0) * (1.0 if rows.weight is None else rows.weight)
-        every = range(n_groups)
-        return [
-            visit(words.sort_indexed(rows.score, signed, indices(rows.group), every, running), None)
-        ]
+        return [visit(_with_ends(*_sort_whole_indexed(rows, n_groups, running)), None)]
 
     pieces = [piece.take(cut) for piece in pieces for cut in _cuts_of(piece, n_rows)]
     if pieces[0].group is not None:
@@ -136,9 +153,10 @@ def _each_range(
         rows = slice(parts.edges[k], parts.edges[k + 1])
         values = parts.values[rows]
         if parts.signed is not None and parts.group is not None:
-            groups = range(firsts[k], firsts[k + 1])
+            first, count = firsts[k], firsts[k + 1] - firsts[k]
             signed, group = parts.signed[rows], parts.group[rows]
-            return visit(words.sort_indexed(values, signed, group, groups, running), None)
+            out, ends = words.sort_indexed(values, signed, group, count, first, running)
+            return visit(_with_ends(out, ends, first), None)
         if is_tie[k]:
             out = np.array([[cuts[k] + 0.0], *weights[k, :, None]])
             tallied = _as_tallied(out, int(weights[k].any()), running=True)
@@ -146,7 +164,9 @@ def _each_range(
             split = len(values) if k < len(cuts) and cuts[k] >= 0 else 0
             tallied = _as_tallied(*words.sort_labelled(values, split, like), running)
         else:
-            tallied = words.sort_indexed(values, parts.signed[rows], None, range(1), running)
+            tallied = _with_ends(
+                *words.sort_indexed(values, parts.signed[rows], None, 1, 0, running)
+            )
         return visit(tallied, Beyond(above[k : k + 1], through[-1:]))
 
     return parallel_map(sort_and_visit, np.flatnonzero(np.diff(parts.edges)).tolist())
@@ -186,9 +206,12 @@ def sweep(
     pieces: Sequence[Scored], n_groups: int, terms: Sequence[Term], beyond: Beyond | None = None
 ) -> Any:
     score, positive, weight, group = pieces[0]
-    plain = len(pieces) == 1 and weight is None and group is None and beyond is None
-    if plain and (short := sweep_short(score, positive, (False, True), terms)):
-        return short
+    if len(pieces) == 1 and group is None and beyond is None and _is_short(score):
+        if weight is None:
+            return sweep_short(score, positive, (False, True), terms)
+        out, ends = _sort_whole_indexed(pieces[0], 1, running=True)
+        if ends[0]:
+            return _sweep_whole(out, ends[0], terms)
     if (dtype := _sortable_type(pieces)) is None:
         return vectorised_sweep(pieces, n_groups, terms, beyond)
 

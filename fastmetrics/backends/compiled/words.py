@@ -25,7 +25,7 @@ from fastmetrics.backends.compiled.intrinsics import (
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
-from fastmetrics.backends.records import Array, Tallied
+from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import can_use_threads, parallel_map
 
 _AHEAD = 48  # rows by which a gather's fetches run ahead of it
@@ -188,16 +188,15 @@ def descending_order(score: Array) -> Array:
 
 
 def sort_indexed(
-    score: Array, signed: Array, group: Array | None, groups: range, running: bool
-) -> Tallied:
-    """Tally rows whose weights are negated for negatives."""
+    score: Array, signed: Array, group: Array | None, n_groups: int, first_group: int, running: bool
+) -> tuple[Array, Array]:
+    """Tally rows whose weights are negated for negatives: rows as in `sort_labelled`, and ends."""
     index_bits = len(score).bit_length()
-    key_bits = 64 - index_bits - (len(groups) - 1).bit_length()
+    key_bits = 64 - index_bits - (n_groups - 1).bit_length()
     words = np.empty(len(score), np.uint64)
-    _pack_indexed(score, group, groups.start, key_bits, index_bits, words)
+    _pack_indexed(score, group, first_group, key_bits, index_bits, words)
     words.sort()
-    out, ends = np.empty((3, len(score))), np.empty(len(groups), np.int64)
+    out, ends = np.empty((3, len(score))), np.empty(n_groups, np.int64)
     while not _tally_indexed(words, score, signed, key_bits, index_bits, running, out, ends):
         _order_shortened_ties(words, score, index_bits)
-    steps = ends[-1]
-    return Tallied(out[0, :steps], out[1, :steps], out[2, :steps], ends, groups.start)
+    return out, ends

@@ -1,7 +1,14 @@
 """The primitives in NumPy: the specification that the compiled ones are checked against."""
 
 from fastmetrics.backends.vectorised.descent import descend, logistic_pass
-from fastmetrics.backends.vectorised.labels import bin_of, count_binary, factorize, first_two, mark
+from fastmetrics.backends.vectorised.labels import (
+    bin_of,
+    count_binary,
+    factorize,
+    first_two,
+    mark,
+    sparse_outcomes,
+)
 from fastmetrics.backends.vectorised.resamples import (
     draw_counts,
     lane_cells,

@@ -50,3 +50,9 @@ def factorize(values: Array) -> tuple[Array, Array]:
 def bin_of(values: Array, edges: Array) -> Array:
     """How many of the ascending `edges` lie strictly below each value."""
     return np.searchsorted(edges, values)
+
+
+def sparse_outcomes(y: Any, p: Any) -> tuple[Array, Array, Array]:
+    """Row, column and y + 2 p of the entries stored in either of two canonical boolean CSRs."""
+    codes = y.astype(np.uint8, copy=False) + p.astype(np.uint8, copy=False) * np.uint8(2)
+    return np.repeat(np.arange(y.shape[0]), np.diff(codes.indptr)), codes.indices, codes.data
