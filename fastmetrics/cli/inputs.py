@@ -129,14 +129,24 @@ def _refuse_stray_class(predictions: Predictions, batch: Batch, models: Any) -> 
         raise ValueError(f"{cause}; if those are all meant, give {remedy}")
 
 
-def task_of(predictions: Predictions, batch: Batch, given: SimpleNamespace) -> Task:
+def task_of(predictions: Predictions, batches: Sequence[Batch], given: SimpleNamespace) -> Task:
     """The task, which is announced if it was guessed."""
-    name, y = given.task and str(given.task), batch.values[predictions.truth]
-    with predictions.explaining(batch):
-        models = predictions.y_pred(batch)
-        task = guess_task(y, models, name, given.threshold)
-        if name is None and task.name != "binary":
-            _refuse_stray_class(predictions, batch, models)
+    from fastmetrics.integrations.files.reader import joined
+
+    name = given.task and str(given.task)
+
+    def guess(batch: Batch) -> Task:
+        y, models = batch.values[predictions.truth], predictions.y_pred(batch)
+        with predictions.explaining(batch):
+            task = guess_task(y, models, name, given.threshold)
+            if name is None and task.name != "binary":
+                _refuse_stray_class(predictions, batch, models)
+        return task
+
+    # Joining costs a copy, so it is kept for when the parts disagree, or may each lack a class.
+    task, *others = {guess(batch) for batch in batches}
+    if others or (len(batches) > 1 and task.predictions == "labels"):
+        task = guess(joined(batches))
     options = {"--threshold": given.threshold, "--costs": given.costs}
     for option, value in (options | {"--pos-label": given.pos_label}).items():
         if value is not None and task.name != "binary":

@@ -25,7 +25,7 @@ def run_report(given: SimpleNamespace) -> None:
         check_writable(given.output, inputs.paths_of(reader))
         predictions = inputs.predictions_in(reader, given, None)
         batch = joined(list(predictions.batches()))
-        task, models = inputs.task_of(predictions, batch, given), predictions.y_pred(batch)
+        task, models = inputs.task_of(predictions, [batch], given), predictions.y_pred(batch)
         with predictions.explaining(batch):
             report(
                 batch.values[predictions.truth],

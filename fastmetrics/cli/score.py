@@ -36,17 +36,15 @@ def _check_interval_options(given: SimpleNamespace) -> None:
         checked_resamples(given.resamples, given.confidence_level)
 
 
-def _head(batches: Iterator[Batch], most_bytes: float) -> Batch:
+def _head(batches: Iterator[Batch], most_bytes: float) -> list[Batch]:
     """As many rows as fit: nearly always all of them, so the task is not guessed from a part."""
-    from fastmetrics.integrations.files.reader import joined
-
     taken = []
     for batch in batches:
         taken.append(batch)
         most_bytes -= 8 * batch.n_rows * len(batch.values)
         if most_bytes <= 0:
             break
-    return joined(taken)
+    return taken
 
 
 def _plan(predictions: Predictions, task: Task | None, given: SimpleNamespace) -> Plan:
@@ -65,13 +63,17 @@ def _columns(
     batches, in_memory = predictions.batches(), given.ci or given.costs
     room = predictions.reader.memory_limit / 4 if plan is None else 0
     head = _head(batches, float("inf") if in_memory else room)
+    if in_memory:
+        from fastmetrics.integrations.files.reader import joined
+
+        head = [joined(head)]
     task = inputs.task_of(predictions, head, given) if plan is None or given.costs else None
     plan = _plan(predictions, task, given)
     if in_memory:
         from fastmetrics.cli.estimates import scored_in_memory
 
-        return scored_in_memory(plan, predictions, head, task, given)
-    batches = chain(iter([head]), batches)
+        return scored_in_memory(plan, predictions, head[0], task, given)
+    batches = chain(iter(head), batches)
     del head  # so that its memory goes once it has been sorted to disk
     return evaluate_batches(plan, predictions, batches).columns()
 

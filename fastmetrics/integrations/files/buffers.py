@@ -50,7 +50,3 @@ def values_of(array: Any) -> Array:
         unit = "D" if kind == pa.date32() else getattr(kind, "unit", "ms")
         return values.astype(f"M8[{unit}]")
     return values
-
-
-def texts_of(array: Any) -> Array:
-    return np.fromiter(array.to_pylist(), object, len(array))

@@ -5,6 +5,7 @@ Each reads its column of every file, so it holds them all to one reading.
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,7 +21,6 @@ from fastmetrics.integrations.files.buffers import (
     is_number,
     is_text,
     nulls_of,
-    texts_of,
     values_of,
 )
 
@@ -62,7 +62,8 @@ class Column:
 
     def __init__(self, name: str, advice: str = "") -> None:
         """`advice` ends the message about something that is not a number."""
-        self.name, self.advice, self._widens = name, advice, False
+        self.name, self.advice = name, advice
+        self._widens = self.is_untyped = False
 
     def label(self, given: Any) -> Any:
         """A label as the rows read so far would hold it: "1" may be 1, and 1 may be "1"."""
@@ -73,7 +74,14 @@ class Column:
 
     def start(self, types: Sequence[Any]) -> None:
         """Take note of this column's type in every file."""
-        self._widens = len(set(types)) > 1
+        self._widens, self.is_untyped = len(set(types)) > 1, None in types
+
+    def _composed(self, text: str) -> str:
+        """Editors save an accented letter as one character or as two. It is the same text."""
+        return unicodedata.normalize("NFC", text) if self.is_untyped else text
+
+    def _texts(self, array: Any) -> Array:
+        return np.fromiter(map(self._composed, array.to_pylist()), object, len(array))
 
     def read(self, array: Any, notation: Any) -> Read:
         kind = getattr(array.type, "value_type", array.type)
@@ -105,6 +113,10 @@ def shown(cells: Any, row: int) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def _gist(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
+
+
 class LabelColumn(Column):
     """Numbers, of which TRUE and false are two, or else words. A mix of both is likely a slip."""
 
@@ -124,7 +136,7 @@ class LabelColumn(Column):
 
     def label(self, given: Any) -> Any:
         if given is not None and self.has_words:
-            return str(given)
+            return self._composed(str(given))
         if not isinstance(given, str):
             return given
         from fastmetrics.integrations.files.numbers import as_number
@@ -181,17 +193,17 @@ class LabelColumn(Column):
                 self.name, first_row(odd), problem + ("" if is_quantity else f"; {_AS_WRITTEN}")
             )
         if self.has_words:
-            words = texts_of(texts)
-            self._check_spellings(words, ~blank, [word.casefold() for word in words])
+            words = self._texts(texts)
+            self._check_spellings(words, ~blank, list(map(_gist, words)))
             return Read(Coded(words, codes), blank[codes] if blank.any() else None)
         if not self._shows_fractions(values, missing) and len(texts) <= _MOST_SPELLINGS:
-            self._check_spellings(texts_of(texts), matching(texts, r"^\d+$"), values.tolist())
+            self._check_spellings(self._texts(texts), matching(texts, r"^\d+$"), values.tolist())
             if values.dtype.kind == "f" and (np.abs(values) < 2**53).all():
                 values = values.astype(np.int64)
         return Read(values[codes], missing[codes] if missing.any() else None)
 
     def _words(self, texts: Any, codes: Array) -> Read:
-        words = texts_of(texts)
+        words = self._texts(texts)
         return Read(Coded(words, codes), (words == "")[codes] if "" in words else None)
 
     def _check_spellings(self, texts: Array, checked: Array, meanings: list[Any]) -> None:
@@ -209,13 +221,13 @@ class KeyColumn(Column):
     """Names of groups or clusters. Text stays as written, so "007" is not 7 and "NA" is a name."""
 
     needs = "single values"
-    _is_text = is_untyped = False
+    _is_text = False
 
     def accepts(self, kind: Any) -> bool:
         return not pa.types.is_nested(kind)
 
     def start(self, types: Sequence[Any]) -> None:
-        self.is_untyped = None in types
+        super().start(types)
         self._is_text = self.is_untyped or not any(
             all(map(test, types)) for test in (is_number, is_moment)
         )
@@ -224,7 +236,7 @@ class KeyColumn(Column):
         if not self._is_text:
             return self._of_numbers(_decoded(array))
         texts, codes = _encoded(array)
-        keys = texts_of(texts)
+        keys = self._texts(texts)
         kind = getattr(array.type, "value_type", array.type)
         blank = keys == ""
         if pa.types.is_floating(kind):

@@ -29,6 +29,7 @@ _DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 200
 _CHARACTERS_PER_ROW = 8
 _LONGEST_CELL = 1 << 24
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 _END_MARK = "\x1e"
 
 
@@ -45,7 +46,7 @@ class Delimited(Shard):
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         with self._text() as text:
             lines = list(islice(text, _LINES_SEARCHED))
-        if any("\0" in line for line in lines[:2]):
+        if lines and "\0" in lines[0]:
             raise self._not_text()
         self._delimiter, header = self._header(lines, {folded(name) for name in wanted})
         self.delimiter, self.names = self._delimiter, _without_blank_end(header.cells)
@@ -132,14 +133,28 @@ class Delimited(Shard):
         n_above, size = self._n_above, n_rows * _CHARACTERS_PER_ROW * len(places)
         with self._text(n_above) as text:
             while block := text.read(size) + text.readline():
+                is_last = len(block) < size
                 block += "" if block.endswith("\n") else "\n"
                 last_line = n_above + block.count("\n")
+                if is_last:
+                    self._refuse_totals(block, n_above)
                 columns = self._parsed_by_arrow(block, places)
                 if columns is None:
                     lines = chain(io.StringIO(block), text)
                     columns, last_line = self._parsed_with_care(lines, places, n_above, last_line)
                 yield Piece(columns, partial(self._line, n_above))
                 n_above = last_line
+
+    def _refuse_totals(self, block: str, n_above: int) -> None:
+        """A spreadsheet's last row may be sums, which would pass for one more prediction."""
+        above, _, last = block.rstrip(f'\n\t "{self._delimiter}').rpartition("\n")
+        word = last.lstrip(f'\t "{self._delimiter}').partition(self._delimiter)[0].strip('": ')
+        if above and folded(word) in _TOTALS and word not in above:
+            line = n_above + above.count("\n") + 2
+            raise FileError(
+                f"{self.source.name}, line {line}: {word!r} looks like a row of totals; delete "
+                "it or, if it is a prediction, move it above the last"
+            )
 
     def _parsed_by_arrow(self, block: str, places: Sequence[int]) -> list[Any] | None:
         """The columns, or None unless every row is whole, filled and as wide as the others."""

@@ -27,6 +27,7 @@ _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _CURRENCY = r"[$€£¥]"
 _RESPELLINGS = (
     (r"\x{2212}", "-"),
+    (r"^\(([^-+]*)\)$|^([^-+]*\d)-$", r"-\1\2"),  # as accountants write it
     (rf"^([+-]?){_CURRENCY}{_SPACE}?|{_SPACE}?{_CURRENCY}$", r"\1"),
     (rf"{_SPACE}?%$", "e-2"),
     (r"(?i)^true$", "1"),
@@ -42,7 +43,7 @@ def matching(cells: Any, pattern: str) -> Array:
 
 def _respelled(cells: Any) -> Any:
     cells = pc.utf8_trim_whitespace(cells)
-    if matching(cells, r"[^0-9.,+\-eE]").any():
+    if matching(cells, r"[^0-9.,+\-eE]|-$").any():
         for pattern, replacement in _RESPELLINGS:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells
