@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
+from fastmetrics.cli.commands import run_command
 from fastmetrics.cli.messages import in_own_words
-from fastmetrics.errors import require
 
 _BAD_INPUT, _INTERRUPTED, _TERMINATED = 2, 130, 143
 
@@ -24,29 +24,15 @@ def _say(kind: str, message: object) -> None:
             print(f"{kind}: {in_own_words(str(message))}", file=sys.stderr)
 
 
-def _invoke(arguments: Sequence[str]) -> int:
-    typer = require("typer", "the command line")
-    from fastmetrics.cli.app import app
-
-    try:
-        command = typer.main.get_command(app)
-        return command.main([*arguments] or ["--help"], "fastmetrics", standalone_mode=False) or 0
-    except typer.Abort:
-        return _INTERRUPTED
-    except Exception as error:
-        # By method, as the class of a usage error has moved between Click and Typer.
-        if not hasattr(error, "format_message"):
-            raise
-        raise ValueError(" ".join(error.format_message().split())) from None
-
-
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status. Notes wait, so that an error stands alone."""
     with warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         try:
-            status = _invoke(arguments)
+            run_command(arguments)
+        except SystemExit as end:
+            return int(end.code or 0)
         except KeyboardInterrupt:
             return _INTERRUPTED
         except MemoryError:
@@ -56,13 +42,13 @@ def run(arguments: Sequence[str]) -> int:
             is_bare = isinstance(error, OSError) and error.strerror and error.filename
             _say("error", f"{error.filename}: {error.strerror}" if is_bare else error)  # type: ignore[union-attr]
             return _BAD_INPUT
-    for message in dict.fromkeys(str(note.message) for note in notes if not status):
+    for message in dict.fromkeys(str(note.message) for note in notes):
         _say("note", message)
-    return status
+    return 0
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    # Start-up makes many objects and no garbage. Collecting, then and at exit, is a fifth of a run.
+    # Start-up makes many objects and no garbage. Collecting, then and at exit, only costs time.
     gc.set_threshold(500_000)
     with suppress(ValueError):  # only the main thread may handle signals
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # removes temporary files

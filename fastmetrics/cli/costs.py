@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
+from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fastmetrics.integrations.files.reader import Batch
 
 
-def costs_of(given: SimpleNamespace, batch: Batch, predictions: Predictions) -> Costs | None:
+def costs_of(given: Namespace, batch: Batch, predictions: Predictions) -> Costs | None:
     costs: dict[str, Any] = costs_in(given.costs)
     for outcome, cost in costs.items():
         if isinstance(cost, str):

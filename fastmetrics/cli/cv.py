@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from types import SimpleNamespace
+from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0|__index_level_\d+__")
 
 
-def _feature_names(reader: Reader, given: SimpleNamespace) -> list[str]:
+def _feature_names(reader: Reader, given: Namespace) -> list[str]:
     from fastmetrics.integrations.files.predictions import matches_of
 
     first = reader.shards[0]
@@ -45,16 +45,16 @@ def _feature_names(reader: Reader, given: SimpleNamespace) -> list[str]:
     return names
 
 
-def _splitter(given: SimpleNamespace, stratify: bool) -> Any:
+def _splitter(given: Namespace, stratify: bool) -> Any:
     if given.folds is not None:
         return KFold(given.folds, stratify=stratify, rng=given.seed)
     test_size = 0.3 if given.test_size is None else given.test_size
     return MonteCarlo(given.splits or 200, test_size, stratify=stratify, rng=given.seed)
 
 
-def _family(y: Any, given: SimpleNamespace) -> str:
+def _family(y: Any, given: Namespace) -> str:
     if given.family is not None:
-        return str(given.family)
+        return given.family
     are_classes = isinstance(y, Coded) or given.pos_label is not None or len(np.unique(y)) == 2
     family = "binomial" if are_classes else "gaussian"
     warn(f"assumed the family is {family}; --family overrides that")
@@ -69,11 +69,11 @@ def _coefficients(net: ElasticNetResult, names: list[str], only_used: bool) -> T
     return Table({"feature": terms[kept], "min": values[0, kept], "1se": values[1, kept]})
 
 
-def _fitted(reader: Reader, names: list[str], given: SimpleNamespace) -> ElasticNetResult:
+def _fitted(reader: Reader, names: list[str], given: Namespace) -> ElasticNetResult:
     from fastmetrics.integrations.files.columns import Column, KeyColumn, LabelColumn
 
     is_quantity = given.family == "gaussian"
-    truth = Column(given.truth) if is_quantity else LabelColumn(given.truth, given.text_labels)
+    truth = Column(given.truth) if is_quantity else LabelColumn(given.truth, given.text_labels, {})
     weight = None if given.weight is None else Column(given.weight)
     cluster = None if given.cluster is None else KeyColumn(given.cluster)
     features = [Column(name, "; --ignore leaves a column out") for name in names]
@@ -111,13 +111,13 @@ def _fitted(reader: Reader, names: list[str], given: SimpleNamespace) -> Elastic
         raise ValueError(message) from None
 
 
-def run_cv(given: SimpleNamespace) -> None:
+def run(given: Namespace) -> None:
     options.number("l1_ratio", given.l1_ratio, 0, 1)
     if given.folds is not None and (given.splits, given.test_size) != (None, None):
         raise ValueError("--folds cannot go with --splits or --test-size")
     _splitter(given, False)  # checked before any file is read
     with inputs.open_reader(given, [*(given.features or ()), *(given.ignore or ())]) as reader:
-        destination = Destination(given.output, given.output_format, inputs.paths_of(reader))
+        destination = Destination(given.output, given.format, inputs.paths_of(reader))
         names = _feature_names(reader, given)
         net = _fitted(reader, names, given)
     tables: dict[str, Tabular] = {"summary": net.summary(), "curve": net}

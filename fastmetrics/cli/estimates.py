@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+from argparse import Namespace
 from collections.abc import Mapping
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ def _cube(column: Any, n_models: int, n_metrics: int) -> Array:
 class _Intervals:
     """By formula for large groups where there is one, as in the report; else by the bootstrap."""
 
-    def __init__(self, given: SimpleNamespace) -> None:
+    def __init__(self, given: Namespace) -> None:
         self._given, self._tail = given, tail_of(given.confidence_level)
         self._methods: dict[str, None] = {}
 
@@ -124,7 +124,7 @@ class _Intervals:
 
 
 def scored_in_memory(
-    plan: Plan, predictions: Predictions, batch: Batch, task: Task | None, given: SimpleNamespace
+    plan: Plan, predictions: Predictions, batch: Batch, task: Task | None, given: Namespace
 ) -> dict[str, Column]:
     y, models = batch.values[predictions.truth], predictions.y_pred(batch)
     w, by = predictions.sample_weight(batch), predictions.by(batch, is_whole=True)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from types import SimpleNamespace
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,12 +53,10 @@ def costs_in(values: Iterable[str] | None) -> dict[str, float | str]:
     return costs
 
 
-def open_reader(given: SimpleNamespace, names: Sequence[str | None], **more: Any) -> Reader:
+def open_reader(given: Namespace, names: Sequence[str | None], **more: Any) -> Reader:
     require("pyarrow", "reading files")
     from fastmetrics.integrations.files.reader import Reader
 
-    if given.decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal must be '.' or ',', not {given.decimal!r}")
     wanted = [x for x in (given.truth, given.weight, given.cluster, *names) if x]
     return Reader(
         given.files,
@@ -86,13 +85,13 @@ def _models(given: Sequence[str], reader: Reader) -> dict[str, list[str]]:
     return models
 
 
-def plan_of(given: SimpleNamespace) -> Plan | None:
+def plan_of(given: Namespace) -> Plan | None:
     """From the metrics named, if any, so that a slip in them shows before a file is read."""
     plan = plan_for(items(given.metrics) if given.metrics else "accuracy", given.threshold)
     return plan if given.metrics else None
 
 
-def predictions_in(reader: Reader, given: SimpleNamespace, plan: Plan | None) -> Predictions:
+def predictions_in(reader: Reader, given: Namespace, plan: Plan | None) -> Predictions:
     from fastmetrics.integrations.files.predictions import Predictions
 
     if given.task == "regression":
@@ -118,7 +117,7 @@ def _refuse_stray_class(predictions: Predictions, batch: Batch, models: Any) -> 
     scores = next(iter(models.values()))
     if not isinstance(scores, np.ndarray) or scores.ndim > 1 or scores.dtype.kind != "f":
         return
-    y = batch.values[predictions.truth]
+    y: Any = batch.values[predictions.truth]
     are_words = not isinstance(y, np.ndarray)
     if not are_words and not (scores.min() >= 0 and scores.max() <= 1 and (y == np.trunc(y)).all()):
         return
@@ -129,11 +128,11 @@ def _refuse_stray_class(predictions: Predictions, batch: Batch, models: Any) -> 
         raise ValueError(f"{cause}; if those are all meant, give {remedy}")
 
 
-def task_of(predictions: Predictions, batches: Sequence[Batch], given: SimpleNamespace) -> Task:
+def task_of(predictions: Predictions, batches: Sequence[Batch], given: Namespace) -> Task:
     """The task, which is announced if it was guessed."""
     from fastmetrics.integrations.files.reader import joined
 
-    name = given.task and str(given.task)
+    name = given.task
 
     def guess(batch: Batch) -> Task:
         y, models = batch.values[predictions.truth], predictions.y_pred(batch)
@@ -144,9 +143,11 @@ def task_of(predictions: Predictions, batches: Sequence[Batch], given: SimpleNam
         return task
 
     # Joining costs a copy, so it is kept for when the parts disagree, or may each lack a class.
-    task, *others = {guess(batch) for batch in batches}
-    if others or (len(batches) > 1 and task.predictions == "labels"):
-        task = guess(joined(batches))
+    guesses: set[Task] = set()
+    with suppress(ValueError):  # the whole will show whether a fault in a part is one
+        guesses = {guess(batch) for batch in batches if len(batches) > 1}
+    agreed = [x for x in guesses if len(guesses) == 1 and x.predictions != "labels"]
+    task = agreed[0] if agreed else guess(joined(batches))
     options = {"--threshold": given.threshold, "--costs": given.costs}
     for option, value in (options | {"--pos-label": given.pos_label}).items():
         if value is not None and task.name != "binary":

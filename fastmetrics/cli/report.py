@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
+from argparse import Namespace
 
 from fastmetrics.cli import inputs
 from fastmetrics.cli.costs import costs_of
@@ -13,12 +13,12 @@ from fastmetrics.inference.intervals import tail_of
 from fastmetrics.reporting.report import report
 
 
-def run_report(given: SimpleNamespace) -> None:
+def run(given: Namespace) -> None:
     for package in ("jinja2", "matplotlib"):
         require(package, "the report")
     inputs.plan_of(given), tail_of(given.confidence_level)  # checked before any file is read
-    if given.output == "-":
-        raise ValueError("--output must name a file, such as review.html")
+    if given.output in (None, "-"):
+        raise ValueError("--output must name the page to write, such as review.html")
     with inputs.open_reader(given, [*given.pred, *(given.by or ())]) as reader:
         from fastmetrics.integrations.files.reader import joined
 

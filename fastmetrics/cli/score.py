@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections.abc import Iterator
 from itertools import chain
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from fastmetrics.cli import inputs
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fastmetrics.integrations.files.reader import Batch
 
 
-def _check_interval_options(given: SimpleNamespace) -> None:
+def _check_interval_options(given: Namespace) -> None:
     used = {
         "--cluster": given.cluster is not None,
         "--resamples": given.resamples is not None,
@@ -47,7 +47,7 @@ def _head(batches: Iterator[Batch], most_bytes: float) -> list[Batch]:
     return taken
 
 
-def _plan(predictions: Predictions, task: Task | None, given: SimpleNamespace) -> Plan:
+def _plan(predictions: Predictions, task: Task | None, given: Namespace) -> Plan:
     metrics = inputs.items(given.metrics)
     if task is not None and not metrics:
         metrics = task.metrics
@@ -57,9 +57,7 @@ def _plan(predictions: Predictions, task: Task | None, given: SimpleNamespace) -
     return plan_for(metrics, given.threshold, pos_label, predictions.labels)
 
 
-def _columns(
-    predictions: Predictions, plan: Plan | None, given: SimpleNamespace
-) -> dict[str, Column]:
+def _columns(predictions: Predictions, plan: Plan | None, given: Namespace) -> dict[str, Column]:
     batches, in_memory = predictions.batches(), given.ci or given.costs
     room = predictions.reader.memory_limit / 4 if plan is None else 0
     head = _head(batches, float("inf") if in_memory else room)
@@ -78,13 +76,13 @@ def _columns(
     return evaluate_batches(plan, predictions, batches).columns()
 
 
-def run_score(given: SimpleNamespace) -> None:
+def run(given: Namespace) -> None:
     plan, limit = inputs.plan_of(given), bytes_in(given.memory_limit)
     _check_interval_options(given)
     check_folder(given.temp_dir)
     names = [*given.pred, *(given.by or ())]
     with inputs.open_reader(given, names, memory_limit=limit, temp_dir=given.temp_dir) as reader:
-        destination = Destination(given.output, given.output_format, inputs.paths_of(reader))
+        destination = Destination(given.output, given.format, inputs.paths_of(reader))
         columns = _columns(inputs.predictions_in(reader, given, plan), plan, given)
     if destination.is_for_people:
         columns["n"] = columns.pop("n")  # after the interval

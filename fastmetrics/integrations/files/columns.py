@@ -122,12 +122,13 @@ class LabelColumn(Column):
 
     needs = "numbers or labels"
 
-    def __init__(self, name: str, as_written: bool = False) -> None:
+    def __init__(self, name: str, as_written: bool, spellings: dict[Any, str]) -> None:
+        """Columns of the same classes share their `spellings`, which start empty."""
         super().__init__(name)
         self._as_written = as_written
         self.has_words: bool | None = None
         self._has_fractions = False
-        self._spellings: dict[Any, str] = {}
+        self._spellings = spellings
 
     def start(self, types: Sequence[Any]) -> None:
         super().start(types)

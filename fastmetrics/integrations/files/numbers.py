@@ -33,6 +33,7 @@ _RESPELLINGS = (
     (r"(?i)^true$", "1"),
     (r"(?i)^false$", "0"),
 )
+_MOST_NEIGHBOURS = 16
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}(e-2)?$"
 
@@ -111,7 +112,8 @@ class Notation:
             doubtful = matching(cells, _EITHER_WAY)
             if not doubtful.any():
                 return "."
-            proven = {_proven_mark(_respelled(x)) for x in self.neighbours} - {None}
+            beside = self.neighbours[:_MOST_NEIGHBOURS]
+            proven = {_proven_mark(_respelled(x)) for x in beside} - {None}
             if self._trusts_points and not matching(cells, ",")[doubtful].any():
                 proven = proven or {"."}
             if len(proven) != 1:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,13 +83,14 @@ class Predictions:
         self.reader, self._text_labels, self._given_labels = reader, text_labels, labels
         only_numbers = choices is not None and choices.only_numbers
         are_numbers = only_numbers or (choices is not None and choices.scores)
-        self.truth = Column(truth) if only_numbers else LabelColumn(truth, text_labels)
+        reader.shards[0].place_of(truth)  # of several absent columns, this is the one to name
+        of_labels = partial(LabelColumn, as_written=text_labels, spellings={})
+        self.truth = Column(truth) if only_numbers else of_labels(truth)
         self.models: dict[Any, list[Column]] = {}
         for model, given in models.items():
             names = self._matched(given)
             self.models[model] = [
-                Column(x) if are_numbers or len(names) > 1 else LabelColumn(x, text_labels)
-                for x in names
+                Column(x) if are_numbers or len(names) > 1 else of_labels(x) for x in names
             ]
         self.weight = None if sample_weight is None else Column(sample_weight)
         self.keys = [KeyColumn(name) for name in by]
@@ -220,7 +222,7 @@ class Predictions:
 
     def _located(self, message: str, batch: Batch, earlier: frozenset[Any]) -> FileError:
         """Point at a row of a class that is one too many, if that is the trouble."""
-        is_surplus = "is for two" in message
+        is_surplus = " is for two" in message
         if is_surplus or "labels lacks" in message:
             found, codes = as_labels(batch.values[self.truth], "y_true").encoded()
             by_frequency = found[np.argsort(-np.bincount(codes), kind="stable")].tolist()

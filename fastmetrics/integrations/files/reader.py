@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -219,12 +219,13 @@ class _Converter:
     def batch_of(self, piece: Piece) -> Batch:
         name, locate = self._shard.source.name, piece.locate
         batch = Batch({}, lambda row: f"{name}, {locate(row)}", name)
+        notation = cache(partial(self._notation_for, piece))
         gaps: list[Array] = []
         faults: list[BadValueError] = []
         for column, array in zip(self._columns, piece.columns, strict=True):
             try:
                 with self._shard.source.blamed():
-                    values, missing = column.read(array, partial(self._notation_for, piece))
+                    values, missing = column.read(array, notation)
             except BadValueError as fault:
                 faults.append(fault)
                 continue

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from fastmetrics.inputs.encoding import listed
@@ -39,9 +40,15 @@ class Shard:
 
     def places_of(self, name: str) -> list[int]:
         """The columns spelled exactly so or, failing that, nearly so."""
-        if exact := [k for k, x in enumerate(self.names) if x == name]:
-            return exact
-        return [k for k, x in enumerate(self.names) if folded(x) == folded(name)]
+        near = self._places.get(folded(name), [])
+        return [k for k in near if self.names[k] == name] or near
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for k, name in enumerate(self.names):
+            places.setdefault(folded(name), []).append(k)
+        return places
 
     def place_of(self, name: str) -> int:
         places = self.places_of(name)
