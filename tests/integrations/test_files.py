@@ -7,6 +7,7 @@ import threading
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -45,6 +46,9 @@ WRITERS = {
     "e.feather": lambda rows, path: rows.reset_index(drop=True).to_feather(path),
     "f.arrows": arrow_stream,
     "g.parquet.gz": zipped_parquet,
+    "polars.arrow": lambda rows, path: (
+        pl.from_pandas(rows).cast({"region": pl.Categorical}).write_ipc(path)
+    ),
     "h": lambda rows, path: rows.astype({"region": "category"}).to_parquet(path),
 }
 
@@ -75,7 +79,7 @@ def test_formats(tmp_path, name):
 
 @pytest.mark.parametrize("limit", [TINY, "1GB"])
 def test_mixed_shards_models_weights_and_keys(tmp_path, backend, limit):
-    rows = frame(16_000).sort_values("y")  # most shards have one class
+    rows = frame(2000 * len(WRITERS)).sort_values("y")  # most shards have one class
     for k, (name, write) in enumerate(WRITERS.items()):
         write(rows[2000 * k : 2000 * (k + 1)], tmp_path / name)
     (tmp_path / "_SUCCESS").touch()

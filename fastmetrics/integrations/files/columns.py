@@ -37,7 +37,11 @@ class Read(NamedTuple):
 
 
 def _decoded(array: Any) -> Any:
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    if not pa.types.is_dictionary(array.type):
+        return array
+    # Arrow cannot take from the string views in which Polars saves its categories.
+    values = as_text(array.dictionary) if is_text(array.type.value_type) else array.dictionary
+    return values.take(array.indices)
 
 
 def as_text(array: Any) -> Any:
@@ -52,7 +56,7 @@ def _encoded(array: Any) -> tuple[Any, Array]:
         array = as_text(array).dictionary_encode()
         return array.dictionary, values_of(array.indices)
     used = array.indices.dictionary_encode()
-    return as_text(array.dictionary.take(used.dictionary)), values_of(used.indices)
+    return as_text(array.dictionary).take(used.dictionary), values_of(used.indices)
 
 
 class Column:

@@ -12,6 +12,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
@@ -224,8 +225,10 @@ class _Converter:
         faults: list[BadValueError] = []
         for column, array in zip(self._columns, piece.columns, strict=True):
             try:
-                with self._shard.source.blamed():
-                    values, missing = column.read(array, notation)
+                values, missing = column.read(array, notation)
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                problem = f"holds {array.type} that cannot be read as text ({error})"
+                raise FileError(f"{name}: column {column.name!r} {problem}") from None
             except BadValueError as fault:
                 faults.append(fault)
                 continue
