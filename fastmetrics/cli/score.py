@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections.abc import Iterator
 from itertools import chain
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from fastmetrics.cli import inputs
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fastmetrics.integrations.files.reader import Batch
 
 
-def _check_interval_options(given: SimpleNamespace) -> None:
+def _check_interval_options(given: Namespace) -> None:
     used = {
         "--cluster": given.cluster is not None,
         "--resamples": given.resamples is not None,
@@ -36,20 +36,18 @@ def _check_interval_options(given: SimpleNamespace) -> None:
         checked_resamples(given.resamples, given.confidence_level)
 
 
-def _head(batches: Iterator[Batch], most_bytes: float) -> Batch:
+def _head(batches: Iterator[Batch], most_bytes: float) -> list[Batch]:
     """As many rows as fit: nearly always all of them, so the task is not guessed from a part."""
-    from fastmetrics.integrations.files.reader import joined
-
     taken = []
     for batch in batches:
         taken.append(batch)
         most_bytes -= 8 * batch.n_rows * len(batch.values)
         if most_bytes <= 0:
             break
-    return joined(taken)
+    return taken
 
 
-def _plan(predictions: Predictions, task: Task | None, given: SimpleNamespace) -> Plan:
+def _plan(predictions: Predictions, task: Task | None, given: Namespace) -> Plan:
     metrics = inputs.items(given.metrics)
     if task is not None and not metrics:
         metrics = task.metrics
@@ -59,30 +57,32 @@ def _plan(predictions: Predictions, task: Task | None, given: SimpleNamespace) -
     return plan_for(metrics, given.threshold, pos_label, predictions.labels)
 
 
-def _columns(
-    predictions: Predictions, plan: Plan | None, given: SimpleNamespace
-) -> dict[str, Column]:
+def _columns(predictions: Predictions, plan: Plan | None, given: Namespace) -> dict[str, Column]:
     batches, in_memory = predictions.batches(), given.ci or given.costs
     room = predictions.reader.memory_limit / 4 if plan is None else 0
     head = _head(batches, float("inf") if in_memory else room)
+    if in_memory:
+        from fastmetrics.integrations.files.reader import joined
+
+        head = [joined(head)]
     task = inputs.task_of(predictions, head, given) if plan is None or given.costs else None
     plan = _plan(predictions, task, given)
     if in_memory:
         from fastmetrics.cli.estimates import scored_in_memory
 
-        return scored_in_memory(plan, predictions, head, task, given)
-    batches = chain(iter([head]), batches)
+        return scored_in_memory(plan, predictions, head[0], task, given)
+    batches = chain(iter(head), batches)
     del head  # so that its memory goes once it has been sorted to disk
     return evaluate_batches(plan, predictions, batches).columns()
 
 
-def run_score(given: SimpleNamespace) -> None:
+def run(given: Namespace) -> None:
     plan, limit = inputs.plan_of(given), bytes_in(given.memory_limit)
     _check_interval_options(given)
     check_folder(given.temp_dir)
     names = [*given.pred, *(given.by or ())]
     with inputs.open_reader(given, names, memory_limit=limit, temp_dir=given.temp_dir) as reader:
-        destination = Destination(given.output, given.output_format, inputs.paths_of(reader))
+        destination = Destination(given.output, given.format, inputs.paths_of(reader))
         columns = _columns(inputs.predictions_in(reader, given, plan), plan, given)
     if destination.is_for_people:
         columns["n"] = columns.pop("n")  # after the interval

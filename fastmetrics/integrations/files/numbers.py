@@ -27,11 +27,13 @@ _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _CURRENCY = r"[$€£¥]"
 _RESPELLINGS = (
     (r"\x{2212}", "-"),
+    (r"^\(([^-+]*)\)$|^([^-+]*\d)-$", r"-\1\2"),  # as accountants write it
     (rf"^([+-]?){_CURRENCY}{_SPACE}?|{_SPACE}?{_CURRENCY}$", r"\1"),
     (rf"{_SPACE}?%$", "e-2"),
     (r"(?i)^true$", "1"),
     (r"(?i)^false$", "0"),
 )
+_MOST_NEIGHBOURS = 16
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}(e-2)?$"
 
@@ -42,7 +44,7 @@ def matching(cells: Any, pattern: str) -> Array:
 
 def _respelled(cells: Any) -> Any:
     cells = pc.utf8_trim_whitespace(cells)
-    if matching(cells, r"[^0-9.,+\-eE]").any():
+    if matching(cells, r"[^0-9.,+\-eE]|-$").any():
         for pattern, replacement in _RESPELLINGS:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells
@@ -110,7 +112,8 @@ class Notation:
             doubtful = matching(cells, _EITHER_WAY)
             if not doubtful.any():
                 return "."
-            proven = {_proven_mark(_respelled(x)) for x in self.neighbours} - {None}
+            beside = self.neighbours[:_MOST_NEIGHBOURS]
+            proven = {_proven_mark(_respelled(x)) for x in beside} - {None}
             if self._trusts_points and not matching(cells, ",")[doubtful].any():
                 proven = proven or {"."}
             if len(proven) != 1:

@@ -7,11 +7,12 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
@@ -219,12 +220,15 @@ class _Converter:
     def batch_of(self, piece: Piece) -> Batch:
         name, locate = self._shard.source.name, piece.locate
         batch = Batch({}, lambda row: f"{name}, {locate(row)}", name)
+        notation = cache(partial(self._notation_for, piece))
         gaps: list[Array] = []
         faults: list[BadValueError] = []
         for column, array in zip(self._columns, piece.columns, strict=True):
             try:
-                with self._shard.source.blamed():
-                    values, missing = column.read(array, partial(self._notation_for, piece))
+                values, missing = column.read(array, notation)
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                problem = f"holds {array.type} that cannot be read as text ({error})"
+                raise FileError(f"{name}: column {column.name!r} {problem}") from None
             except BadValueError as fault:
                 faults.append(fault)
                 continue
