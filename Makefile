@@ -20,6 +20,7 @@ lint: .venv/has-test .venv/has-lint
 bench: .venv/has-test .venv/has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
 		$(BIN)/python -m pytest bench/test_speed.py bench/test_profiles.py -q --benchmark-quiet --timeout 0 --write-docs
+	$(BIN)/python -m bench.out_of_core
 
 coverage-table: .venv/has-all
 	$(BIN)/python -m bench.coverage

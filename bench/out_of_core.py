@@ -1,6 +1,6 @@
 """Exact AUC and average precision on 200M distinct scores from Parquet, in under 1.5 GB.
 
-    python bench/out_of_core.py [--rows N] [--folder PATH]
+    python -m bench.out_of_core [--rows N] [--folder PATH]
 
 It needs about 6 GB of disk, and 6 GB of memory for the in-memory answer that it checks against.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import fastmetrics as fm
+from bench.tables import rewrite
 
 METRICS = ["roc_auc", "average_precision"]
 SHARD_ROWS = 10_000_000
@@ -54,7 +55,17 @@ STEPS = {step.__name__: step for step in (write, from_files, in_memory)}
 
 def in_own_process(step, folder, n_rows):
     """So that the peak is that step's alone."""
-    command = [sys.executable, __file__, "--step", step, "--folder", folder, "--rows", str(n_rows)]
+    command = [
+        sys.executable,
+        "-m",
+        "bench.out_of_core",
+        "--step",
+        step,
+        "--folder",
+        folder,
+        "--rows",
+        str(n_rows),
+    ]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -73,12 +84,17 @@ def main():
         return
     with tempfile.TemporaryDirectory(dir=given.folder) as folder:
         _, files, memory = (in_own_process(step, folder, given.rows) for step in STEPS)
-    print(f"{given.rows:,} rows from files: {files['seconds']:.1f} s, {files['peak'] / 1e9:.2f} GB")
     for name in METRICS:
         print(f"{name}: {files['values'][name]!r}; in memory {memory['values'][name]!r}")
         np.testing.assert_allclose(files["values"][name], memory["values"][name], rtol=1e-12)
     if files["peak"] >= MOST_BYTES:
         sys.exit(f"the peak is over {MOST_BYTES / 1e9} GB")
+    text = (
+        f"{given.rows:,} rows take {files['seconds']:.0f} s and {files['peak'] / 1e9:.2f} GB at "
+        f"most, against {memory['peak'] / 1e9:.1f} GB in memory. The answers agree to 12 digits."
+    )
+    print(text)
+    rewrite("docs/performance.md", "out_of_core", text)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,13 @@ import numpy as np
 from fastmetrics.api import evaluate
 from fastmetrics.config import get_config
 from fastmetrics.inference.bootstrap import bootstrap
+from fastmetrics.inference.delong import delong
+from fastmetrics.metrics.areas import roc_auc_score
+from fastmetrics.metrics.curves import roc_curve
+from fastmetrics.metrics.precision_recall import f1_score
 from fastmetrics.metrics.record import Metric
 from fastmetrics.metrics.registry import Metrics, named
+from fastmetrics.validation.net.driver import elastic_net_cv
 
 USUAL_METRICS = (
     *("mse", "mae", "mape", "medae", "r2", "max_error", "msle"),
@@ -37,9 +42,23 @@ def _rows_for(metric: Metric, n_rows: int, dtype: Any) -> tuple[Any, Any]:
     return (rng.integers(0, 3, n_rows) if metric.matrix else rng.integers(0, 2, p.shape)), p
 
 
-def warmup(metrics: Metrics = USUAL_METRICS, *, dtypes: Iterable[Any] = ("float64",)) -> None:
+def _warm_the_rest(dtype: Any) -> None:
+    """Functions that read labels in their own type, and features with kernels of their own."""
+    rng = np.random.default_rng(0)
+    X, y, scores = rng.normal(size=(60, 3)), np.arange(60) % 2, rng.random(60).astype(dtype)
+    for labels, guesses in product((y, y > 0), repeat=2):
+        roc_auc_score(labels, scores)
+        f1_score(labels, guesses)
+    roc_curve(y, scores)
+    delong(y, scores)
+    for family in ("gaussian", "binomial"):
+        elastic_net_cv(X, y, family=family, cv=3, alphas=3, progress=False)
+
+
+def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[Any] = ("float64",)) -> None:
     """Compile now what these metrics need, with and without weights, groups and resampling.
 
+    By default that is the usual metrics, DeLong's method and the elastic net.
     Kernels are cached on disk, so later processes only load them. Anything else still compiles on
     its first call. Add "float32" to `dtypes` if your predictions are.
     """
@@ -47,10 +66,13 @@ def warmup(metrics: Metrics = USUAL_METRICS, *, dtypes: Iterable[Any] = ("float6
         return
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # a made-up resample may be undefined
-        for metric, dtype, n_rows in product(named(metrics).values(), dtypes, _SIZES):
+        dtypes = list(dtypes)
+        for dtype in dtypes if metrics is None else ():
+            _warm_the_rest(dtype)
+        for metric, dtype, n_rows in product(
+            named(USUAL_METRICS if metrics is None else metrics).values(), dtypes, _SIZES
+        ):
             y, p = _rows_for(metric, n_rows, dtype)
-            if metric.binary:
-                evaluate(y > 0, p > 0, [metric])
             for w in (None, np.ones(n_rows)):
                 evaluate(y, p, [metric], sample_weight=w)
                 evaluate(y, p, [metric], sample_weight=w, by=np.arange(n_rows) % 2)

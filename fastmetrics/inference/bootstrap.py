@@ -103,7 +103,6 @@ def bootstrap(
         for part in parts:
             units = study.units(part)
             batches = with_replacement(units, n_resamples, [*entropy, part.number, 0])
-            tail = intervals.Widening(units.n_clusters).tail(intervals.tail_of(confidence_level))
             for model, values in enumerate(observed):
                 scorer = study.scorer(model, part, units)
                 resampled, skews = study.run(scorer, batches, advance), {}
@@ -113,7 +112,9 @@ def bootstrap(
                     skews = {
                         k: intervals.acceleration(x.value, strata) for k, x in left_out.items()
                     }
-                for name in study.names:
+                widenings = study.widenings(part, units, scorer, values, resampled)
+                for name, widening in widenings.items():
+                    tail = widening.tail(intervals.tail_of(confidence_level))
                     value, bounds = float(values[name].value[part.number]), study.range_of(name)
                     cells[name][model].append(
                         estimate_of(

@@ -113,13 +113,14 @@ def compare(
     with progress_bar(progress, n_resamples * len(parts) * (1 + permutes), "resamples") as advance:
         for part in parts:
             units = study.units(part)
-            widening = intervals.Widening(units.n_clusters)
             batches = with_replacement(units, n_resamples, [*entropy, part.number, 0])
-            null = resampled = study.run(_paired(study, part, units), batches, advance)
+            paired = _paired(study, part, units)
+            null = resampled = study.run(paired, batches, advance)
+            widenings = study.widenings(part, units, paired, difference(*observed), resampled)
             if permutes:
                 flips = swaps(units, n_resamples, [*entropy, part.number, 2])
                 null = study.run(_swapped(study, part, units), flips, advance)
-            for name in study.names:
+            for name, widening in widenings.items():
                 of_a, of_b = (float(values[name].value[part.number]) for values in observed)
                 (lowest, highest), scale = study.range_of(name), max(abs(of_a), abs(of_b))
                 bounds = lowest - highest, highest - lowest

@@ -15,6 +15,7 @@ from fastmetrics.inputs import options
 MAX_RESAMPLES = 10_000_000
 # Past the first share of undefined resamples an interval is suspect; past the second there is none.
 SUSPECT_SHARE, HOPELESS_SHARE = 0.05, 0.5
+_FEWEST_DEGREES = 4  # with fewer, the interval would be the resamples' whole range
 _NORMAL = NormalDist()
 
 
@@ -61,6 +62,20 @@ class Widening(NamedTuple):
     """
 
     n_units: float | None = None
+
+    def for_rare_class(self, samples: Array, moves: Array) -> Widening:
+        """Also allow for a variance that rests on a few units, each of which `moves` the value.
+
+        Satterthwaite's degrees of freedom are twice the squared variance over its own variance.
+        """
+        samples, moves = samples[np.isfinite(samples)], moves[np.isfinite(moves)]
+        if len(moves) < 2 or len(samples) < 2 or not np.ptp(samples):
+            return self
+        shares = (moves / samples.std()) ** 2
+        unsteadiness = ((shares - shares.mean()) ** 2).sum()
+        if unsteadiness < 1e-6:
+            return self
+        return Widening(min(self.n_units or math.inf, max(2 / unsteadiness, _FEWEST_DEGREES) + 1))
 
     def tail(self, tail: float) -> float:
         if self.n_units is None:

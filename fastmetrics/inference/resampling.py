@@ -150,11 +150,16 @@ def leaving_out(units: Units, entropy: Sequence[int]) -> tuple[Batches, Array]:
         np.random.default_rng(entropy).random(units.size) - 2.0 * stratum
     )
     edges = np.arange(size + 1) * units.size // size
+    return without(units, np.split(shuffled, edges[1:-1])), stratum[edges[:-1]]
+
+
+def without(units: Units, blocks: Sequence[Any] | Array) -> Batches:
+    """The data less each block of units in turn."""
 
     def counts(batch: int) -> Array:
         kept = np.ones((units.size, LANES), np.uint8)
-        for lane, block in enumerate(range(batch * LANES, min((batch + 1) * LANES, size))):
-            kept[shuffled[edges[block] : edges[block + 1]], lane] = 0
+        for lane, block in enumerate(blocks[batch * LANES : (batch + 1) * LANES]):
+            kept[block, lane] = 0
         return kept
 
-    return Batches(size, units.size, counts), stratum[edges[:-1]]
+    return Batches(len(blocks), units.size, counts)

@@ -13,7 +13,15 @@ from fastmetrics.backends.records import LANES, Array, Scored
 from fastmetrics.evaluation.plan import plan_for
 from fastmetrics.evaluation.reading import Reading
 from fastmetrics.evaluation.results import Results
-from fastmetrics.inference.resampling import Batches, Units, cluster_codes, stratum_codes, units_of
+from fastmetrics.inference.intervals import Widening
+from fastmetrics.inference.resampling import (
+    Batches,
+    Units,
+    cluster_codes,
+    stratum_codes,
+    units_of,
+    without,
+)
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import listed, union
@@ -24,6 +32,9 @@ from fastmetrics.metrics.record import UNBOUNDED, Filled
 from fastmetrics.metrics.registry import named
 from fastmetrics.statistics.base import Statistic
 from fastmetrics.statistics.tally import Tally, ranked
+
+# A class is rare if it has under this share of the rows. Past this many, its rows are enough.
+RARE_SHARE, MOST_RARE_UNITS = 0.1, 128
 
 Values: TypeAlias = dict[str, Filled]
 # From a (unit, lane) matrix of multiplicities to each metric's value in each lane.
@@ -123,13 +134,12 @@ class Study:
         self.groups = None if by is None else as_groups(by, self.n_rows)
         self.cluster = cluster_codes(cluster, self.n_rows)
         has_classes = self.plan is None or not self.plan.choices.only_numbers
-        self._strata = stratum_codes(
-            stratify,
+        truth = (
             as_labels(y_true, "y_true", sparse=True)
             if has_classes and stratify is not False
-            else None,
-            self.n_rows,
+            else None
         )
+        self._strata = stratum_codes(stratify, truth, self.n_rows)
         self._blocks: dict[tuple[int, str], Rows] = {}
 
     def _as_given(self, y_true: Any, y_pred: Any, name: str) -> Rows:
@@ -168,6 +178,34 @@ class Study:
     def units(self, part: Part) -> Units:
         cluster, strata = (x if x is None else x[part.index] for x in (self.cluster, self._strata))
         return units_of(part.n_rows, cluster, strata, part.where)
+
+    def widenings(
+        self, part: Part, units: Units, scorer: Scorer, observed: Values, resampled: Values
+    ) -> dict[str, Widening]:
+        """Each metric's correction for few clusters, and for the few rows of a rare class."""
+        for_clusters, rare = Widening(units.n_clusters), self._rare_units(part, units)
+        if rare is None:
+            return dict.fromkeys(self.names, for_clusters)
+        left_out = self.run(scorer, without(units, rare), lambda done: None)
+        with np.errstate(all="ignore"):
+            return {
+                name: for_clusters.for_rare_class(
+                    resampled[name].value, observed[name].value[part.number] - x.value
+                )
+                for name, x in left_out.items()
+            }
+
+    def _rare_units(self, part: Part, units: Units) -> Array | None:
+        reading = self.readings[0] if self.readings else None
+        if reading is None or len(reading.binary_classes) != 2:
+            return None
+        truth = reading.truth.values[part.index]
+        rare = truth == truth[0]
+        rare = np.flatnonzero(rare if 2 * np.count_nonzero(rare) < len(rare) else ~rare)
+        if not 0 < len(rare) < RARE_SHARE * part.n_rows:
+            return None
+        rare = rare if units.of_row is None else np.unique(units.of_row[rare])
+        return rare if len(rare) <= MOST_RARE_UNITS else None
 
     def observed(self, model: int) -> Values:
         """Each metric on all the rows, as an array over groups."""

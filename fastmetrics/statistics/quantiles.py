@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from fastmetrics.backends import backend
@@ -51,8 +53,19 @@ def quantile_of(rows: Rows, source: Source, share: float) -> Numeric:
     """The exact quantile of each column of `source`, over rows without groups."""
     if len(rows) >= SMALLEST_CHUNK and (found := _from_bracket(rows, source, share)) is not None:
         return found
+    if rows.w is None and len(rows) < SMALLEST_CHUNK:
+        return _of_equal_weights(np.sort([x.score for x in source.columns(rows)]), share)
     tally = Tally(source, quantile_terms(share))
     return quantile(tally.summarise(tally.of(rows)), share)
+
+
+def _of_equal_weights(ordered: Array, share: float) -> Numeric:
+    n_rows = ordered.shape[1]
+    below, slack = share * n_rows, ROUNDING * n_rows
+    lower = ordered[:, max(math.ceil(below - slack) - 1, 0)]
+    upper = ordered[:, min(math.floor(below + slack), n_rows - 1)]
+    values = lower + (upper - lower) / 2
+    return values if len(values) > 1 else values.item()
 
 
 def _from_bracket(rows: Rows, source: Source, share: float) -> Numeric | None:

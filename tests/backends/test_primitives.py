@@ -68,6 +68,15 @@ def test_counts_are_exactly_poisson(size):
     np.testing.assert_allclose(chances / 2**16, expected, atol=1e-15)
 
 
+@pytest.mark.parametrize("edges", [[0, 1, 4, 11, 200, 5000], [0, 70_001]])
+def test_both_back_ends_draw_the_same_counts(edges):
+    strata = strata_of(np.array(edges))
+    for seeds in np.random.default_rng(0).bit_generator.random_raw((6, 3)):
+        counts = compiled.draw_counts(seeds, strata)
+        np.testing.assert_array_equal(counts, vectorised.draw_counts(seeds, strata))
+        assert (np.diff(edges) == np.add.reduceat(counts, edges[:-1], dtype=int).T).all()
+
+
 def shapes():
     rng = np.random.default_rng(0)
     normal = rng.normal(size=N)

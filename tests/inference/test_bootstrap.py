@@ -164,6 +164,18 @@ def test_mostly_undefined_resamples_give_no_interval():
     assert np.isnan([estimate.low, estimate.high]).all()
 
 
+def test_only_metrics_that_rest_on_a_rare_class_are_widened(backend):
+    y = np.arange(1000) < 20
+    scores = y + np.random.default_rng(0).normal(size=1000)
+    results = fm.bootstrap(y, scores, ["roc_auc", "specificity"], threshold=1, rng=0)
+    auc, specificity = results.values()
+    plain = np.quantile(auc.samples, [0.025, 0.975])
+    assert 1.05 < (auc.high - auc.low) / np.ptp(plain) < 1.5
+    assert [specificity.low, specificity.high] == pytest.approx(
+        np.quantile(specificity.samples, [0.025, 0.975])
+    )
+
+
 def test_a_constant_statistic(backend):
     estimate = fm.bootstrap(P, P, ["mse"], method="bca")["mse"]
     assert (estimate.low, estimate.high, estimate.standard_error) == (0, 0, 0)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import draws
-from fastmetrics.backends.compiled.intrinsics import unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel
-from fastmetrics.backends.draws import ESCAPE
+from fastmetrics.backends.compiled.lanes import aligned
 from fastmetrics.backends.records import LANES, Array
 
 _BLOCK = 32 * LANES  # counts at a time
+_STRETCH = 2048 * _BLOCK  # counts before their 16-bit sums could overflow
 _word, _fraction = inlined(draws.word), inlined(draws.fraction)
 
 
@@ -24,26 +25,38 @@ def _poisson(
     for k in range(len(out) // 4):
         words[k] = _word(seed, unsigned(first // 4 + k))
     a, b, c, d, e, f, g, h = limits
-    seen = np.uint8(0)
+    highest = np.uint16(0)
     for i in range(len(out)):
-        u = bits[i]
-        count = np.uint8(
-            (u > a) + (u > b) + (u > c) + (u > d) + (u > e) + (u > f) + (u > g) + (u > h)
-        )
-        out[i], seen = count, np.uint8(seen | count)
+        u = bits[i]  # a binary search among the limits, with no branch
+        fours = u > d
+        twos = u > choose(fours, f, b)
+        ones = u > choose(fours, choose(twos, g, e), choose(twos, c, a))
+        out[i] = count = np.uint8(4 * fours + 2 * twos + ones)
         sums[i] += count
-    return seen >= ESCAPE  # type: ignore[return-value]
+        highest = max(highest, u)
+    return highest > h
 
 
 @inlined
-def _redraw_escapes(seed: Any, first: int, leftovers: Array, out: Out, sums: Out) -> None:
-    for i in range(len(out)):
-        if out[i] == ESCAPE:
-            again, count = _fraction(_word(seed, unsigned(first + i))), 0
-            for leftover in leftovers:
-                count += again >= leftover
-            out[i] = count
-            sums[i] += count - ESCAPE
+def _next_escape(bits: Array, limit: Any, start: int) -> Any:
+    rest, found = bits[start:], np.uint16(_BLOCK)
+    for i in range(len(rest)):  # with no early exit, it vectorises
+        found = min(found, choose(rest[i] > limit, np.uint16(i), np.uint16(_BLOCK)))
+    return start + found
+
+
+@inlined
+def _redraw_escapes(
+    seed: Any, first: int, limit: Any, leftovers: Array, bits: Array, out: Out, sums: Out
+) -> None:
+    i = _next_escape(bits, limit, 0)
+    while i < len(out):
+        again, count = _fraction(_word(seed, unsigned(first + i))), 0
+        while count < len(leftovers) and again >= leftovers[count]:
+            count += 1
+        sums[i] += count - out[i]
+        out[i] = count
+        i = _next_escape(bits, limit, i + 1)
 
 
 @inlined
@@ -68,22 +81,29 @@ def _draw(
     words: Out,
     bits: Array,
     sums: Out,
+    totals: Out,
     counts: Out,
 ) -> None:
     for s in range(len(law)):
-        start, stop = edges[s] * LANES, edges[s + 1] * LANES
-        for first in range(start, stop, _BLOCK):
-            block = counts[first : min(first + _BLOCK, stop)]
-            if _poisson(seeds[0], first, limits[law[s]], words, bits, block, sums):
-                _redraw_escapes(seeds[1], first, leftovers[law[s]], block, sums)
+        start, stop, own = edges[s] * LANES, edges[s + 1] * LANES, limits[law[s]]
+        for stretch in range(start, stop, _STRETCH):
+            for first in range(stretch, min(stretch + _STRETCH, stop), _BLOCK):
+                block = counts[first : min(first + _BLOCK, stop)]
+                if _poisson(seeds[0], first, own, words, bits, block, sums):
+                    _redraw_escapes(seeds[1], first, own[-1], leftovers[law[s]], bits, block, sums)
+            for i in range(min(stop - stretch, _BLOCK)):
+                totals[i % LANES] += sums[i]
+                sums[i] = 0
         for lane in range(LANES):
-            total = 0
-            for i in range(lane, min(stop - start, _BLOCK), LANES):
-                total, sums[i] = total + sums[i], 0
-            _complete(seeds[2], start, lane, total, counts[start:stop])
+            _complete(seeds[2], start, lane, totals[lane], counts[start:stop])
+            totals[lane] = 0
 
 
 def draw_counts(seeds: Array, strata: draws.Strata) -> Array:
-    counts, words = np.empty(strata.edges[-1] * LANES, np.uint8), np.empty(_BLOCK // 4, np.uint64)
-    _draw(seeds, *strata, words, words.view(np.uint16), np.zeros(_BLOCK, np.int32), counts)
-    return counts.reshape(-1, LANES)
+    counts, words = (
+        aligned(strata.edges[-1], np.uint8, None),
+        aligned(_BLOCK // 4 // LANES, np.uint64, None).ravel(),
+    )
+    sums, totals = aligned(_BLOCK // LANES, np.uint16).ravel(), np.zeros(LANES, np.int64)
+    _draw(seeds, *strata, words, words.view(np.uint16), sums, totals, counts.ravel())
+    return counts

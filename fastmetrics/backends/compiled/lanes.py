@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic, models, register_model
 
 from fastmetrics.backends.compiled.intrinsics import splat
-from fastmetrics.backends.records import LANES
+from fastmetrics.backends.records import LANES, Array
 
 
 class _Lanes(types.Type):
@@ -76,3 +77,14 @@ def add_multiples(typing: Any, totals: Any, counts: Any, value: Any) -> Any:
         return builder.fadd(args[0], product, flags=("contract",))
 
     return totals(totals, counts, types.float64), generate
+
+
+def aligned(n_rows: int, dtype: Any, fill: float | None = 0) -> Array:
+    """A (rows, lanes) array on a cache line's edge. A vector that straddles two costs double."""
+    size = n_rows * LANES * np.dtype(dtype).itemsize
+    space = np.empty(size + 64, np.uint8)
+    start = -space.__array_interface__["data"][0] % 64
+    array = space[start : start + size].view(dtype).reshape(n_rows, LANES)
+    if fill is not None:
+        array.fill(fill)
+    return array

@@ -17,7 +17,7 @@ from fastmetrics.backends.compiled.intrinsics import (
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel
-from fastmetrics.backends.compiled.lanes import add_counts, add_multiples, load, store
+from fastmetrics.backends.compiled.lanes import add_counts, add_multiples, aligned, load, store
 from fastmetrics.backends.records import LANES, Array, Reduction, Step, Term
 
 _AHEAD = 24  # rows by which fetching a unit's counts runs ahead of using them
@@ -42,7 +42,7 @@ def lane_cells(
     counts: Array, unit: Array | None, values: Array | None, cell: Array, n_cells: int
 ) -> Array:
     are_small_counts = values is None and len(cell) < 1 << 23
-    out = np.zeros((n_cells, LANES), np.int32 if are_small_counts else np.float64)
+    out = aligned(n_cells, np.int32 if are_small_counts else np.float64)
     _lane_cells(counts, indices(unit), doubles(values), indices(cell), out)
     if values is not None and np.isnan(out).any():  # an infinite value met a count of zero
         return vectorised.lane_cells(counts, unit, values, cell, n_cells)
@@ -137,7 +137,7 @@ def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
 def lane_sweep(
     term: Term, counts: Array, unit: Array, score: Array, signed: Array, last: Array, totals: Array
 ) -> Array:
-    state = np.zeros(7 * LANES)
+    state = aligned(7, np.float64).ravel()
     state[_POSITIVES:_RESULT], state[_RESULT:] = totals.T.ravel(), term.identity
     lanes = _sweep_kernel(term.function, term.reduce)
     lanes(counts, indices(unit), doubles(score), signed, last, term.parameter, state)
