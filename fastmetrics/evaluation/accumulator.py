@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,8 @@ class Accumulator:
                 return self
             partial = precedent.partial(y_true, y_pred, sample_weight) if precedent else None
         if partial is None:
+            if isinstance(y_pred, Mapping):
+                raise ValueError("an Accumulator holds one model; keep one for each")
             if (reading := read_batch(self._plan, y_true, y_pred, sample_weight)) is None:
                 return self
             partial = partial_of(self._plan, reading, by)
@@ -120,8 +123,9 @@ class Accumulator:
         bounds = {}
         for name, metric in plan.metrics.items():
             low, high = np.atleast_1d(lows[name].value, highs[name].value)
-            margin = np.where(low < high, _BOUND_MARGIN * np.maximum(abs(low), abs(high)), 0.0)
-            with np.errstate(over="ignore"):
+            least = 1.0 if metric.range[1] == 1 else 0.0  # a score near 0 is a difference from 1
+            margin = _BOUND_MARGIN * np.maximum(np.maximum(abs(low), abs(high)), least)
+            with np.errstate(over="ignore", invalid="ignore"):
                 bounds[name] = tuple(np.clip([low - margin, high + margin], *metric.range))
         return results_of(plan, partial, [values], bounds=bounds)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class Shape(NamedTuple):
 _DISAGREEMENTS = (
     "the shape of the inputs",
     "the number of columns",
-    "the keys of by= (their number and types)",
+    "the keys of by= (their names, order and types)",
     "whether labels are text or numbers",
     "the classes that the columns stand for (list them all with labels=)",
 )
@@ -72,7 +73,9 @@ class Partial(NamedTuple):
         return 1 if self.keys is None else len(self.keys[0])
 
 
-def _kind_of_key(key: Array) -> str:
+def _kind_of_key(key: Array, name: Any = None) -> str:
+    if name is not None:
+        return f"{name}: {_kind_of_key(key)}"
     if key.dtype.kind == "O":
         return type(key[0]).__name__
     return "number" if key.dtype.kind in "fiub" else key.dtype.type.__name__
@@ -154,7 +157,9 @@ class Plan:
         shape = Shape(
             reading.form,
             reading.width,
-            () if groups is None else tuple(map(_kind_of_key, groups.keys)),
+            ()
+            if groups is None
+            else tuple(map(_kind_of_key, groups.keys, groups.names or repeat(None))),
             reading.truth.categories is not None,
             reading.column_classes,
             reading.binary_classes,
@@ -246,13 +251,13 @@ def _laid_out(recipes: Mapping[str, Recipe]) -> Layout:
         return statistic.source if isinstance(statistic, Tally) else statistic
 
     shared: dict[Any, Statistic] = {}
-    for recipe in recipes.values():
+    for _, recipe in sorted(recipes.items(), key=lambda item: str(item[0])):
         for statistic in recipe.statistics:
             earlier = shared.setdefault(identity(statistic), statistic)
             if isinstance(statistic, Tally) and isinstance(earlier, Tally):  # one sort for all
                 terms = tuple(dict.fromkeys(earlier.terms + statistic.terms))
                 shared[statistic.source] = Tally(statistic.source, terms)
-    # In order of key, so that plans of the same metrics in any order have the same layout.
+    # In order of key and name, so that the same metrics in any order have the same layout.
     order = sorted(shared, key=lambda x: shared[x].key)
     return Layout(
         tuple(shared[x] for x in order),

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.domains import FINITE, Interval
+from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.inputs.labels import (
     Labels,
@@ -30,6 +32,7 @@ from fastmetrics.metrics.record import Form
 from fastmetrics.statistics.base import View
 
 DEFAULT_THRESHOLD = 0.5
+_ROUNDED = 0.02  # by which probabilities rounded for a file may miss a sum of 1
 _THRESHOLDABLE = Interval(
     0.0, 1.0, "in [0, 1] for the default threshold of 0.5 to apply; give a threshold"
 )
@@ -55,6 +58,18 @@ def _thresholder(threshold: float | None, name: str) -> Reader:
             return scores >= (DEFAULT_THRESHOLD if threshold is None else threshold)
 
     return read
+
+
+def _refuse_unless_complementary(pair: Array, name: str) -> None:
+    """One column speaks for two classes only if the other says the same: 1 - p, or -margin."""
+    with np.errstate(all="ignore"):
+        sums = np.add(pair[:, 0], pair[:, 1], dtype=np.float64)
+    if not (backend().within(sums, 1 - _ROUNDED, 1 + _ROUNDED) or backend().within(sums, 0.0, 0.0)):
+        FINITE.check(pair, name)
+        raise ValueError(
+            f"the two columns of {name} do not sum to 1, so they are not class probabilities; "
+            "give one score per row, or a dict for several models"
+        )
 
 
 class Reading:
@@ -85,6 +100,13 @@ class Reading:
         self.form: Form = "vector" if p.ndim == 1 else "pair" if self.width == 2 else "matrix"
         if y.ndim > 1 or (choices.only_numbers and p.ndim > 1):
             self.form = "table"
+        if choices.labels is not None and (
+            self.form == "table" or (self.form == "vector" and not choices.scores)
+        ):
+            raise ValueError(
+                "labels= is for naming the classes of a score matrix. To choose or order those "
+                "of predicted labels, use a function such as f1_score or cohen_kappa_score"
+            )
         self.binary_classes: frozenset[Any] = frozenset()
         self.column_classes: tuple[Any, ...] | None = None
         self.classes_found: frozenset[Any] = frozenset()
@@ -108,12 +130,17 @@ class Reading:
     def _positive(self, *columns: Binary) -> Any:
         self.binary_classes = frozenset().union(*(column.classes for column in columns))
         name = "y_true" if len(columns) == 1 else f"y_true with {self.prediction.name}"
+        if self._choices.labels is not None and (
+            extra := self.binary_classes - {*self._choices.labels}
+        ):
+            raise ValueError(f"y_true has classes that labels lacks: {listed(sorted(extra))}")
         return positive_class(self.binary_classes, self._choices.pos_label, name)
 
     def _binary(self) -> Rows:
         truth, (scores, _, name) = Binary(self.truth), self.prediction
         positive = self._positive(truth)
         if scores.ndim > 1:
+            _refuse_unless_complementary(scores, name)
             known = self._choices.pos_label is None and self._choices.labels is None
             later = positive if known else greater_class(truth.classes, self._choices.labels, name)
             scores = scores[:, int(later == positive)]
@@ -139,7 +166,8 @@ class Reading:
             rows = label_rows(self.truth, self.prediction, self._w)
             return self._rows(rows.p, indicator_reader("y_true"), _thresholder(threshold, name))
         if (self.form == "vector" and scores) or (
-            self.form == "pair" and (binary or threshold is not None)
+            self.form == "pair"
+            and (binary or threshold is not None or self._choices.pos_label is not None)
         ):
             rows = self.view("binary")
             return self._rows(rows.p, rows.read_y, _thresholder(threshold, name))
@@ -158,6 +186,8 @@ class Reading:
 
         def highest(scores: Array, start: int) -> Array:
             FINITE.check(scores, name, start)
+            if scores.shape[1] == 2:  # a tie goes to the later class, as a threshold of 0.5 has it
+                return (scores[:, 1] >= scores[:, 0]).astype(np.int64)
             return scores.argmax(axis=1)
 
         return Rows(columns.y, columns.p, self._w, columns.names, columns.read_y, highest)

@@ -11,6 +11,7 @@ import decimal
 import json
 import os
 from collections.abc import Callable
+from dataclasses import astuple
 from typing import IO, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from fastmetrics.backends.records import Array, Scored
 from fastmetrics.evaluation.atomic import replacing
 from fastmetrics.evaluation.plan import Partial, Plan, Shape, plan_for
 from fastmetrics.metrics import registry
-from fastmetrics.metrics.record import Metric
+from fastmetrics.metrics.record import Fingerprint, Metric
 from fastmetrics.metrics.registry import Metrics
 from fastmetrics.statistics.base import State, Statistic
 from fastmetrics.statistics.tally import Columns
@@ -75,7 +76,7 @@ class _Writer:
         )
 
 
-def _read_value(value: Any, read_array: Callable[[str], Array]) -> Any:
+def _read_value(value: Any, read_array: Callable[[str], Array] | None) -> Any:
     if isinstance(value, list):
         return tuple(_read_value(x, read_array) for x in value)
     if not isinstance(value, dict):
@@ -99,7 +100,11 @@ def _write(file: IO[bytes], plan: Plan, max_bins: int | None, partial: Partial |
         "format": FORMAT,
         "version": VERSION,
         "metrics": [
-            {"name": name, "metric": x.name, "custom": x.fingerprint.rpartition(" ")[0] or None}
+            {
+                "name": name,
+                "metric": x.name,
+                "custom": x.fingerprint and write(astuple(x.fingerprint)),
+            }
             for name, x in plan.metrics.items()
         ],
         "threshold": write(plan.choices.threshold),
@@ -136,8 +141,9 @@ def _saved_metrics(
         if custom is None:
             metrics[name] = registry.metric(entry["metric"])
             continue
+        saved = Fingerprint(custom[0], _read_value(custom[1], None))
         candidates = [x for x in (given.get(name), *given.values()) if x is not None]
-        same = [x for x in candidates if x.fingerprint.rpartition(" ")[0] == custom]
+        same = [x for x in candidates if x.fingerprint == saved]
         if not same:
             raise _Refused(
                 f"{source} uses your own metric {name!r}, and files hold no code; pass it, defined "

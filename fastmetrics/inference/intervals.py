@@ -157,6 +157,7 @@ def warn_of_undefined(counts: dict[str, int], n_resamples: int, also: str = "") 
     if share > SUSPECT_SHARE:
         verdict = "there is no interval" if share > HOPELESS_SHARE else "the interval means little"
         message += (
-            f". That is too many: {verdict}. stratify=True keeps every class in each resample"
+            f". That is too many: {verdict}. Use more rows, or stratify=True to keep every class "
+            "in each resample"
         )
     warn_undefined(f"{also}. There are also {message}" if also else message)

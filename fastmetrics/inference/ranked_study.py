@@ -54,4 +54,4 @@ def on_resamples(
     batches = with_replacement(units, n_resamples, [*entropy_of(rng), 0, 0])
     with progress_bar(progress, n_resamples, "resamples") as advance:
         outputs = np.concatenate(batches.map(each_lane, advance))[:n_resamples]
-    return outputs, Widening(units.n_clusters)
+    return outputs, units.widening

@@ -16,6 +16,7 @@ from fastmetrics.backends.draws import strata_of
 from fastmetrics.backends.records import LANES, Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.errors import invalid_parameter
+from fastmetrics.inference.intervals import Widening
 from fastmetrics.inputs.encoding import encode
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.inputs.labels import Labels
@@ -23,6 +24,7 @@ from fastmetrics.inputs.labels import Labels
 Output = TypeVar("Output")
 
 JACKKNIFE_BLOCKS = 1024
+_FEW_ROWS = 30
 _MULTIPLICITY_BYTES = 1 << 31  # over all threads
 # Below this many units a batch is mostly Python, which threads would only contend for.
 _UNITS_WORTH_THREADS = 2048
@@ -72,6 +74,11 @@ class Units(NamedTuple):
     @property
     def size(self) -> int:
         return int(self.edges[-1])
+
+    @property
+    def widening(self) -> Widening:
+        is_few = self.n_clusters is not None or 1 < self.size < _FEW_ROWS
+        return Widening(self.size if is_few else None)
 
     def times(self, counts: Array, lane: int) -> Array:
         """How often one resample holds each row."""

@@ -165,7 +165,7 @@ class Study:
         if self.groups is None:
             yield Part(0, slice(None), self.n_rows, "")
             return
-        keys, codes = self.groups
+        keys, codes, _ = self.groups
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         for k, index in enumerate(members):
             yield Part(k, index, len(index), f" in group {listed([key[k] for key in keys])}")
@@ -182,14 +182,14 @@ class Study:
     def widenings(
         self, part: Part, units: Units, scorer: Scorer, observed: Values, resampled: Values
     ) -> dict[str, Widening]:
-        """Each metric's correction for few clusters, and for the few rows of a rare class."""
-        for_clusters, rare = Widening(units.n_clusters), self._rare_units(part, units)
+        """Each metric's correction for few units, and for the few rows of a rare class."""
+        for_few, rare = units.widening, self._rare_units(part, units)
         if rare is None:
-            return dict.fromkeys(self.names, for_clusters)
+            return dict.fromkeys(self.names, for_few)
         left_out = self.run(scorer, without(units, rare), lambda done: None)
         with np.errstate(all="ignore"):
             return {
-                name: for_clusters.for_rare_class(
+                name: for_few.for_rare_class(
                     resampled[name].value, observed[name].value[part.number] - x.value
                 )
                 for name, x in left_out.items()
@@ -268,6 +268,9 @@ class Study:
 
     def run(self, scorer: Scorer, batches: Batches, advance: Callable[[int], None]) -> Values:
         """Each metric on every resample. Users' plain functions stay on the calling thread."""
+        if batches.n_units < 2:  # one row says nothing of how rows vary
+            nothing = Filled(np.full(batches.size, np.nan), np.ones(batches.size, bool))
+            return dict.fromkeys(self.names, nothing)
         outputs = batches.map(scorer, advance, threads=not self._functions)
         return {
             name: Filled(

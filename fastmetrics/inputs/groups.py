@@ -17,6 +17,7 @@ class Groups(NamedTuple):
 
     keys: tuple[Array, ...]
     codes: Array
+    names: tuple[Any, ...] = ()  # of the key columns, if a table or dict gave them
 
     @property
     def size(self) -> int:
@@ -60,4 +61,5 @@ def as_groups(by: Any, n_rows: int, name: str = "by") -> Groups:
         columns.append(column)
     if not columns:
         raise ValueError(f"{name} has no key columns")
-    return from_columns(columns)
+    table = by if isinstance(by, Mapping) else columns_of(by)
+    return from_columns(columns)._replace(names=tuple(table or ()))

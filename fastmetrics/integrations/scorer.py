@@ -36,7 +36,9 @@ class _Scorer:
             classes,
             per_class=metric.vector is None or is_multilabel,
         )[need]
-        plan = plan_for([metric], self.threshold, pos_label, classes)
+        plan = plan_for(
+            [metric], self.threshold, pos_label, classes if np.ndim(predictions) == 2 else None
+        )
         value = value_of(plan, y_true, predictions, sample_weight)
         return value if metric.greater_is_better else -value
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastmetrics.errors import warn
 from fastmetrics.inputs import options
+from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.metrics.confusion import chosen, counts_of, rows_of, sample_counts
 from fastmetrics.metrics.precision_recall import F1, PRECISION, RECALL, Scorer, support_of
@@ -59,7 +60,8 @@ def classification_report(
     rows = rows_of(y_true, y_pred, sample_weight)
     found = counts_of(rows)
     counts = chosen(found, labels, rows)
-    names = [str(name) for name in (counts.classes if target_names is None else target_names)]
+    classes = counts.classes if labels is None else as_array(labels, "labels")
+    names = [str(name) for name in (classes if target_names is None else target_names)]
     if len(names) != len(counts.classes):
         mismatch = f"target_names has {len(names)} names for {len(counts.classes)} classes"
         if labels is None:

@@ -242,7 +242,8 @@ def balanced_accuracy_score(
     elif n_classes == 1:
         warn("only one class was found, so balanced accuracy is just its recall")
     if options.flag("adjusted", adjusted):
-        return float((score * n_classes - 1) / (n_classes - 1)) if n_classes > 1 else math.nan
+        with np.errstate(all="ignore"):
+            score = (score * n_classes - 1) / (n_classes - 1)
     return float(score)
 
 

@@ -212,7 +212,7 @@ def _kappa_of_table(power: int, table: Table) -> Numeric:
 
 def wrong_labels(rows: Rows, _: float) -> Array:
     """The share of each multilabel row's labels that are wrong."""
-    row, _, outcome = outcomes(rows)
+    row, _column, outcome = outcomes(rows)
     return backend().scatter_add(row, (outcome == 1) | (outcome == 2), len(rows)) / rows.y.shape[1]
 
 

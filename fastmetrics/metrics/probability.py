@@ -81,13 +81,13 @@ CLASS_BRIER = RowScore(Term(class_squared_error), PROBABILITIES)
 CLASS_LOG_LOSS = RowScore(Term(class_surprise), PROBABILITIES)
 
 
-def _gini_impurity(weights: Array) -> Numeric:
-    return (weights * (others(weights) / weights.sum(axis=-1, keepdims=True))).sum(axis=-1)
+def _gini_impurity(weights: Array, rest: Array) -> Numeric:
+    """The Brier total of always predicting the class shares; `rest` is the weight outside each."""
+    return (weights * (rest / (weights + rest))).sum(axis=-1)
 
 
-def _entropy(weights: Array) -> Numeric:
-    shares = np.where(weights > 0, weights / weights.sum(axis=-1, keepdims=True), 1.0)
-    return -(weights * np.log(shares)).sum(axis=-1)
+def _entropy(weights: Array, rest: Array) -> Numeric:
+    return -(weights * np.log(np.where(weights > 0, weights / (weights + rest), 1.0))).sum(axis=-1)
 
 
 def _register(
@@ -111,7 +111,7 @@ def _register(
 
     def d2(loss: Sum, scale: float) -> Recipe:
         def finish(total: Total, shares: Shares) -> Numeric:
-            constant = scale * baseline(shares.weights)
+            constant = scale * baseline(shares.weights, others(shares.weights))
             return np.where(constant > 0, 1 - total.value / constant, np.nan)
 
         return Recipe((loss, ClassWeights(loss.view)), finish)
@@ -185,11 +185,13 @@ def _total(rows: Rows, one: Sum, several: Sum) -> Total:
     return total
 
 
-def _class_weights(rows: Rows) -> Array:
+def _class_weights(rows: Rows) -> tuple[Array, Array]:
+    """The weight in each class or label, and outside it."""
     if rows.y.ndim > 1:
-        truths = rows.block().y
-        return truths.sum(axis=0, dtype=float) if rows.w is None else rows.w @ truths.astype(float)
-    return ClassWeights("columns").of(rows).weights
+        truths, w = rows.block().y, np.ones(len(rows)) if rows.w is None else rows.w.astype(float)
+        return w @ truths, w @ ~truths
+    weights = ClassWeights("columns").of(rows).weights
+    return weights, others(weights)
 
 
 def _d2(loss: float, baseline: float) -> float:
@@ -268,7 +270,7 @@ def d2_brier_score(
     """
     rows = _brier_rows(y_true, y_proba, sample_weight, pos_label, labels)
     loss = _total(rows, BRIER, CLASS_BRIER).value * (1 if rows.p.ndim > 1 else 2)
-    score = _d2(loss, _gini_impurity(_class_weights(rows)))
+    score = _d2(loss, _gini_impurity(*_class_weights(rows)))
     return score if has_two_rows(rows, "D²") else math.nan
 
 
@@ -292,5 +294,5 @@ def d2_log_loss_score(
     rows = _rows(y_true, y_proba, sample_weight, labels)
     total = _total(rows, LOG_LOSS, CLASS_LOG_LOSS)
     # A single class is predicted with certainty, which is clipped like any other probability.
-    baseline = _entropy(_class_weights(rows)) or total.weight * _epsilon(rows.p)
+    baseline = _entropy(*_class_weights(rows)) or total.weight * _epsilon(rows.p)
     return _d2(total.value, baseline)

@@ -60,6 +60,21 @@ class Recipe(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Fingerprint:
+    """How a user's metric was declared, and what its function gives on some fixed inputs."""
+
+    declaration: str
+    values: tuple[float, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Fingerprint)
+            and self.declaration == other.declaration
+            and np.allclose(self.values, other.values, rtol=1e-9, atol=0, equal_nan=True)
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Metric:
     """A metric that works in `evaluate`, groups, streams, resampling and cross-validation.
 
@@ -82,7 +97,7 @@ class Metric:
     # Rebuilds the metric in another process: a function and its arguments.
     origin: tuple[Callable[..., Metric], tuple[Any, ...]] | None = field(default=None, repr=False)
     # For a user's metric, tells its function from another's under the same name.
-    fingerprint: str = field(default="", repr=False)
+    fingerprint: Fingerprint | None = field(default=None, repr=False)
 
     @property
     def needs_scores(self) -> bool:

@@ -183,6 +183,24 @@ def test_unlike_accumulators_do_not_merge(first, second, message):
         fm.Accumulator(**first).merge(fm.Accumulator(**second))
 
 
+def test_metrics_of_one_name_keep_their_own_sums(tmp_path):
+    once, twice = gap(1), gap(2)
+    first = fm.Accumulator({"once": once, "twice": twice}).update([2], [1])
+    first.merge(fm.Accumulator({"twice": twice, "once": once}).update([2], [1])).save(
+        tmp_path / "state"
+    )
+    loaded = fm.Accumulator.load(tmp_path / "state", metrics={"a": gap(2), "b": gap(1)})
+    assert dict(loaded.result()) == {"once": 1, "twice": 2}
+    with pytest.raises(ValueError, match="your own metric 'twice'"):
+        fm.Accumulator.load(tmp_path / "state", metrics={"once": once, "twice": gap(np.int64(3))})
+
+
+def test_named_keys_must_agree():
+    accumulator = fm.Accumulator(["mse"]).update([1], [1], by={"region": ["a"], "device": ["b"]})
+    with pytest.raises(ValueError, match="names, order and types"):
+        accumulator.update([1], [1], by={"device": ["b"], "region": ["a"]})
+
+
 class TestBins:
     @pytest.mark.parametrize("max_bins", [2, 7, 300])
     @pytest.mark.parametrize(
@@ -220,10 +238,8 @@ class TestBins:
         whole = streamed(["roc_auc"], y, p, 4000, max_bins=64).result()
         assert halves[0].merge(halves[1]).result().bounds == whole.bounds
         exact = fm.roc_auc_score(y, p)
-        assert streamed(["roc_auc"], y, p, 700, max_bins=4000).result().bounds["roc_auc"] == (
-            exact,
-            exact,
-        )
+        low, high = streamed(["roc_auc"], y, p, 700, max_bins=4000).result().bounds["roc_auc"]
+        assert exact - 1e-11 < low < exact < high < exact + 1e-11  # room for rounding alone
 
     def test_a_metric_without_bounds_is_refused(self):
         with pytest.raises(ValueError, match="cannot be bounded"):

@@ -147,3 +147,20 @@ def test_groups_of_very_different_weight_do_not_disturb_each_other():
         Y * 2, OLD * 2, ["roc_auc"], by=[0] * 4 + [1] * 4, sample_weight=[1e30] * 4 + [0.1] * 4
     )
     assert results["roc_auc"] == pytest.approx({0: 0.75, 1: 0.75})
+
+
+def test_two_models_in_a_frame_are_not_taken_for_two_classes():
+    with pytest.raises(ValueError, match="a dict for several models"):
+        fm.evaluate(Y, pd.DataFrame({"old": OLD, "new": NEW}), ["roc_auc"])
+
+
+def test_a_tie_between_two_columns_is_decided_alike_for_any_metrics():
+    for names in (["accuracy"], ["accuracy", "f1"]):
+        assert fm.evaluate([0, 1, 1], np.full((3, 2), 0.5), names)["accuracy"] == 2 / 3
+
+
+def test_labels_is_never_ignored():
+    with pytest.raises(ValueError, match="cohen_kappa_score"):
+        fm.evaluate([0, 1, 2], [0, 1, 1], ["f1_macro"], labels=[0, 1])
+    with pytest.raises(ValueError, match="labels lacks: 0, 1"):
+        fm.evaluate(Y, OLD, ["roc_auc"], labels=[5, 6])

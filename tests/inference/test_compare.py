@@ -192,3 +192,11 @@ def test_by_group():
     found = fm.compare(Y, A, B, ["gini"], method="delong", by=by)["gini"][1]
     alone = fm.compare(Y[1::2], A[1::2], B[1::2], ["roc_auc"], method="delong")["roc_auc"]
     assert (found.value, found.pvalue) == pytest.approx((2 * alone.value, alone.pvalue))
+
+
+def test_the_thinnest_groups_are_not_the_surest():
+    by = [1, 2, 2]
+    with pytest.warns(fm.UndefinedMetricWarning, match="there is no interval"):
+        found = fm.compare([1, 1, 1], [1, 1, 1], [2, 2, 3], ["mse"], by=by, rng=0)["mse"]
+    assert np.isnan([found[1].pvalue, found[1].low]).all()
+    assert found[2].pvalue > 0.2

@@ -251,3 +251,21 @@ def test_pandas_stays_unloaded(tmp_path):
         "assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [True, False],
+        [1.0, 2.5e-7],
+        [1e16, 2.0],
+        pd.to_datetime(["2024-01-01", "2024-01-02"]),
+        pd.to_datetime(["2024-01-01 08:30", "2024-01-02 00:00"], utc=True),
+    ],
+)
+def test_a_key_is_one_group_whether_a_shard_types_it_or_not(tmp_path, keys):
+    rows = pd.DataFrame({"y": [0, 0], "p": [1, 2], "key": keys})
+    rows.to_parquet(tmp_path / "a.parquet")
+    rows.to_csv(tmp_path / "b.csv", index=False)
+    found = fm.evaluate_files(tmp_path / "*", truth="y", pred="p", metrics=["mae"], by="key")
+    assert sorted((row["value"], row["n"]) for row in found.to_records()) == [(1, 2), (2, 2)]

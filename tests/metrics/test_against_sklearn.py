@@ -90,3 +90,17 @@ def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
     y = np.arange(2_000_000)
     with pytest.raises(ValueError, match=r"2,000,000 x 2,000,000 cells and take 32,000.0 GB"):
         fm.confusion_matrix(y, y)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("name", "columns", "options"),
+    [
+        ("classification_report", ([1.0, 0.0], [1.0, 1.0]), {"labels": [0.0, 1.0]}),
+        ("d2_log_loss_score", ([[1, 1, 0], [1, 1, 0], [0, 1, 1]], [[0.2, 0.2, 0.6]] * 3), {}),
+        ("d2_brier_score", ([[1, 1, 0], [1, 1, 0], [0, 1, 1]], [[0.2, 0.2, 0.6]] * 3), {}),
+        ("balanced_accuracy_score", ([-1], [1]), {"adjusted": True}),
+    ],
+)
+def test_odd_but_legal_calls(backend, name, columns, options):
+    close(*(getattr(module, name)(*columns, **options) for module in (fm, sklearn.metrics)))

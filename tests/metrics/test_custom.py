@@ -1,5 +1,6 @@
 import math
 import pickle
+import types
 
 import numpy as np
 import pytest
@@ -91,3 +92,28 @@ def test_a_count_metric_works_everywhere(function):
 def test_a_count_metric_can_be_averaged():
     mine = fm.count_metric(lambda tp, fp, fn, tn: tp / (tp + fn), name="mine", average="macro")
     assert fm.evaluate([0, 1, 2, 2], [0, 2, 2, 1], [mine])["mine"] == 0.5
+
+
+def test_a_setting_in_a_module_or_an_inner_function_is_not_frozen(monkeypatch):
+    def nested(y, p):
+        def scale():
+            return LIMIT
+
+        return scale() * y
+
+    settings = types.ModuleType("settings")
+    settings.scale = 1.0
+    metrics = [fm.row_metric(nested), fm.row_metric(lambda y, p: settings.scale * y)]
+    assert list(fm.evaluate([1.0], [0.0], metrics).values()) == [1, 1]
+    monkeypatch.setitem(globals(), "LIMIT", 10.0)
+    settings.scale = 10.0
+    assert list(fm.evaluate([1.0], [0.0], metrics).values()) == [10, 10]
+
+
+def test_the_direction_follows_the_function_unless_given():
+    assert not fm.count_metric(lambda tp, fp, fn, tn: 5 * fp + 50 * fn).greater_is_better
+    assert fm.count_metric(lambda tp, fp, fn, tn: 90 * tp - 5 * fp).greater_is_better
+    assert fm.count_metric(lambda tp, fp, fn, tn: fp, greater_is_better=True).greater_is_better
+    assert fm.row_metric(lambda y, p: abs(y - p) < 1).greater_is_better
+    assert not fm.row_metric(SHORTFALLS["branch"]).greater_is_better
+    assert not fm.row_metric(lambda y, p: p - y).greater_is_better

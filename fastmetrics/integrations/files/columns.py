@@ -5,8 +5,10 @@ Each reads its column of every file, so it holds them all to one reading.
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,6 +29,7 @@ from fastmetrics.integrations.files.buffers import (
 Values: TypeAlias = Array | Coded
 
 _AS_WRITTEN = "if each is a class of its own, add text_labels=True"
+_DECIMAL = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
 _MOST_SPELLINGS = 10_000
 _SAFE_DIGITS = 15  # spreadsheets and JavaScript round longer integers
 
@@ -227,6 +230,7 @@ class KeyColumn(Column):
 
     needs = "single values"
     _is_text = False
+    _typed_as: Any = None
 
     def accepts(self, kind: Any) -> bool:
         return not pa.types.is_nested(kind)
@@ -236,19 +240,31 @@ class KeyColumn(Column):
         self._is_text = self.is_untyped or not any(
             all(map(test, types)) for test in (is_number, is_moment)
         )
+        kinds = (getattr(kind, "value_type", kind) for kind in types if kind is not None)
+        self._typed_as = next((x for x in kinds if is_number(x) or pa.types.is_temporal(x)), None)
 
     def read(self, array: Any, notation: Any) -> Read:
         if not self._is_text:
             return self._of_numbers(_decoded(array))
         texts, codes = _encoded(array)
         keys = self._texts(texts)
-        kind = getattr(array.type, "value_type", array.type)
         blank = keys == ""
-        if pa.types.is_floating(kind):
+        if pa.types.is_floating(getattr(array.type, "value_type", array.type)):
             blank |= keys == "nan"
-            # Arrow writes 1e+15 where a file of integers has every digit.
-            keys[~blank] = [f"{float(x):.0f}" if float(x) % 1 == 0 else x for x in keys[~blank]]
+        if self._typed_as is not None:
+            for k in np.flatnonzero(~blank):
+                keys[k] = self._respelled(keys[k])
         return Read(Coded(keys, codes), blank[codes] if blank.any() else None)
+
+    def _respelled(self, key: str) -> str:
+        """Where some file types this column, one spelling of each value: "True" is "true"."""
+        kind = self._typed_as
+        with suppress(ValueError, pa.ArrowNotImplementedError):  # any other text is a name
+            if pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
+                return pa.scalar(key).cast(kind).cast(pa.string()).as_py()
+            if _DECIMAL.fullmatch(key):  # plain digits stay as written
+                return f"{float(key):.0f}" if float(key) % 1 == 0 else repr(float(key))
+        return key
 
     def typed(self, keys: Array) -> Array:
         """Keys from delimited text as integers, if that changes the spelling of none."""
