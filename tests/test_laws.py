@@ -137,7 +137,7 @@ class TestAcrossBlocksAndThreads:
         assert_same(data.take(index).evaluate(expected), expected)
 
     @ignoring_undefined
-    @pytest.mark.parametrize("n_groups", [None, 3, 900])
+    @pytest.mark.parametrize("n_groups", [None, 2, 900])
     def test_back_ends_agree_and_threads_change_no_bit(self, family, weighted, n_groups):
         names = list(naive.FAMILIES[family])
         n = 393_217 // draw(family, 1, False).p.size

@@ -141,8 +141,13 @@ def _dictionary_of(values: Any, name: str) -> tuple[Any, Array] | None:
         import polars
 
         refuse_nulls(values, name)
-        if not isinstance(values.dtype, polars.Enum):
-            values = values.cast(polars.Enum(values.unique().cast(polars.String)))
+        if values.dtype == polars.Categorical:  # its codes are shared with other columns
+            used, codes = encode(values.to_physical().to_numpy(), name)
+            rows = np.empty(len(used), np.int64)  # one of each, to read its text from
+            rows[codes] = np.arange(len(codes))
+            return values.gather(rows).cast(polars.String), codes
+        if values.dtype == polars.String:
+            values = values.cast(polars.Enum(values.unique()))
         return values.dtype.categories, values.to_physical().to_numpy()
     if library == "pyarrow" and any(
         word in str(getattr(values, "type", "")) for word in ("string", "dictionary")

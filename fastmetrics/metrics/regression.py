@@ -31,7 +31,7 @@ from fastmetrics.statistics.tally import ABSOLUTE_ERRORS, Tally
 
 
 def squared_error(y: Numeric, p: Numeric, _: float) -> Numeric:
-    return (y - p) * (y - p)
+    return (y - p) ** 2
 
 
 def absolute_error(y: Numeric, p: Numeric, _: float) -> Numeric:

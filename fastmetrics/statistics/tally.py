@@ -156,8 +156,7 @@ class Tally(Statistic):
         return lambda counts: swept_of(self.terms, [sweep(counts) for sweep in columns])
 
     def _sorted_once(self, piece: Scored) -> Callable[[Array], list[Array]]:
-        _, (score, positive, weight, unit), last = ranked(piece)
-        signed = np.where(positive, 1.0, -1.0) * (1.0 if weight is None else weight)
+        _, (score, _, _, unit), signed, last = ranked(piece)
         score, cell = score.astype(np.float64), (~piece.positive).astype(np.int32)
 
         def sweep(counts: Array) -> list[Array]:
@@ -173,6 +172,7 @@ class Ranked(NamedTuple):
 
     order: Array
     rows: Scored
+    signed: Array  # weights, negated for negatives
     last: Array  # marks the last row of each tie
 
     def running(self, values: Array) -> Array:
@@ -183,12 +183,7 @@ class Ranked(NamedTuple):
 
     def flagged(self, times: Numeric = None) -> tuple[Array, Array]:
         """The running weights of positives and negatives, each row counting `times`."""
-        _, positive, weight, _ = self.rows
-        if times is not None:
-            weight = times if weight is None else times * weight
-        if weight is None:
-            return self.running(positive), self.running(~positive)
-        return self.running(weight * positive), self.running(weight * ~positive)
+        return backend().running_weights(times, self.signed, self.last)
 
     def per_row(self, values: Array) -> Array:
         """From one value per distinct score to one per row, in the original order."""
@@ -201,7 +196,10 @@ class Ranked(NamedTuple):
 def ranked(piece: Scored) -> Ranked:
     order = backend().descending_order(piece.score)
     rows = piece.take(order)
-    return Ranked(order, rows, np.append(rows.score[1:] != rows.score[:-1], True)[: len(order)])
+    signed = np.where(rows.positive, 1.0, -1.0) * (1.0 if rows.weight is None else rows.weight)
+    return Ranked(
+        order, rows, signed, np.append(rows.score[1:] != rows.score[:-1], True)[: len(order)]
+    )
 
 
 def collapsed(pieces: Sequence[Scored], n_groups: int) -> Scored:

@@ -77,6 +77,12 @@ def test_both_back_ends_draw_the_same_counts(edges):
         assert (np.diff(edges) == np.add.reduceat(counts, edges[:-1], dtype=int).T).all()
 
 
+def test_a_rare_text_label_is_not_lost(backend):
+    y = np.full(50_000, "common")
+    y[[7, 30_001]] = "zebra", "ant"
+    assert fm.confusion_matrix(y, y).diagonal().tolist() == [1, 49_998, 1]
+
+
 def shapes():
     rng = np.random.default_rng(0)
     normal = rng.normal(size=N)

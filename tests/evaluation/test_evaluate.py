@@ -126,6 +126,23 @@ def test_a_million_groups_warn_once():
     assert repr(results).endswith("3,000,000 rows")
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_large_groups_among_small_ones(weighted):
+    rng = np.random.default_rng(0)
+    by = rng.permutation(np.repeat(np.arange(6), [50, 140_000, 150_000, 70, 90, 135_000]))
+    y, scores = rng.random(len(by)) < 0.5, rng.normal(size=len(by)).round(3)
+    w = rng.integers(0, 3, len(by)) if weighted else None
+    names = ["roc_auc", "ks", "medae"]
+    stream = fm.Accumulator(names).update(y, scores, sample_weight=w, by=by)
+    for found in (fm.evaluate(y, scores, names, sample_weight=w, by=by), stream.result()):
+        for group in range(6):
+            rows = by == group
+            alone = fm.evaluate(
+                y[rows], scores[rows], names, sample_weight=w[rows] if weighted else None
+            )
+            assert {name: found[name][group] for name in names} == pytest.approx(dict(alone))
+
+
 def test_a_group_of_no_weight_is_undefined():
     names = [
         "mse",

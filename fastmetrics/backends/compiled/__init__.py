@@ -11,7 +11,13 @@ from fastmetrics.backends.compiled.labels import (
     mark,
     sparse_outcomes,
 )
-from fastmetrics.backends.compiled.resamples import lane_cells, lane_max, lane_sums, lane_sweep
+from fastmetrics.backends.compiled.resamples import (
+    lane_cells,
+    lane_max,
+    lane_sums,
+    lane_sweep,
+    running_weights,
+)
 from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows
 from fastmetrics.backends.compiled.scatter import split_scatter
 from fastmetrics.backends.compiled.sums import (

@@ -21,6 +21,7 @@ from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import parallel_map
 
 RANGE_ROWS = 1 << 15
+LARGE_GROUP = 1 << 17  # rows; a group this large is worth partitioning again, by score
 _MAX_RANGES = 256  # a range's number fits a byte
 _SAMPLES_PER_RANGE = 64
 
@@ -131,11 +132,17 @@ def by_score(
 def by_group(
     pieces: Sequence[Scored], dtype: np.dtype[Any], n_rows: int, n_groups: int
 ) -> tuple[Partition, list[int]]:
-    """Partition into runs of whole groups. Also gives the first group of each run, and the end."""
+    """Partition into runs of whole groups, with each large group alone.
+
+    Also gives the first group of each run, and the end.
+    """
     every_group = np.concatenate([piece.group for piece in pieces])
     sizes = scatter_add(every_group, None, n_groups)
-    target = max(RANGE_ROWS, -(-n_rows // (_MAX_RANGES - 1)))
-    range_of_group = ((np.cumsum(sizes) - sizes) // target).astype(np.uint8)
+    large = sizes > max(LARGE_GROUP, n_rows // 64)
+    target = max(RANGE_ROWS, -(-n_rows // (_MAX_RANGES - 1 - 2 * np.count_nonzero(large))))
+    stretch = (np.cumsum(sizes) - sizes) // target
+    begins = (stretch[1:] != stretch[:-1]) | large[1:] | large[:-1]
+    range_of_group = np.append(0, np.cumsum(begins)).astype(np.uint8)
     n_ranges = int(range_of_group[-1]) + 1
     partition, _ = _scatter(pieces, dtype, n_ranges, lambda piece: range_of_group[piece.group])
     firsts = np.searchsorted(range_of_group, np.arange(n_ranges, dtype=np.uint8))

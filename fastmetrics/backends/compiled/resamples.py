@@ -18,6 +18,7 @@ from fastmetrics.backends.compiled.intrinsics import (
 )
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel
 from fastmetrics.backends.compiled.lanes import add_counts, add_multiples, aligned, load, store
+from fastmetrics.backends.compiled.sums import weight_at
 from fastmetrics.backends.records import LANES, Array, Reduction, Step, Term
 
 _AHEAD = 24  # rows by which fetching a unit's counts runs ahead of using them
@@ -142,3 +143,21 @@ def lane_sweep(
     lanes = _sweep_kernel(term.function, term.reduce)
     lanes(counts, indices(unit), doubles(score), signed, last, term.parameter, state)
     return state[_RESULT:]
+
+
+@kernel
+def _running_weights(times: Any, signed: Array, last: Array, out: Out) -> int:
+    tp = fp = out[0, 0] = out[1, 0] = 0.0
+    step = unsigned(1)
+    for i in range(len(signed)):
+        weight = signed[i] * weight_at(times, i)
+        tp, fp = tp + larger(weight, 0.0), fp + larger(-weight, 0.0)
+        out[0, step], out[1, step] = tp, fp
+        step += unsigned(last[i])
+    return np.int64(step)  # type: ignore[return-value]
+
+
+def running_weights(times: Array | None, signed: Array, last: Array) -> tuple[Array, Array]:
+    out = np.empty((2, len(signed) + 1))
+    steps = _running_weights(times, signed, last, out)
+    return out[0, :steps], out[1, :steps]

@@ -15,6 +15,7 @@ from fastmetrics.backends.vectorised.resamples import (
     lane_max,
     lane_sums,
     lane_sweep,
+    running_weights,
 )
 from fastmetrics.backends.vectorised.rowwise import discounted_gain, fold_rows
 from fastmetrics.backends.vectorised.scatter import split_scatter

@@ -44,6 +44,11 @@ def count_binary(y: Array, p: Array, w: Array | None, pair: Any = (False, True))
 
 def factorize(values: Array) -> tuple[Array, Array]:
     """The sorted distinct values, and the position of each value among them."""
+    if values.dtype.kind in "US":  # sorting text is slow, and a sample usually shows every label
+        likely = np.unique(values[:: len(values) // 2048 + 1])
+        codes = np.searchsorted(likely[:-1], values)
+        if (likely.take(codes) == values).all():
+            return likely, codes
     return np.unique(values, return_inverse=True)
 
 

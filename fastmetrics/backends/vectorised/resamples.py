@@ -83,10 +83,17 @@ def lane_sweep(
     `totals` is (lane, [positive, negative]).
     """
     out = np.empty(LANES)
-    up, down, score = np.maximum(signed, 0), np.maximum(-signed, 0), score[last]
+    score = score[last]
     for lane, times in enumerate(_by_lane(counts, unit)):
-        tp, fp = (np.append(0.0, np.cumsum(times * weight)[last]) for weight in (up, down))
+        tp, fp = running_weights(times, signed, last)
         with np.errstate(all="ignore"):
             values = term.of(Step(score, tp[:-1], fp[:-1], tp[1:], fp[1:], *totals[lane]))
         out[lane] = term.ufunc.reduce(values, initial=term.identity)
     return out
+
+
+def running_weights(times: Array | None, signed: Array, last: Array) -> tuple[Array, Array]:
+    """0, then the weight of positives, and of negatives, down to the `last` row of each tie."""
+    weights = signed if times is None else signed * times
+    tp, fp = (np.append(0.0, np.maximum(x, 0).cumsum()[last]) for x in (weights, -weights))
+    return tp, fp

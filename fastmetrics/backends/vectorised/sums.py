@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array, Limits, Numeric, Term, weighted
 
-_BLOCK = 1 << 15  # values at a time, so that a term's temporaries stay in cache
+_BLOCK = 1 << 18  # values at a time: temporaries stay in cache, yet threads seldom wait for Python
 
 
 def within(values: Array, low: float, high: float) -> bool:
@@ -43,9 +43,24 @@ def reduce_term(
         if not (within(y_block, *limits[:2]) and within(p_block, *limits[2:])):
             return total, 0.0, False
         with np.errstate(all="ignore"):
-            values = weighted(term, term.of(_doubles(y_block), _doubles(p_block)), w_block)
-            total = term.ufunc(total, term.ufunc.reduce(values, axis=-1, dtype=np.float64))
+            values = term.of(_doubles(y_block), _doubles(p_block))
+            total = term.ufunc(total, _reduced(term, values, w_block))
     return total, _weight(y, w), True
+
+
+def _reduced(term: Term, values: Array, w: Array | None) -> Numeric:
+    if (
+        w is not None
+        and term.reduce == "sum"
+        and np.isfinite(total := _dot(values, _doubles(w))).all()
+    ):
+        return total
+    return term.ufunc.reduce(weighted(term, values, w), axis=-1, dtype=np.float64)
+
+
+def _dot(a: Array, b: Array) -> Numeric:
+    """With no temporary, and without BLAS, whose sums depend on its own thread count."""
+    return np.einsum("...i,...i", a, b)
 
 
 def as_term(function: Callable[..., Any]) -> Callable[..., Any] | None:
@@ -64,7 +79,7 @@ def centred_sums(
             error = y_block - p_block
             d = (error if p_share else y_block) - np.asarray(centre)[..., None]
             wd, w_error = (d, error) if w_block is None else (d * w_block, error * w_block)
-            sums = sums + np.array([wd.sum(-1), (wd * d).sum(-1), (w_error * error).sum(-1)])
+            sums = sums + np.array([wd.sum(-1), _dot(wd, d), _dot(w_error, error)])
     return _weight(y, w), sums[0], sums[1], sums[2]
 
 
@@ -85,5 +100,5 @@ def trapezoids(x: Array, y: Array) -> tuple[float, bool, bool]:
     """The signed area under the points, whether `x` ever rises, and whether it ever falls."""
     with np.errstate(all="ignore"):
         widths, y = np.diff(_doubles(x)), _doubles(y)
-        area = (np.einsum("i,i", widths, y[1:]) + np.einsum("i,i", widths, y[:-1])) / 2
+        area = (_dot(widths, y[1:]) + _dot(widths, y[:-1])) / 2
     return float(area), widths.max(initial=0) > 0, widths.min(initial=0) < 0

@@ -11,13 +11,13 @@ from fastmetrics.backends.records import Array, Beyond, Scored, Step, Tallied, T
 
 
 def running_sum(values: Array, starts: Array) -> Array:
-    """Cumulative sums along the first axis that begin again at each of `starts`."""
+    """Cumulative sums that begin again at each of `starts`."""
+    if len(starts) == 1:
+        return np.cumsum(values, dtype=np.longdouble).astype(np.float64)
     lengths = np.diff(starts, append=len(values))
     if np.array_equal(values, np.rint(values)) and values.sum() < 2**53:
-        total = np.cumsum(values, axis=0)  # whole numbers: subtraction is exact
-        return total - np.repeat(total[starts] - values[starts], lengths, axis=0)
-    if len(starts) == 1:
-        return np.cumsum(values, axis=0, dtype=np.longdouble).astype(np.float64)
+        total = np.cumsum(values)  # whole numbers: subtraction is exact
+        return total - np.repeat(total[starts] - values[starts], lengths)
     # Doubling scan: a heavy group must not round away the light one after it.
     depth = np.arange(len(values)) - np.repeat(starts, lengths)
     total, reach = values.copy(), 1
@@ -71,7 +71,7 @@ def sweep(
     If these rows are one range of a larger whole, `beyond` describes the rest.
     """
     (score, tp, fp, ends, _), *_ = tally(pieces, n_groups)
-    sizes = np.diff(ends, prepend=0)
+    sizes = ends - np.concatenate([[0], ends[:-1]])
     filled = np.flatnonzero(sizes)
     starts = (ends - sizes)[filled]
     out = np.zeros((2 + len(terms), n_groups))
@@ -82,7 +82,7 @@ def sweep(
     def per_step(values: Array) -> Array:
         return values[0] if n_groups == 1 else np.repeat(values, sizes)
 
-    tp0, fp0 = np.roll(tp, 1), np.roll(fp, 1)
+    tp0, fp0 = (np.concatenate([x[-1:], x[:-1]]) for x in (tp, fp))
     tp0[starts] = fp0[starts] = 0.0
     if beyond is not None:
         tp0, tp = (values + per_step(above[:, 0]) for values in (tp0, tp))

@@ -149,7 +149,9 @@ def confusion_matrix(
         raise ValueError("y_pred holds scores outside [0, 1]; give a threshold")
     are_labels = task.predictions in ("labels", "values")
     task = Task("multiclass", "labels") if are_labels else task
-    cases = read_cases(task, y_true, y_pred, sample_weight, pos_label, labels)
+    cases = read_cases(
+        task, y_true, y_pred, sample_weight, pos_label, None if are_labels else labels
+    )
     (model,), classes = cases.models, cases.classes
     if model.decisions is None:
         cut = DEFAULT_THRESHOLD if threshold is None else threshold
