@@ -12,9 +12,9 @@ from fastmetrics.errors import invalid_parameter
 
 
 def one_of(name: str, value: Any, choices: tuple[str | None, ...]) -> Any:
-    if not (value is None or isinstance(value, str)) or value not in choices:
-        raise invalid_parameter(name, value, "one of " + ", ".join(map(repr, choices)))
-    return value
+    if (isinstance(value, str) or value is None) and value in choices:
+        return value
+    raise invalid_parameter(name, value, "one of " + ", ".join(map(repr, choices)))
 
 
 def flag(name: str, value: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -15,7 +16,7 @@ from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers, as_vector
 from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
-from fastmetrics.inputs.labels import Labels, as_labels, positive_class, two_values
+from fastmetrics.inputs.labels import as_labels, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
 from fastmetrics.metrics import ranking
 from fastmetrics.metrics.probability import rows_sum_to_one
@@ -48,20 +49,25 @@ def _swept(measure: Measure, source: Source, rows: Rows) -> Swept:
 
 
 def _binary(
-    measure: Measure, truth: Labels, scores: Array, w: Any, choose: Callable[[Collection[Any]], Any]
+    measure: Measure, y_true: Any, scores: Array, w: Any, choose: Callable[[Collection[Any]], Any]
 ) -> float:
-    labels, terms = truth.values, measure.terms
-    swept = None
-    # On a thousand rows the general way would spend longer in Python than in the sort.
-    if w is None and truth.categories is None and labels.shape == scores.shape and len(labels):
-        classes = two_values(labels, truth.name)
-        if len(classes) == 2:
-            classes.remove(positive := choose(classes))
-            swept = backend().sweep_short(scores, labels, (classes.pop(), positive), terms)
-    if swept is None:
-        pieces = binary_rows(truth, scores, w, "y_score", choose).map(SCORES.single)
-        swept = backend().sweep(pieces, 1, terms)
-    return measure.finish(swept_of(terms, [swept]))
+    pieces = binary_rows(y_true, scores, w, "y_score", choose).map(SCORES.single)
+    return measure.finish(swept_of(measure.terms, [backend().sweep(pieces, 1, measure.terms)]))
+
+
+def _of_zeros_and_ones(measure: Measure, y_true: Any, y_score: Any) -> float:
+    """The commonest call, or NaN if this is not it or anything is amiss.
+
+    On a thousand rows the general way would spend longer in Python than in the sort.
+    """
+    is_plain = type(y_true) is type(y_score) is np.ndarray and y_true.shape == y_score.shape
+    if (
+        is_plain
+        and y_true.ndim == 1
+        and (found := backend().sweep_short(y_score, y_true, measure.terms))
+    ):
+        return measure.finish(swept_of(measure.terms, [found]))
+    return math.nan
 
 
 def _averaged(measure: Measure, rows: Rows, average: str | None, fill: Callable[[Any], Any]) -> Any:
@@ -132,6 +138,8 @@ def roc_auc_score(
     measure = ranking.ROC_AUC
     if max_fpr is not None and options.number("max_fpr", max_fpr, 0, 1, "(]") < 1:
         measure = ranking.partial_area(0.0, float(max_fpr), True)
+    if sample_weight is None and (value := _of_zeros_and_ones(measure, y_true, y_score)) == value:
+        return float(value)
     truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", exact=True)
     w = as_weights(sample_weight)
     if scores.ndim == 1:
@@ -174,8 +182,14 @@ def average_precision_score(
     """
     options.one_of("average", average, _AVERAGES)
     positive = options.label("pos_label", pos_label)
-    truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", exact=True)
     measure, w = ranking.AVERAGE_PRECISION, as_weights(sample_weight)
+    if (
+        w is None
+        and positive == 1
+        and (value := _of_zeros_and_ones(measure, y_true, y_score)) == value
+    ):
+        return value
+    truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", exact=True)
     if scores.ndim == 1:
         value = _binary(measure, truth, scores, w, lambda found: positive_class(found, positive))
         return float(_ZERO_AP(value))

@@ -111,7 +111,8 @@ class Swept(NamedTuple):
 def swept_of(terms: Sequence[Term], columns: Sequence[Any]) -> Swept:
     """From what the back end's sweep gave for each column."""
     rows = columns[0] if len(columns) == 1 else np.stack(columns, axis=-1)
-    return Swept(rows[0], rows[1], dict(zip(terms, rows[2:], strict=True)))
+    values = {terms[0]: rows[2]} if len(terms) == 1 else dict(zip(terms, rows[2:], strict=True))
+    return Swept(rows[0], rows[1], values)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics.backends.compiled import partition, words
 from fastmetrics.backends.compiled.jit import indices, native
-from fastmetrics.backends.compiled.labels import LABEL_TYPES, comparable_with
+from fastmetrics.backends.compiled.labels import LABEL_TYPES
 from fastmetrics.backends.records import (
     Array,
     Beyond,
@@ -25,11 +25,11 @@ Visitor = Callable[[Tallied, Beyond | None], Output]
 ONE_RANGE = 1 << 17  # fewer rows are sorted whole
 
 
-def sort_whole(score: Array, labels: Array, pair: Any = (False, True)) -> tuple[Array, int] | None:
-    score, labels = native(score, words.FLOATS), native(labels, LABEL_TYPES)
+def sort_whole(score: Array, labels: Array) -> tuple[Array, int] | None:
+    """As `words.sort_labelled`, or None if a score is not finite or a label is not 0 or 1."""
+    score = native(score, words.FLOATS)
     packed = np.empty(len(score), words.WORD_TYPES[score.itemsize])
-    negative, positive = comparable_with(labels, *pair)
-    split = words.pack_labelled(score, labels, negative, positive, packed)
+    split = words.pack_labelled(score, native(labels, LABEL_TYPES), packed)
     return None if split < 0 else words.sort_labelled(packed, split, score)
 
 

@@ -86,12 +86,8 @@ def _is_short(score: Array) -> bool:
     return 0 < len(score) < ONE_RANGE and score.dtype in words.FLOATS
 
 
-def sweep_short(score: Array, labels: Array, pair: Any, terms: Sequence[Term]) -> Any:
-    if (
-        _is_short(score)
-        and labels.dtype in LABEL_TYPES
-        and (tallied := sort_whole(score, labels, pair))
-    ):
+def sweep_short(score: Array, labels: Array, terms: Sequence[Term]) -> Any:
+    if _is_short(score) and labels.dtype in LABEL_TYPES and (tallied := sort_whole(score, labels)):
         return _sweep_whole(tallied[0], tallied[1], terms)
     return None
 
@@ -121,7 +117,7 @@ def sweep(
     score, positive, weight, group = pieces[0]
     if len(pieces) == 1 and group is None and beyond is None and _is_short(score):
         if weight is None:
-            return sweep_short(score, positive, (False, True), terms)
+            return sweep_short(score, positive, terms)
         out, ends = sort_whole_indexed(pieces[0], 1, running=True)
         if ends[0]:
             return _sweep_whole(out, ends[0], terms)

@@ -54,21 +54,21 @@ def labelled_word(score: Any, positive: bool) -> Any:
 
 
 @kernel
-def pack_labelled(score: Array, labels: Array, negative: Any, positive: Any, words: Out) -> int:
+def pack_labelled(score: Array, labels: Array, words: Out) -> int:
     """Fill `words`, those of negative scores last, and return where these begin.
 
-    Returns -1 if a score is not finite or a label is neither of the two.
+    Returns -1 if a score is not finite or a label is not 0 or 1.
     """
     split, valid = 0, True
     for i in range(len(score)):
-        words[i] = labelled_word(score[i], labels[i] == positive)
+        words[i] = labelled_word(score[i], labels[i] == 1)
         split += score[i] >= 0
-        valid &= (abs(score[i]) < np.inf) & ((labels[i] == positive) | (labels[i] == negative))
+        valid &= (abs(score[i]) < np.inf) & ((labels[i] == 1) | (labels[i] == 0))
     if split < len(score):
         front, back = unsigned(0), unsigned(split)
         for i in range(len(score) if valid else 0):
             below = score[i] < 0
-            words[choose(below, back, front)] = labelled_word(score[i], labels[i] == positive)
+            words[choose(below, back, front)] = labelled_word(score[i], labels[i] == 1)
             front, back = front + unsigned(not below), back + unsigned(below)
     return split if valid else -1
 
@@ -94,18 +94,43 @@ def tally_labelled(words: Array, split: int, like: Array, out: Out) -> int:
     return np.int64(steps)  # type: ignore[return-value]
 
 
+@kernel
+def _order_if_monotone(words: Out, ignored_bits: int) -> bool:
+    """Rows often come sorted, one way or the other. For any others this stops within a block."""
+    rises = falls = False
+    shift, last = unsigned(ignored_bits), len(words) - 1
+    for start in range(0, last, 256):
+        block = words[start : start + 257]
+        for i in range(len(block) - 1):
+            before, after = block[i] >> shift, block[unsigned(i + 1)] >> shift
+            rises, falls = rises | (before < after), falls | (before > after)
+        if rises and falls:
+            return False
+    for i in range(len(words) // 2 if falls else 0):
+        words[i], words[unsigned(last - i)] = words[unsigned(last - i)], words[i]
+    return True
+
+
+def _sort(words: Array, ignored_bits: int) -> None:
+    """In place, by all but the last bits."""
+    if _order_if_monotone(words, ignored_bits):
+        return
+    if len(words) >= _WORTH_HALVING and can_use_threads():
+        words.partition(len(words) // 2)
+        parallel_map(np.ndarray.sort, np.array_split(words, 2))
+    else:
+        words.sort()
+
+
 def sort_labelled(words: Array, split: int, like: Array) -> tuple[Array, int]:
     """Sort in place and tally: rows of score, TP and FP, and how many columns are filled."""
-    if 0 < split < len(words):
-        parts = [words[:split], words[split:]]
-    elif len(words) >= _WORTH_HALVING and can_use_threads():
-        words.partition(len(words) // 2)
-        parts = np.array_split(words, 2)
+    if not 0 < split < len(words):
+        _sort(words, 1)
+    elif len(words) < _WORTH_HALVING:
+        _sort(words[:split], 1)
+        _sort(words[split:], 1)
     else:
-        parts = []
-        words.sort()
-    if parts:
-        parallel_map(np.ndarray.sort, parts, None if len(words) >= _WORTH_HALVING else 1)
+        parallel_map(lambda part: _sort(part, 1), [words[:split], words[split:]])
     out = np.empty((3, len(words)))
     return out, tally_labelled(words, split, like, out)
 
@@ -180,7 +205,7 @@ def descending_order(score: Array) -> Array:
     score, index_bits = native(score), len(score).bit_length()
     words = np.empty(len(score), np.uint64)
     _pack_indexed(score, None, 0, 64 - index_bits, index_bits, words)
-    words.sort()
+    _sort(words, 0)  # the index keeps ties in their order
     if score.itemsize == 8:  # a float32 always fits whole
         _order_shortened_ties(words, score, index_bits)
     words &= np.uint64((1 << index_bits) - 1)
@@ -195,7 +220,7 @@ def sort_indexed(
     key_bits = 64 - index_bits - (n_groups - 1).bit_length()
     words = np.empty(len(score), np.uint64)
     _pack_indexed(score, group, first_group, key_bits, index_bits, words)
-    words.sort()
+    _sort(words, index_bits)
     out, ends = np.empty((3, len(score))), np.empty(n_groups, np.int64)
     while not _tally_indexed(words, score, signed, key_bits, index_bits, running, out, ends):
         _order_shortened_ties(words, score, index_bits)

@@ -105,8 +105,8 @@ def _ties(rows: Scored) -> tuple[Array, Array, Array, Array]:
     return tie, weight, up, down
 
 
-def sweep_short(score: Array, labels: Array, pair: Any, terms: Sequence[Term]) -> Any:
-    """`sweep` of unchecked scores and (negative, positive) labels, in the fewest Python steps.
+def sweep_short(score: Array, labels: Array, terms: Sequence[Term]) -> Any:
+    """`sweep` of unchecked scores and 0/1 labels, in the fewest Python steps.
 
     None means that the rows must go the general way: they are many, unusual or invalid.
     """
