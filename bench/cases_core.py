@@ -13,7 +13,7 @@ import sklearn.metrics as sk
 
 import fastmetrics as fm
 from bench import data
-from bench.harness import Case, Race, close
+from bench.harness import Case, Race, close, compile_bytecode
 
 BIG = 10_000_000
 SKLEARN = "scikit-learn"
@@ -26,10 +26,10 @@ def area(name, n, shape="plain", share=0.5, weighted=False, with_sklearn=True):
     function = f"{name}_score"
     peers = {
         "rapidstats": lambda: getattr(rapidstats.metrics, name)(y, s, sample_weight=w),
-        "scors": partial(getattr(scors, name), y.astype(bool), s, weights=w),
+        "scors": partial(
+            getattr(scors, name), y.astype(bool), s, weights=w if w is None else w.astype(s.dtype)
+        ),
     }
-    if shape not in ("plain", "logits", "bool labels", "float labels", "sorted", "label-ordered"):
-        del peers["scors"]  # its answer is not exact under ties
     if with_sklearn:
         peers[SKLEARN] = lambda: getattr(sk, function)(y, s, sample_weight=w)
     return Race(lambda: getattr(fm, function)(y, s, sample_weight=w), peers, loosely)
@@ -165,6 +165,8 @@ def bootstrap(name, n=100_000, n_resamples=1000):
 
 
 def start_up():
+    compile_bytecode()
+
     def process(module):
         code = (
             f"from {module} import roc_auc_score as f; print(f([0, 1, 0, 1], [0.1, 0.9, 0.5, 0.4]))"

@@ -1,6 +1,5 @@
 """The command line against a script, each as a whole process."""
 
-import compileall
 import json
 import subprocess
 import sys
@@ -10,9 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import fastmetrics as fm
 from bench import data
-from bench.harness import Case, Race
+from bench.harness import Case, Race, compile_bytecode
 
 SCRIPT = """
 import sys, polars, rapidstats
@@ -25,8 +23,7 @@ def command_line(n_rows=10_000_000):
     y, score = data.scores(n_rows)
     folder = tempfile.TemporaryDirectory()  # it lasts as long as the race
     pq.write_table(pa.table({"y": y, "score": score}), Path(folder.name, "rows.parquet"))
-    # Installing compiles a package's bytecode, as it did the peers'. A checkout may have none.
-    compileall.compile_dir(Path(fm.__file__).parent, quiet=2)
+    compile_bytecode()
 
     def output(*arguments):
         command = [sys.executable, *arguments, Path(folder.name, "rows.parquet")]

@@ -1,7 +1,9 @@
 """What a benchmark is: our call and its peers on the same data, whose answers must agree."""
 
+import compileall
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +28,11 @@ def close(ours, theirs, rtol=1e-7):
         assert ours == theirs
     else:
         np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=rtol * 1e-3)
+
+
+def compile_bytecode():
+    """Installing compiles a package's bytecode, as it did the peers'. A checkout may have none."""
+    compileall.compile_dir(Path(__file__).parents[1] / "fastmetrics", quiet=2)
 
 
 def best_time(call, budget=0.1):

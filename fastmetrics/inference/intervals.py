@@ -63,7 +63,7 @@ class Widening(NamedTuple):
 
     n_units: float | None = None
 
-    def for_rare_class(self, samples: Array, moves: Array) -> Widening:
+    def allowing_for(self, samples: Array, moves: Array) -> Widening:
         """Also allow for a variance that rests on a few units, each of which `moves` the value.
 
         Satterthwaite's degrees of freedom are twice the squared variance over its own variance.

@@ -182,14 +182,16 @@ class Study:
     def widenings(
         self, part: Part, units: Units, scorer: Scorer, observed: Values, resampled: Values
     ) -> dict[str, Widening]:
-        """Each metric's correction for few units, and for the few rows of a rare class."""
+        """Each metric's correction for few units, and for a variance that rests on fewer still."""
         for_few, rare = units.widening, self._rare_units(part, units)
+        if rare is None and (units.n_clusters or np.inf) <= MOST_RARE_UNITS:
+            rare = np.arange(units.size)
         if rare is None:
             return dict.fromkeys(self.names, for_few)
         left_out = self.run(scorer, without(units, rare), lambda done: None)
         with np.errstate(all="ignore"):
             return {
-                name: for_few.for_rare_class(
+                name: for_few.allowing_for(
                     resampled[name].value, observed[name].value[part.number] - x.value
                 )
                 for name, x in left_out.items()

@@ -7,7 +7,6 @@ Tasks are pure, so Dask can repeat those of a lost worker.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial as bound
 from functools import reduce
@@ -17,7 +16,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.records import Array, Scored
-from fastmetrics.config import config_context, settings
 from fastmetrics.evaluation.detached import Slot, detach, finish_detached, group_numbers, renumbered
 from fastmetrics.evaluation.evaluate import models_of, results_of
 from fastmetrics.evaluation.gathering import partial_of_batch
@@ -26,11 +24,12 @@ from fastmetrics.evaluation.results import Results
 from fastmetrics.inputs.encoding import union
 from fastmetrics.inputs.groups import key_columns
 from fastmetrics.inputs.labels import as_label_vector
+from fastmetrics.integrations.dask_graph import Graph, Node
 from fastmetrics.integrations.dask_partitions import is_dask, partitions_of
 from fastmetrics.statistics import ranges
 from fastmetrics.statistics.tally import Tally, class_weights, sweep_with
 
-FAN = 16  # the most inputs or outputs of one task, which keeps the graph at P log P tasks
+FAN = 16  # the most parts that a task splits or joins, which keeps the graph at P log P tasks
 
 Runs = dict[Slot, list[Scored]]
 PerSlot = dict[Slot, Any]
@@ -46,23 +45,7 @@ def holds_dask(y_true: Any, y_pred: Any, sample_weight: Any, by: Any) -> bool:
     return any(map(is_dask, columns))
 
 
-def _on_worker(backend: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    with config_context(backend=backend, threads=1):  # Dask has a task on every core already
-        return function(*arguments)
-
-
-def _task(function: Callable[..., Any], n_outputs: int | None = None) -> Any:
-    import dask
-
-    call = bound(_on_worker, settings().backend, function)
-    name = function.__name__.strip("_")
-    delayed = dask.delayed(call, nout=n_outputs, pure=False)
-    return lambda *arguments: delayed(
-        *arguments, dask_key_name=f"fastmetrics-{name}-{os.urandom(16).hex()}"
-    )
-
-
-def _tree(combine: Any, items: list[Any]) -> Any:
+def _tree(combine: Callable[[list[Node]], Node], items: list[Node]) -> Node:
     while len(items) > 1:
         items = [combine(items[k : k + FAN]) for k in range(0, len(items), FAN)]
     return items[0]
@@ -128,17 +111,17 @@ def _even_edges(start: int, stop: int, count: int) -> list[int]:
     return [start + (stop - start) * k // count for k in range(count + 1)]
 
 
-def _exchanged(holders: list[Any], cuts: Any, first: int) -> list[Any]:
+def _exchanged(graph: Graph, holders: list[Node], cuts: Node, first: int) -> list[Node]:
     """From holders of any rows within their ranges, to one holder per range, from range `first`."""
     if len(holders) == 1:
         return holders
     edges = _even_edges(first, first + len(holders), min(FAN, len(holders)))
-    parts = [list(_task(_split, len(edges) - 1)(holder, cuts, edges)) for holder in holders]
+    parts = [graph.parts(graph.add(_split, x, cuts, edges), len(edges) - 1) for x in holders]
     exchanged = []
     for k, (start, stop) in enumerate(pairwise(edges)):
         senders = pairwise(_even_edges(0, len(parts), stop - start))
-        receivers = [_task(_join)([part[k] for part in parts[a:b]]) for a, b in senders]
-        exchanged += _exchanged(receivers, cuts, start)
+        receivers = [graph.add(_join, [part[k] for part in parts[a:b]]) for a, b in senders]
+        exchanged += _exchanged(graph, receivers, cuts, start)
     return exchanged
 
 
@@ -167,22 +150,21 @@ def _add_up(plan: Plan, whole: Partial, parts: list[PerSlot]) -> PerSlot:
     }
 
 
-def _graph(plan: Plan, at: _Columns, partitions: list[Any]) -> tuple[Any, Any]:
-    """One model's merged partial, and what the sweep gave for its tallies."""
-    reduced = [_task(_reduce_partition, 3)(plan, at, k, x) for k, x in enumerate(partitions)]
-    partials, samples, held = (list(column) for column in zip(*reduced, strict=True))
-    whole = _tree(bound(_task(_merge), plan), partials)
+def _tasks_of_model(graph: Graph, plan: Plan, at: _Columns) -> list[Node]:
+    """Its merged partial, and what the sweep gave for its tallies."""
+    reduced = (graph.add(_reduce_partition, plan, at, k, x) for k, x in enumerate(graph.partitions))
+    partials, samples, held = map(list, zip(*(graph.parts(x, 3) for x in reduced), strict=True))
+    whole = _tree(bound(graph.add, _merge, plan), partials)
     recipes = [x for m in plan.metrics.values() for x in (m.vector, m.matrix, m.table) if x]
     if not any(isinstance(s, Tally) for recipe in recipes for s in recipe.statistics):
-        return whole, {}
-    by_range = _exchanged([_task(_numbered)(x, whole) for x in held], _task(_cuts)(samples), 0)
-    above: list[Any] = [{}]
+        return [whole, graph.add(dict)]
+    holders = [graph.add(_numbered, x, whole) for x in held]
+    by_range = _exchanged(graph, holders, graph.add(_cuts, samples), 0)
+    above = [graph.add(dict)]
     for runs in by_range:
-        above.append(_task(_add)(above[-1], _task(_weigh)(runs, whole)))
-    swept = [
-        _task(_sweep)(plan, whole, runs, above[k], above[-1]) for k, runs in enumerate(by_range)
-    ]
-    return whole, _tree(bound(_task(_add_up), plan, whole), swept)
+        above.append(graph.add(_add, above[-1], graph.add(_weigh, runs, whole)))
+    swept = [graph.add(_sweep, plan, whole, x, above[k], above[-1]) for k, x in enumerate(by_range)]
+    return [whole, _tree(bound(graph.add, _add_up, plan, whole), swept)]
 
 
 def _classes(columns: Any) -> Array:
@@ -193,21 +175,18 @@ def _with_all_classes(
     plan: Plan, y_true: Any, predictions: Sequence[Any], partitions: list[Any]
 ) -> Plan:
     """A partition may lack a class, so the classes of a score matrix are found first."""
-    import dask
-
     has_matrix = any(getattr(x, "ndim", 1) == 2 and x.shape[1] > 1 for x in predictions)
     threshold, pos_label, labels, only_numbers, *_ = plan.choices
     if only_numbers or labels is not None or not has_matrix or getattr(y_true, "ndim", 1) > 1:
         return plan
-    found = [x for x in dask.compute(*map(_task(_classes), partitions)) if len(x)]
+    graph = Graph(partitions)
+    found = [x for x in graph.compute([graph.add(_classes, x) for x in graph.partitions]) if len(x)]
     return (
         plan_for(plan.metrics, threshold, pos_label, union(found, "y_true")[0]) if found else plan
     )
 
 
 def evaluate_on_dask(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, by: Any) -> Results:
-    import dask
-
     models, predictions = models_of(y_pred)
     keys = [] if by is None else [by] if is_dask(by) else key_columns(by)
     columns = {"y_true": y_true, **predictions}
@@ -217,12 +196,10 @@ def evaluate_on_dask(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, b
     partitions = partitions_of([*columns, *["by"] * len(keys)], [*columns.values(), *keys])
     plan = _with_all_classes(plan, y_true, list(predictions.values()), partitions)
     key_places = range(len(columns), len(columns) + len(keys))
-    graphs = [
-        _graph(plan, _Columns(name, 1 + k, weight, key_places), partitions)
-        for k, name in enumerate(predictions)
-    ]
-    computed = dask.compute(*graphs)
-    if computed[0][0] is None:
+    graph = Graph(partitions)
+    places = (_Columns(name, 1 + k, weight, key_places) for k, name in enumerate(predictions))
+    computed = graph.compute([node for at in places for node in _tasks_of_model(graph, plan, at)])
+    if computed[0] is None:
         raise ValueError("y_true and y_pred are empty")
-    outcomes = [finish_detached(plan, whole, swept) for whole, swept in computed]
-    return results_of(plan, computed[0][0], outcomes, models)
+    pairs = zip(computed[::2], computed[1::2], strict=True)
+    return results_of(plan, computed[0], [finish_detached(plan, *x) for x in pairs], models)

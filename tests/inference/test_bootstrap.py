@@ -227,7 +227,7 @@ def test_bands_equal_quantiles_of_the_resampled_curves(backend):
     def tpr(y, scores):
         return np.interp(0.21234, *sklearn.metrics.roc_curve(y, scores)[:2])
 
-    options = {"n_resamples": 80, "rng": 0, "cluster": CUSTOMER}
+    options = {"n_resamples": 80, "rng": 0, "cluster": np.arange(300) // 2}
     (row,), expected = (
         fm.roc_band(Y, P, fpr=[0.21234], **options),
         fm.bootstrap(Y, P, [tpr], **options)["tpr"],

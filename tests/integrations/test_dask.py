@@ -148,3 +148,11 @@ def test_a_worker_killed_in_mid_exchange_changes_nothing(client, frame, tmp_path
     assert os.path.isdir(marker)
     assert dict(troubled) == dict(calm)
     assert_same(troubled, fm.evaluate(frame.y, frame.old, METRICS, sample_weight=frame.w))
+
+
+def test_a_thousand_partitions_make_a_graph_of_modest_size():
+    columns = [da.zeros(1000, chunks=1)] * 2
+    graph = on_dask.Graph(on_dask.partitions_of(["y_true", "y_pred"], columns))
+    places = on_dask._Columns("y_pred", 1, None, range(0))
+    on_dask._tasks_of_model(graph, on_dask.plan_for("roc_auc"), places)
+    assert len(graph._tasks) < 55_000

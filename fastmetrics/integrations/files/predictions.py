@@ -80,7 +80,7 @@ class Predictions:
         text_labels: bool = False,
     ) -> None:
         """Without the `choices` of a plan, the contents decide what is a label."""
-        self.reader, self._text_labels, self._given_labels = reader, text_labels, labels
+        self.reader, self._given_labels = reader, labels
         only_numbers = choices is not None and choices.only_numbers
         are_numbers = only_numbers or (choices is not None and choices.scores)
         reader.shards[0].place_of(truth)  # of several absent columns, this is the one to name
