@@ -142,11 +142,12 @@ class Plan:
     def build(self, reading: Reading, groups: Groups | None = None) -> Partial:
         """Read the rows once: every statistic takes its turn at a block while that is in cache."""
         statistics = self.layout(reading.form).statistics
-        views = {s.view: reading.view(s.view, groups) for s in statistics}
+        wanted = [s.ungrouped_view if groups is None else s.view for s in statistics]
+        views = {view: reading.view(view, groups) for view in wanted}
 
         def states_of(cut: slice | None) -> list[State]:
             blocks = {view: rows.block(cut) for view, rows in views.items()}
-            return [statistic.build(blocks[statistic.view]) for statistic in statistics]
+            return [s.build(blocks[view]) for s, view in zip(statistics, wanted, strict=True)]
 
         cuts = chunks(reading.n_rows, reading.width, 1 if groups is None else 4 * groups.size)
         if len(cuts) == 1:

@@ -21,6 +21,7 @@ from fastmetrics.inputs.labels import (
 )
 from fastmetrics.inputs.rows import (
     Binary,
+    LabelPair,
     Reader,
     Rows,
     column_rows,
@@ -178,6 +179,19 @@ class Reading:
             positive = self._positive(truth, prediction)
             return self._rows(p, truth.reader(positive), prediction.reader(positive))
         return label_rows(self.truth, self.prediction, self._w)
+
+    def _label_pairs(self) -> Rows:
+        rows, classes = self.view("labels"), self.binary_classes
+        are_numbers = self.truth.categories is None and self.prediction.categories is None
+        if self.form != "vector" or self._choices.scores or not are_numbers or len(classes) != 2:
+            return rows
+        if rows.read_y is None or rows.read_p is None or max(map(abs, classes)) > 2**53:
+            return rows
+        positive = positive_class(classes, self._choices.pos_label)
+        (negative,) = classes - {positive}
+        unread = self._rows(rows.p, None)
+        unread.pair = LabelPair((negative, positive), rows.read_y, rows.read_p)
+        return unread
 
     def _most_probable(self) -> Rows:
         if self._choices.threshold is not None:

@@ -68,10 +68,13 @@ class Precedent:
     """Reads a batch of plain vectors as an earlier one was read, without deciding it all again."""
 
     def __init__(self, plan: Plan, reading: Reading, shape: Shape) -> None:
-        self._shape, self._statistics = shape, plan.layout(shape.form).statistics
+        self._shape = shape
+        self._builders = [(x.build, x.ungrouped_view) for x in plan.layout(shape.form).statistics]
         self._dtypes = reading.truth.values.dtype, reading.prediction.values.dtype
-        views = {x.view: reading.view(x.view) for x in self._statistics}
-        self._readers = [(view, rows.read_y, rows.read_p) for view, rows in views.items()]
+        views = {view: reading.view(view) for _, view in self._builders}
+        self._readers = [
+            (view, rows.read_y, rows.read_p, rows.pair) for view, rows in views.items()
+        ]
 
     @classmethod
     def set_by(cls, plan: Plan, reading: Reading, partial: Partial) -> Precedent | None:
@@ -96,9 +99,11 @@ class Precedent:
             return None
         try:
             w, blocks = as_weights(w), {}
-            for view, read_y, read_p in self._readers:
-                blocks[view] = Rows(y, p, w, _NAMES, read_y, read_p).whole()
-            states = [x.build(blocks[x.view]) for x in self._statistics]
+            for view, read_y, read_p, pair in self._readers:
+                rows = Rows(y, p, w, _NAMES, read_y, read_p)
+                rows.pair = pair
+                blocks[view] = rows.whole()
+            states = [build(blocks[view]) for build, view in self._builders]
         except ValueError:
             return None
         return Partial(self._shape, None, len(y), True, tuple(states))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,14 @@ Reader = Callable[[Any, int], Any]
 NO_WEIGHT = "sample_weight is zero for every row; at least one must be positive"
 
 
+class LabelPair(NamedTuple):
+    """For unread labels: the two that they should all be, and readers that name any other."""
+
+    labels: tuple[Any, Any]  # negative, positive
+    read_y: Reader
+    read_p: Reader
+
+
 class Rows:
     """Columns as the user gave them. `block` applies the readers, so no whole copy is made."""
 
@@ -44,6 +52,7 @@ class Rows:
         "n_groups",
         "names",
         "p",
+        "pair",
         "read_p",
         "read_y",
         "start",
@@ -76,6 +85,7 @@ class Rows:
         self.start = 0
         self.groups: Array | None = None
         self.n_groups = 1
+        self.pair: LabelPair | None = None
         self.categories: Array | None = None  # what label codes stand for
 
     def __len__(self) -> int:
@@ -105,6 +115,7 @@ class Rows:
             None,
         )
         block.names, block.n_groups, block.categories = self.names, self.n_groups, self.categories
+        block.pair = self.pair
         return block
 
     def whole(self) -> Rows:

@@ -13,7 +13,8 @@ from fastmetrics.inputs.rows import Rows
 
 # How a statistic reads the two columns: numbers; a boolean truth and a score; two labels; or the
 # true column (or multilabel indicators) and a matrix of scores.
-View: TypeAlias = Literal["values", "binary", "labels", "columns"]
+# "label_pairs" is "labels", but left unread where two known labels can be counted as they are.
+View: TypeAlias = Literal["values", "binary", "labels", "label_pairs", "columns"]
 # A named tuple of numbers and arrays. Groups or resamples, if any, run along the first axis.
 State: TypeAlias = Any
 
@@ -133,6 +134,11 @@ class Statistic:
     def key(self) -> str:
         """Names the state in saved files, so changing one needs a migration."""
         raise NotImplementedError
+
+    @property
+    def ungrouped_view(self) -> View:
+        """The view in which `build` is fastest on rows without groups."""
+        return self.view
 
     def prepare(self, rows: Rows) -> Callable[[Reducer], State]:
         """Check a block and do its per-row work. The result adds it up, as often as asked."""

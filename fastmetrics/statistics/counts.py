@@ -161,7 +161,16 @@ class ClassCounts(Statistic):
     state_type = Confusion
     key = "class_counts"
 
+    @property
+    def ungrouped_view(self) -> View:
+        return "label_pairs"
+
     def build(self, rows: Rows) -> Confusion:
+        if rows.pair is not None:
+            labels, read_y, read_p = rows.pair
+            if found := backend().count_binary(rows.y, rows.p, rows.w, labels):
+                return Confusion.of_binary(found[1], found[0])
+            rows = Rows(read_y(rows.y, rows.start), read_p(rows.p, rows.start), rows.w)
         is_plain = rows.y.ndim == 1 and rows.groups is None
         return (_of_two_classes(rows) if is_plain else None) or super().build(rows)
 

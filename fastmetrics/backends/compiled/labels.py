@@ -12,6 +12,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.backends.vectorised import labels as vectorised
 
 LABEL_TYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i4", "i8", "f4", "f8")))
+_BYTES, _NO_BOOLEAN = {0: np.uint8(0), 1: np.uint8(1)}, np.uint8(2)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -43,6 +44,8 @@ def comparable_with(values: Array, negative: Any, positive: Any) -> tuple[Any, A
     """Two labels in the one type that kernels compare these values with."""
     if values.dtype.kind == "f":
         return float(negative), float(positive)
+    if values.dtype.kind == "b":  # as bytes, eight times as many comparisons fit a vector
+        return _BYTES.get(negative, _NO_BOOLEAN), _BYTES.get(positive, _NO_BOOLEAN)
     return int(negative), int(positive)
 
 
