@@ -12,6 +12,7 @@ import numpy as np
 
 from fastmetrics.errors import require, warn
 from fastmetrics.evaluation.plan import Plan, plan_for
+from fastmetrics.inference.costs import CELLS
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.labels import as_labels
 from fastmetrics.reporting.tasks import Task, guess_task
@@ -19,8 +20,6 @@ from fastmetrics.reporting.tasks import Task, guess_task
 if TYPE_CHECKING:
     from fastmetrics.integrations.files.predictions import Predictions
     from fastmetrics.integrations.files.reader import Batch, Reader
-
-_OUTCOMES = ("tp", "fp", "fn", "tn")
 
 
 def items(values: Iterable[str] | None) -> list[str]:
@@ -41,7 +40,7 @@ def costs_in(values: Iterable[str] | None) -> dict[str, float | str]:
     for item in items(values):
         outcome, _, cost = (part.strip() for part in item.partition("="))
         outcome = outcome.lower()
-        if outcome not in _OUTCOMES or outcome in costs or not cost:
+        if outcome not in CELLS or outcome in costs or not cost:
             raise ValueError(
                 f"cannot use {item!r} in --costs; give each of tp, fp, fn and tn once at most, "
                 "as in fp=0.5,fn=amount"

@@ -62,10 +62,11 @@ def _band(
         raise ValueError("a band needs both classes in y_true, and at least one point")
     samples, widening = on_resamples(curve, reading, rows, n_resamples, *design)
     defined = samples[~np.isnan(samples[:, 0])]
-    intervals.warn_of_undefined({"the curve": n_resamples - len(defined)}, n_resamples)
+    n_undefined = n_resamples - len(defined)
+    intervals.warn_of_undefined({"the curve": n_undefined}, n_resamples)
     tail = widening.tail(intervals.tail_of(confidence_level))
     low = high = np.full(len(grid), np.nan)
-    if len(defined) >= (1 - intervals.HOPELESS_SHARE) * n_resamples:
+    if not intervals.is_hopeless(n_undefined, n_resamples):
         low, high = intervals.quantiles(defined, [tail, 1 - tail], axis=0)
     return Table({axes[0]: grid, axes[1]: observed, "low": low, "high": high})
 

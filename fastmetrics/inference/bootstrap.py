@@ -22,7 +22,7 @@ from fastmetrics.progress import progress_bar
 def usable(samples: Array, value: float) -> Array | None:
     """The samples that are numbers, or None if too few are, or the value itself is not."""
     defined = samples[~np.isnan(samples)]
-    too_few = len(defined) < (1 - intervals.HOPELESS_SHARE) * len(samples)
+    too_few = intervals.is_hopeless(len(samples) - len(defined), len(samples))
     return None if too_few or math.isnan(value) else defined
 
 

@@ -12,7 +12,7 @@ from fastmetrics.inputs.arrays import as_vector
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.statistics.tally import Ranked
 
-_CELLS = ("tp", "fp", "fn", "tn")
+CELLS = ("tp", "fp", "fn", "tn")
 
 
 def _cost(name: str, given: Any) -> Numeric:
@@ -33,18 +33,26 @@ class Costs:
     """
 
     def __init__(self, *, tp: Any = 0, fp: Any = 0, fn: Any = 0, tn: Any = 0) -> None:
-        self.tp, self.fp, self.fn, self.tn = map(_cost, _CELLS, (tp, fp, fn, tn))
+        self.tp, self.fp, self.fn, self.tn = map(_cost, CELLS, (tp, fp, fn, tn))
 
     @property
-    def varies_by_row(self) -> bool:
-        return any(np.ndim(getattr(self, cell)) for cell in _CELLS)
+    def by_row(self) -> dict[str, Array]:
+        """The costs that vary by row, by outcome."""
+        return {cell: cost for cell in CELLS if np.ndim(cost := getattr(self, cell))}
+
+    def check_length(self, n_rows: int) -> None:
+        for cell, values in self.by_row.items():
+            if len(values) != n_rows:
+                raise ValueError(
+                    f"the cost {cell} has {len(values):,} rows, but y_true has {n_rows:,}"
+                )
 
     def total(self, tp: Numeric, fp: Numeric, positives: float, negatives: float) -> Numeric:
         """For costs that are single numbers, given the weight flagged and each class's total."""
         return self.tp * tp + self.fp * fp + self.fn * (positives - tp) + self.tn * (negatives - fp)
 
     def __repr__(self) -> str:
-        costs = ((cell, getattr(self, cell)) for cell in _CELLS)
+        costs = ((cell, getattr(self, cell)) for cell in CELLS)
         shown = (
             f"{cell}=<{len(x):,} rows>" if np.ndim(x) else f"{cell}={x:g}" for cell, x in costs
         )
@@ -55,12 +63,10 @@ class RowCosts:
     """Costs that vary by row, in the order of the sorted rows."""
 
     def __init__(self, costs: Costs, ranked: Ranked, n_rows: int) -> None:
+        costs.check_length(n_rows)
+
         def of(cell: str) -> Numeric:
             values = getattr(costs, cell)
-            if np.ndim(values) and len(values) != n_rows:
-                raise ValueError(
-                    f"the cost {cell} has {len(values):,} rows, but y_true has {n_rows:,}"
-                )
             return values[ranked.order].astype(np.float64) if np.ndim(values) else values
 
         positive = ranked.rows.positive

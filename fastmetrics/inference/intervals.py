@@ -145,6 +145,10 @@ def permutation_pvalue(observed: float, permuted: Array, scale: float) -> float:
     return (len(permuted) - smaller + 1) / (len(permuted) + 1)
 
 
+def is_hopeless(n_undefined: int, n_resamples: int) -> bool:
+    return n_undefined > HOPELESS_SHARE * n_resamples
+
+
 def warn_of_undefined(counts: dict[str, int], n_resamples: int, also: str = "") -> None:
     """One warning for a call, from the most undefined resamples that each metric had."""
     causes = [f"{name} in {count:,}" for name, count in counts.items() if count]
@@ -153,9 +157,10 @@ def warn_of_undefined(counts: dict[str, int], n_resamples: int, also: str = "") 
             warn_undefined(also)
         return
     message = f"undefined resamples, of {n_resamples:,}: {', '.join(causes)} (see n_undefined)"
-    share = max(counts.values()) / n_resamples
-    if share > SUSPECT_SHARE:
-        verdict = "there is no interval" if share > HOPELESS_SHARE else "the interval means little"
+    worst = max(counts.values())
+    if worst / n_resamples > SUSPECT_SHARE:
+        hopeless = is_hopeless(worst, n_resamples)
+        verdict = "there is no interval" if hopeless else "the interval means little"
         message += (
             f". That is too many: {verdict}. Use more rows, or stratify=True to keep every class "
             "in each resample"

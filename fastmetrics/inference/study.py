@@ -25,7 +25,7 @@ from fastmetrics.inference.resampling import (
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import listed, union
-from fastmetrics.inputs.groups import as_groups
+from fastmetrics.inputs.groups import as_groups, members_of
 from fastmetrics.inputs.labels import as_labels
 from fastmetrics.inputs.rows import Rows, as_weights
 from fastmetrics.metrics.record import UNBOUNDED, Filled
@@ -166,8 +166,7 @@ class Study:
             yield Part(0, slice(None), self.n_rows, "")
             return
         keys, codes, _ = self.groups
-        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        for k, index in enumerate(members):
+        for k, index in enumerate(members_of(codes, self.groups.size)):
             yield Part(k, index, len(index), f" in group {listed([key[k] for key in keys])}")
 
     def results(self, cells: Any, models: Sequence[Any] | None) -> Results:

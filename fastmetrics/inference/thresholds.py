@@ -66,7 +66,7 @@ class _Sweep:
 
     def __init__(self, reading: Reading, criteria: Iterable[Criterion], resamples: bool) -> None:
         rows = reading.view("binary")
-        by_row = [x for x in criteria if isinstance(x, Costs) and x.varies_by_row]
+        by_row = [x for x in criteria if isinstance(x, Costs) and x.by_row]
         self.ranked: Ranked | None = None
         if not (by_row or resamples):
             self.curve = curve_of(rows)
@@ -88,7 +88,7 @@ class _Sweep:
 
     def values(self, criterion: Criterion, curve: Curve, times: Array | None = None) -> Filled:
         _, tp, fp = curve
-        if isinstance(criterion, Costs) and criterion.varies_by_row:
+        if isinstance(criterion, Costs) and criterion.by_row:
             return Filled(self._row_costs[criterion].totals(times), np.zeros(len(tp), bool))
         out = Filled(np.empty(len(tp)), np.zeros(len(tp), bool))
 
@@ -266,7 +266,7 @@ def best_threshold(
     n_undefined = n_resamples - len(defined)
     intervals.warn_of_undefined({"the choice of threshold": n_undefined}, n_resamples)
     low = high = optimism = np.nan
-    if n_undefined <= intervals.HOPELESS_SHARE * n_resamples:
+    if not intervals.is_hopeless(n_undefined, n_resamples):
         tail = widening.tail(intervals.tail_of(confidence_level))
         low, high = np.quantile(defined[:, 0], [tail, 1 - tail], method="inverted_cdf").tolist()
         optimism = float(defined[:, 1].mean())

@@ -48,6 +48,12 @@ def from_columns(columns: Sequence[Encoded]) -> Groups:
     return Groups(keys, codes)
 
 
+def members_of(codes: Array, n_groups: int) -> list[Array]:
+    """The positions of each group's rows, ascending."""
+    ends = np.cumsum(np.bincount(codes, minlength=n_groups))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+
+
 def as_groups(by: Any, n_rows: int, name: str = "by") -> Groups:
     columns = []
     for values in key_columns(by, name):

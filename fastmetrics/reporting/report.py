@@ -13,7 +13,7 @@ import numpy as np
 from fastmetrics.errors import UndefinedMetricWarning, invalid_parameter, require
 from fastmetrics.evaluation.atomic import replacing
 from fastmetrics.evaluation.plan import plan_for
-from fastmetrics.inference.costs import Costs
+from fastmetrics.inference.costs import CELLS, Costs
 from fastmetrics.inference.intervals import checked_resamples
 from fastmetrics.inference.means import STUDENT
 from fastmetrics.inference.resampling import cluster_codes, entropy_of, renumbered_clusters
@@ -57,8 +57,7 @@ def _decision(found: Findings) -> dict[str, Any] | None:
         "costs_given": found.costs is not None,
         # A cost that varies by row is edited as a multiple of itself.
         "prices": {
-            x: "1" if x in stops.amounts else slider.exact_text(getattr(costs, x))
-            for x in slider.CELLS
+            x: "1" if x in stops.amounts else slider.exact_text(getattr(costs, x)) for x in CELLS
         },
         "by_row": list(stops.amounts),
         "counts": stops.at_start(),
@@ -148,7 +147,8 @@ def report(
     if len(records) > MOST_METRICS:
         raise ValueError(f"a report holds up to {MOST_METRICS} metrics, not {len(records):,}")
     cases = read_cases(guess, y_true, y_pred, sample_weight, pos_label, labels)
-    slider.check_costs(costs, len(cases.y))
+    if costs is not None:
+        costs.check_length(len(cases.y))
     groups = None if by is None else as_groups(by, len(cases.y))
     codes = cluster_codes(cluster, len(cases.y))
     codes = None if codes is None else renumbered_clusters(codes)[0]

@@ -12,7 +12,7 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.evaluation.reading import DEFAULT_THRESHOLD
-from fastmetrics.inference.costs import Costs
+from fastmetrics.inference.costs import CELLS, Costs
 from fastmetrics.inference.thresholds import best_threshold
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.reporting import wording
@@ -20,7 +20,6 @@ from fastmetrics.reporting.cases import Cases
 from fastmetrics.reporting.thinning import upper_hull
 from fastmetrics.statistics.curves import Curve, curve_of
 
-CELLS = ("tp", "fp", "fn", "tn")
 STOPS_ON_A_PAGE = 4000
 _SPREAD_STOPS = 200
 
@@ -55,16 +54,6 @@ def exact_text(threshold: float) -> str:
     return repr(float(threshold)).removesuffix(".0")
 
 
-def check_costs(costs: Costs | None, n_rows: int) -> None:
-    for cell, values in _varying(costs).items():
-        if len(values) != n_rows:
-            raise ValueError(f"the cost {cell} has {len(values):,} rows, but y_true has {n_rows:,}")
-
-
-def _varying(costs: Costs | None) -> dict[str, Array]:
-    return {x: getattr(costs, x) for x in CELLS if costs and np.ndim(getattr(costs, x))}
-
-
 def _cell_totals(cases: Cases, passed: Array, n_stops: int, values: Array | None) -> Any:
     """Each cell's weighted sum at each stop, for rows that are flagged at their first `passed`."""
     if cases.w is not None:
@@ -77,7 +66,8 @@ def _cell_totals(cases: Cases, passed: Array, n_stops: int, values: Array | None
 
 def single_stop(cases: Cases, decisions: Array, costs: Costs | None) -> Stops:
     """For a model that gives labels, and so has no threshold to move."""
-    amounts = {k: _cell_totals(cases, decisions, 1, x)[k] for k, x in _varying(costs).items()}
+    by_row = costs.by_row if costs else {}
+    amounts = {k: _cell_totals(cases, decisions, 1, x)[k] for k, x in by_row.items()}
     return Stops([""], _cell_totals(cases, decisions, 1, None), amounts, [0], 0)
 
 
@@ -161,11 +151,11 @@ class Scale:
         at = len(ascending) - np.searchsorted(ascending, edges)
         counts = {"tp": tp[at], "fp": fp[at], "fn": tp[-1] - tp[at], "tn": fp[-1] - fp[at]}
         amounts = {}
-        if varying := _varying(costs):
+        if costs is not None and costs.by_row:
             parts = chunks(len(self._scores))
             found = parallel_map(lambda x: np.searchsorted(edges, self._scores[x], "right"), parts)
             passed = np.concatenate(found)
-            for cell, values in varying.items():
+            for cell, values in costs.by_row.items():
                 amounts[cell] = _cell_totals(self._cases, passed, len(edges), values)[cell]
         on_slider = [k for k, x in enumerate(thresholds) if x in visited]
         texts = [exact_text(x) for x in thresholds]

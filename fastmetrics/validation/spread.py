@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.evaluation.results import Estimate
-from fastmetrics.inference.intervals import tail_of
+from fastmetrics.inference.intervals import Reference, tail_of
 from fastmetrics.metrics.record import UNBOUNDED
 
 
@@ -45,15 +45,13 @@ def estimate(
     test: bool = False,
 ) -> Estimate:
     """A corrected t interval, kept within `bounds`, and on request a two-sided test of zero."""
-    from scipy.special import stdtr, stdtrit
-
     mean, error = map(float, corrected(scores, test_to_train))
-    freedom = max(int(np.count_nonzero(~np.isnan(scores))) - 1, 1)
-    margin = -float(stdtrit(freedom, tail_of(confidence_level))) * error
+    student = Reference(max(int(np.count_nonzero(~np.isnan(scores))) - 1, 1))
+    margin = -student.quantile(tail_of(confidence_level)) * error
     low, high = np.clip([mean - margin, mean + margin], *bounds).tolist()
     pvalue = None
     if test:
-        pvalue = float(mean == 0) if error == 0 else 2 * float(stdtr(freedom, -abs(mean) / error))
+        pvalue = float(mean == 0) if error == 0 else 2 * student.cdf(-abs(mean) / error)
     return Estimate(mean, low, high, error, pvalue, scores, int(np.count_nonzero(undefined)))
 
 

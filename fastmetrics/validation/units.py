@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.encoding import Encoded, listed
-from fastmetrics.inputs.groups import as_groups
+from fastmetrics.inputs.groups import as_groups, members_of
 from fastmetrics.inputs.labels import as_label_vector
 
 
@@ -47,11 +47,6 @@ def _refuse_small(classes: Array, counts: Array, needed: int, noun: str) -> None
         )
 
 
-def _members(stratum: Array, n_strata: int) -> list[Array]:
-    ends = np.cumsum(np.bincount(stratum, minlength=n_strata))
-    return np.split(np.argsort(stratum, kind="stable"), ends[:-1])
-
-
 def units_of(n_rows: int, y: Any, groups: Any, stratify: bool, rows_per_class: int) -> Units:
     codes, n_classes = np.zeros(n_rows, np.int8), 1
     if stratify:
@@ -59,7 +54,7 @@ def units_of(n_rows: int, y: Any, groups: Any, stratify: bool, rows_per_class: i
         n_classes = len(classes)
         _refuse_small(classes, np.bincount(codes), rows_per_class, "rows")
     if groups is None:
-        return Units(n_rows, _members(codes, n_classes) if stratify else [np.arange(n_rows)])
+        return Units(n_rows, members_of(codes, n_classes) if stratify else [np.arange(n_rows)])
     grouped = as_groups(groups, n_rows, "groups")
     cells = grouped.codes * np.int64(n_classes) + codes
     table = np.bincount(cells, minlength=grouped.size * n_classes).reshape(-1, n_classes)
@@ -67,7 +62,7 @@ def units_of(n_rows: int, y: Any, groups: Any, stratify: bool, rows_per_class: i
         _refuse_small(classes, np.count_nonzero(table, axis=0), 2, "groups")
     # A mixed group goes with the class of which it holds the largest share.
     stratum = (table / table.sum(axis=0)).argmax(axis=1)
-    return Units(grouped.size, _members(stratum, n_classes), grouped.codes, table)
+    return Units(grouped.size, members_of(stratum, n_classes), grouped.codes, table)
 
 
 def deal_rows(units: Units, n_folds: int, rng: np.random.Generator | None) -> Array:

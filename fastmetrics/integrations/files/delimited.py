@@ -40,6 +40,8 @@ class _Record(NamedTuple):
 
 
 class Delimited(Shard):
+    delimiter: str
+
     def __init__(self, source: Source, wanted: Sequence[str], encoding: str) -> None:
         """The header is the first row that holds the most of the `wanted` names."""
         self.source, self._encoding = source, encoding
@@ -48,8 +50,8 @@ class Delimited(Shard):
             lines = list(islice(text, _LINES_SEARCHED))
         if lines and "\0" in lines[0]:
             raise self._not_text()
-        self._delimiter, header = self._header(lines, {folded(name) for name in wanted})
-        self.delimiter, self.names = self._delimiter, _without_blank_end(header.cells)
+        self.delimiter, header = self._header(lines, {folded(name) for name in wanted})
+        self.names = _without_blank_end(header.cells)
         self.types = [None] * len(self.names)
         self._header_text, self._n_above = lines[header.line - 1].strip(), header.last_line
         with self._text(self._n_above) as text:
@@ -123,7 +125,7 @@ class Delimited(Shard):
         return rest != self.names[1:] or first.lstrip("\ufeff").strip('"') != self.names[0]
 
     def _rows(self, lines: Iterable[str], n_above: int) -> Iterator[_Record]:
-        return filter(self._is_row, self._records(lines, self._delimiter, n_above))
+        return filter(self._is_row, self._records(lines, self.delimiter, n_above))
 
     def _line(self, n_above: int, row: int) -> str:
         with self._text(n_above) as text:
@@ -147,8 +149,8 @@ class Delimited(Shard):
 
     def _refuse_totals(self, block: str, n_above: int) -> None:
         """A spreadsheet's last row may be sums, which would pass for one more prediction."""
-        above, _, last = block.rstrip(f'\n\t "{self._delimiter}').rpartition("\n")
-        word = last.lstrip(f'\t "{self._delimiter}').partition(self._delimiter)[0].strip('": ')
+        above, _, last = block.rstrip(f'\n\t "{self.delimiter}').rpartition("\n")
+        word = last.lstrip(f'\t "{self.delimiter}').partition(self.delimiter)[0].strip('": ')
         if above and folded(word) in _TOTALS and word not in above:
             line = n_above + above.count("\n") + 2
             raise FileError(
@@ -159,10 +161,10 @@ class Delimited(Shard):
     def _parsed_by_arrow(self, block: str, places: Sequence[int]) -> list[Any] | None:
         """The columns, or None unless every row is whole, filled and as wide as the others."""
         has_quotes = '"' in block
-        if self._header_text in block or (has_quotes and self._delimiter + ' "' in block):
+        if self._header_text in block or (has_quotes and self.delimiter + ' "' in block):
             return None
         # A last row of marks comes out whole only if the block does not end inside quotes.
-        marks = self._delimiter.join([_END_MARK] * self._width)
+        marks = self.delimiter.join([_END_MARK] * self._width)
         names = [str(k) for k in range(self._width)]
         beyond = names[len(self.names) :]
         read = [*{names[k] for k in places}, *beyond]
@@ -170,7 +172,7 @@ class Delimited(Shard):
             table = pyarrow.csv.read_csv(
                 pa.BufferReader((block + marks).encode()),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=thread_count() > 1),
-                pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=has_quotes),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=has_quotes),
                 pyarrow.csv.ConvertOptions(
                     include_columns=read,
                     column_types=dict.fromkeys(read, pa.string()),
@@ -192,7 +194,7 @@ class Delimited(Shard):
     ) -> tuple[list[Any], int]:
         """The columns down to `last_line`, or to the end of a record that runs on past it."""
         columns: list[list[str]] = [[] for _ in places]
-        for record in self._records(lines, self._delimiter, n_above):
+        for record in self._records(lines, self.delimiter, n_above):
             if self._is_row(record):
                 self._check_width(record)
                 for column, place in zip(columns, places, strict=True):
@@ -209,7 +211,7 @@ class Delimited(Shard):
         hint = "; quote any value that holds one" if len(cells) > n_names else ""
         raise FileError(
             f"{self.source.name}, line {record.line}: the header has {n_names} cells, but this "
-            f"row has {len(cells)} when split at each {self._delimiter!r}{hint}"
+            f"row has {len(cells)} when split at each {self.delimiter!r}{hint}"
         )
 
 

@@ -12,6 +12,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.config import config_context, thread_count
 from fastmetrics.errors import warn_unconverged
 from fastmetrics.evaluation.plan import Plan, plan_for
+from fastmetrics.evaluation.reading import DEFAULT_THRESHOLD
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_vector
 from fastmetrics.inputs.domains import FINITE, NOT_NEGATIVE
@@ -149,7 +150,7 @@ def _plan(metric: MetricLike | None, binomial: bool, threshold: float | None) ->
         return plan_for(records)
     if not binomial:
         raise ValueError(f"{name} is a metric for classes, so it needs family='binomial'")
-    return plan_for(records, 0.5 if threshold is None else threshold, labels=(0, 1))
+    return plan_for(records, DEFAULT_THRESHOLD if threshold is None else threshold, labels=(0, 1))
 
 
 def _target(y: Any, binomial: bool, pos_label: Any) -> tuple[Array, Array | None]:
