@@ -81,8 +81,8 @@ def by_radix(y, scores):
 DESIGNS = {
     "A global argsort, then a gather": by_argsort,
     "A radix sort in Numba, 11 bits a pass": by_radix,
-    "One vectorised sort of words that hold score and class": by_one_sort,
+    "NumPy's sort of words that hold score and class": by_one_sort,
     "The same, split at the median between two threads": by_halves,
-    "Each class sorted on its own thread, then a merge": by_class,
+    "NumPy's sort of each class on its own thread, then a merge": by_class,
     "Ranges sorted in cache (ours, with all its checks)": fm.roc_auc_score,
 }

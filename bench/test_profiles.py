@@ -110,6 +110,7 @@ COLD_CALLS = {
     "`log_loss`": "fm.log_loss(y, p)",
     "`roc_auc_score`": "fm.roc_auc_score(y, p)",
     "`roc_auc_score`, weighted": "fm.roc_auc_score(y, p, sample_weight=w)",
+    "`roc_auc_score`, rare positives": "fm.roc_auc_score(w < p / 50, p)",
     "`roc_curve`": "fm.roc_curve(y, p)",
     "`ndcg_score`": "fm.ndcg_score(w.reshape(-1, 5), p.reshape(-1, 5))",
     "`evaluate`, AUC by group": "fm.evaluate(y, p, ['roc_auc'], by=np.arange(len(y)) % 9)",

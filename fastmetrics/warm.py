@@ -24,8 +24,8 @@ USUAL_METRICS = (
     *("mse", "mae", "mape", "medae", "r2", "max_error", "msle"),
     *("f1", "f1_macro", "roc_auc", "average_precision", "pr_auc", "ks", "brier", "log_loss"),
 )
-# Large inputs are partitioned, with kernels of their own.
-_SIZES = (60, 1 << 18)
+# Small inputs are sorted whole, middling ones in halves and large ones by range.
+_SIZES = (60, 1 << 16, 1 << 18)
 
 
 def _rows_for(metric: Metric, n_rows: int, dtype: Any) -> tuple[Any, Any]:
@@ -74,6 +74,8 @@ def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[Any] = ("float64"
         ):
             y, p = _rows_for(metric, n_rows, dtype)
             for w in (None, np.ones(n_rows)):
+                if metric.kind == "scores" and p.ndim == 1:  # rare positives have their own kernels
+                    evaluate(np.arange(n_rows) % 100 == 0, p, [metric], sample_weight=w)
                 evaluate(y, p, [metric], sample_weight=w)
                 evaluate(y, p, [metric], sample_weight=w, by=np.arange(n_rows) % 2)
                 if n_rows == _SIZES[0]:

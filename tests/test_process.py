@@ -176,10 +176,11 @@ def test_after_warmup_common_calls_compile_nothing():
         from fastmetrics.backends.compiled import jit
         jit._argument_type = None  # any further compilation, or load from the cache, now fails
         rng = np.random.default_rng(0)
-        for n in (100, 300_000):
+        for n in (100, 50_000, 300_000):
             y, s, w = rng.integers(0, 2, n), rng.random(n), rng.random(n)
             fm.roc_auc_score(y, s), fm.f1_score(y, s > 0.5), fm.r2_score(w, s), fm.roc_curve(y, s)
             fm.evaluate(y, s, ["average_precision", "log_loss", "mcc"], sample_weight=w)
+            fm.roc_auc_score(w < 0.02, s), fm.roc_auc_score(w < 0.02, s, sample_weight=w)
         fm.bootstrap(y[:500], s[:500], ["roc_auc", "f1"], n_resamples=50)
         print("ready")
     """

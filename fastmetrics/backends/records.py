@@ -54,7 +54,11 @@ def weighted(term: Term, values: Array, w: Array | None) -> Array:
 
 
 class Step(NamedTuple):
-    """The move of the threshold down to `score`, with the weight flagged before and after it."""
+    """The move of the threshold down to `score`, with the weight flagged before and after it.
+
+    Where positives are rare, a run of steps that flag only negatives may come as one, or a step may
+    flag nothing; `score` then means nothing. No term's result may depend on that.
+    """
 
     score: Numeric
     tp0: Numeric

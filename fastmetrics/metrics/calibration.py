@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers, as_vector
@@ -40,7 +41,7 @@ def _ece_metric(n_bins: int = 10) -> Metric:
 def _quantile_edges(rows: Rows, shares: Array) -> Array:
     PROBABILITY.check(rows.p, "y_prob")
     if rows.w is None:
-        ordered = np.sort(rows.p).astype(np.float64)
+        ordered = backend().ascending(rows.p).astype(np.float64)
         position = shares * (len(ordered) - 1)
         below = position.astype(int)
         above = ordered[np.minimum(below + 1, len(ordered) - 1)]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.records import LARGEST, Array, Scored, Term, score_type
 from fastmetrics.statistics.tally import Columns, Swept, Tally, collapsed
 
@@ -64,7 +65,7 @@ def _binned(state: Columns, dropped_bits: int) -> Columns:
 
 
 def _bits_to_drop(score: Array, max_bins: int) -> int:
-    keys = np.sort(_keys(score))
+    keys = backend().ascending(_keys(score))
     # Neighbours stay apart for as long as a bit in which they differ is kept.
     differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
     if len(differences) < max_bins:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Scored, joined
 from fastmetrics.statistics.tally import Columns, collapsed
 
@@ -17,7 +18,7 @@ _ROWS_PER_DISTINCT = 4  # below this, a raw row is about as small as its share o
 def _estimated_distinct(pieces: Sequence[Scored], n_rows: int) -> float:
     """Chao's (1984) estimate, from how many values a random sample meets once and twice."""
     positions = np.random.default_rng(0).integers(n_rows, size=16 * math.isqrt(n_rows))
-    positions.sort()
+    positions = backend().ascending(positions)
     positions = positions[np.append(True, positions[1:] != positions[:-1])]
     starts = np.cumsum([0, *(len(piece.score) for piece in pieces)])
     edges = np.searchsorted(positions, starts)
@@ -30,7 +31,7 @@ def _estimated_distinct(pieces: Sequence[Scored], n_rows: int) -> float:
     values = sample.score.astype(np.float64).view(np.uint64)
     if sample.group is not None:
         values = values + sample.group.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    values.sort()
+    values = backend().ascending(values.view(np.int64))
     times = np.diff(np.flatnonzero(np.r_[True, values[1:] != values[:-1], True]))
     once, twice = np.count_nonzero(times == 1), np.count_nonzero(times == 2)
     return len(times) + once * (once - 1) / (2 * (twice + 1))

@@ -54,7 +54,8 @@ def quantile_of(rows: Rows, source: Source, share: float) -> Numeric:
     if len(rows) >= SMALLEST_CHUNK and (found := _from_bracket(rows, source, share)) is not None:
         return found
     if rows.w is None and len(rows) < SMALLEST_CHUNK:
-        return _of_equal_weights(np.sort([x.score for x in source.columns(rows)]), share)
+        ordered = [backend().ascending(x.score) for x in source.columns(rows)]
+        return _of_equal_weights(np.array(ordered), share)
     tally = Tally(source, quantile_terms(share))
     return quantile(tally.summarise(tally.of(rows)), share)
 
@@ -101,10 +102,10 @@ def _from_bracket(rows: Rows, source: Source, share: float) -> Numeric | None:
 
 def _bracket(sample: Scored, share: float) -> tuple[float, float]:
     if sample.weight is None:
-        ordered, shares = np.sort(sample.score), np.array([share - _MARGIN, share + _MARGIN])
-        places = (shares * len(ordered)).astype(int)
+        ordered = backend().ascending(sample.score)
+        places = (np.array([share - _MARGIN, share + _MARGIN]) * len(ordered)).astype(int)
     else:
-        order = np.argsort(sample.score)
+        order = backend().descending_order(sample.score)[::-1]
         ordered, below = sample.score[order], np.cumsum(sample.weight[order], dtype=float)
         places = np.searchsorted(
             below, np.array([share - 2 * _MARGIN, share + 2 * _MARGIN]) * below[-1]

@@ -4,11 +4,15 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.stats
+import sklearn.metrics
 
 import fastmetrics as fm
 from fastmetrics.backends import compiled, elementwise, vectorised
+from fastmetrics.backends.compiled import rare, sorting
 from fastmetrics.backends.draws import strata_of, word
-from fastmetrics.backends.records import LARGEST, Term
+from fastmetrics.backends.records import LARGEST, Scored, Term
+from tests import naive
+from tests.families import assert_same
 
 N = 150_000
 
@@ -132,11 +136,87 @@ def test_the_sort_is_exact_on_every_shape_of_scores(backend, shape, n):
     np.testing.assert_array_equal(thresholds, np.unique(scores[w > 0]))
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_ascending_is_numpys_sort(shape):
+    for values in (SHAPES[shape], SHAPES[shape][::-7], SHAPES[shape][-2100:]):
+        before = values.copy()
+        found = compiled.ascending(values)
+        assert found.dtype == values.dtype
+        np.testing.assert_array_equal(found, np.sort(values))
+        np.testing.assert_array_equal(values, before)
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_words_sort_whatever_the_sizes_of_their_buckets(dtype, threads):
+    rng, top = np.random.default_rng(4), np.iinfo(dtype)
+    for n in [*range(250, 300), 5000, 1 << 15, (1 << 16) + 1, 300_000]:
+        anywhere = rng.integers(0, top.max, n, dtype, endpoint=True)
+        clumps = anywhere.repeat(rng.integers(14, 20, n))[:n] ^ (anywhere & dtype(7))
+        nested = anywhere >> rng.integers(0, top.bits, n).astype(dtype)
+        ends = np.where(anywhere & dtype(1), dtype(top.max), dtype(0))
+        for words in (anywhere, rng.permutation(clumps), nested, ~nested, ends):
+            fenced = np.r_[[dtype(5)] * 16, words, [dtype(5)] * 16]
+            with fm.config_context(threads=threads):
+                sorting.sort(fenced[16:-16], 0)
+            np.testing.assert_array_equal(
+                fenced, np.r_[[dtype(5)] * 16, np.sort(words), [dtype(5)] * 16]
+            )
+
+
 def test_a_weighted_curve_never_steps_back(backend):
     rng = np.random.default_rng(2)
     fpr, tpr, _ = fm.roc_curve(rng.random(N) < 0.01, rng.random(N), sample_weight=rng.random(N))
     assert min(np.diff(fpr).min(), np.diff(tpr).min()) >= 0
     assert fpr[-1] == tpr[-1] == 1
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("n_positive", [1, 3000])
+def test_rare_positives_give_what_a_whole_sort_does(shape, n_positive):
+    rng, scores = np.random.default_rng(5), SHAPES[shape]
+    y = rng.permutation(N) < n_positive
+    names = [name for name in naive.FAMILIES["scores"] if fm.metric(name).kind == "scores"]
+    assert len(names) > 8
+    for w in (None, rng.integers(0, 4, N) * 0.3 + y * (n_positive == 1)):
+        with fm.config_context(backend="numpy"):
+            expected = fm.evaluate(y, scores, names, sample_weight=w)
+        found = []
+        for threads in (1, 8):
+            with fm.config_context(backend="numba", threads=threads):
+                found.append(dict(fm.evaluate(y, scores, names, sample_weight=w)))
+        assert_same(found[0], expected)
+        assert found[0] == found[1]
+
+
+def test_negatives_find_their_place_among_crowded_and_extreme_positives():
+    rng = np.random.default_rng(6)
+    scores, y = rng.normal(size=N), rng.random(N) < 0.01
+    scores[:4000], y[:500] = 1 + rng.integers(0, 2000, 4000) * 2.0**-52, True
+    scores[4000:4012], y[4000:4006] = [LARGEST, -LARGEST, 5e-324, -5e-324, 0.0, -0.0] * 2, True
+    for kept in (
+        y,
+        y & (abs(scores) == LARGEST),
+        y & (np.arange(N) >= 4000) & (np.arange(N) < 4006),
+    ):
+        score, tp, fp, *_ = rare.tally_if_rare([Scored(scores, kept)], scores.dtype)
+        edges, negatives = np.unique(scores[kept])[::-1], np.sort(-scores[~kept])
+        np.testing.assert_array_equal(score[1:-1:2], edges)
+        np.testing.assert_array_equal(fp[:-2:2], np.searchsorted(negatives, -edges, "left"))
+        np.testing.assert_array_equal(fp[1:-1:2], np.searchsorted(negatives, -edges, "right"))
+        assert (tp[-1], fp[-1]) == (kept.sum(), len(negatives))
+
+
+def test_rare_positives_may_have_no_weight_or_come_in_mixed_batches(backend):
+    rng = np.random.default_rng(7)
+    y, scores = rng.random(2 * N) < 0.01, rng.random(2 * N, np.float32)
+    with pytest.warns(fm.UndefinedMetricWarning):
+        assert np.isnan(fm.roc_auc_score(y, scores, sample_weight=~y))
+    w = np.append(np.ones(N), rng.random(N))
+    stream = fm.Accumulator(["roc_auc"]).update(y[:N], scores[:N])
+    stream.update(y[N:], scores[N:].astype(float), sample_weight=w[N:])
+    expected = sklearn.metrics.roc_auc_score(y, scores, sample_weight=w)
+    assert stream.result()["roc_auc"] == pytest.approx(expected, rel=1e-12)
 
 
 def peak_bytes(call):
@@ -149,12 +229,13 @@ def peak_bytes(call):
     return peak
 
 
-@pytest.mark.parametrize("shape", ["plain", "strided", "piled"])
+@pytest.mark.parametrize("shape", ["plain", "strided", "piled", "rare"])
 def test_auc_stays_within_its_memory(shape):
     rng, n = np.random.default_rng(3), 10_000_000
     y, w = rng.integers(0, 2, n), rng.random(n, np.float32)
     scores = rng.random((n, 2))[:, 1] if shape == "strided" else rng.random(n)
     scores = scores.clip(0.6, 1) if shape == "piled" else scores
+    y = (rng.random(n) < 0.013).astype(int) if shape == "rare" else y
     assert peak_bytes(lambda: fm.roc_auc_score(y, scores)) <= 12 * n
     assert peak_bytes(lambda: fm.roc_auc_score(y, scores, sample_weight=w)) <= 20 * n
 

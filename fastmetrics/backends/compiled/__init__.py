@@ -20,6 +20,7 @@ from fastmetrics.backends.compiled.resamples import (
 )
 from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows
 from fastmetrics.backends.compiled.scatter import split_scatter
+from fastmetrics.backends.compiled.sorting import ascending
 from fastmetrics.backends.compiled.sums import (
     as_term,
     centred_sums,

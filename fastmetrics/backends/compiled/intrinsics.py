@@ -12,11 +12,12 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, overload
 
 from fastmetrics.backends import elementwise
-from fastmetrics.backends.compiled.jit import inlined
+from fastmetrics.backends.compiled.jit import INLINE_OPTIONS, inlined
 
 # Indexing with an unsigned integer skips Numba's test for negative indices.
 unsigned: Any = np.uint64
 double: Any = np.float64  # unlike `float`, it widens a float32
+FAN = 16  # entries that `count_above` compares at once
 _BINARY = types.float64(types.float64, types.float64)
 
 
@@ -114,16 +115,16 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
 
 @intrinsic
 def count_above(typing: Any, array: Any, start: Any, value: Any) -> Any:
-    """How many of the 16 entries from `start` exceed `value`, in one vector comparison."""
+    """How many of the `FAN` entries from `start` exceed `value`, in one vector comparison."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(array)(context, builder, args[0]).data
-        vector = ir.VectorType(args[2].type, 16)
+        vector = ir.VectorType(args[2].type, FAN)
         entries = builder.load(
             builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer()), align=1
         )
         above = builder.fcmp_ordered(">", entries, splat(builder, args[2], vector))
-        return builder.zext(builder.ctpop(builder.bitcast(above, ir.IntType(16))), ir.IntType(64))
+        return builder.zext(builder.ctpop(builder.bitcast(above, ir.IntType(FAN))), ir.IntType(64))
 
     return types.int64(array, types.int64, array.dtype), generate
 
@@ -142,8 +143,7 @@ def _compiles(original: Callable[..., Any]) -> Callable[[Any], Any]:
     """Make the decorated scalar function what `original` means inside a kernel."""
 
     def register(scalar: Any) -> Any:
-        options = {"forceinline": True, "error_model": "numpy", "_nrt": False}
-        overload(original, jit_options=options, strict=False)(lambda *args: scalar)
+        overload(original, jit_options=INLINE_OPTIONS, strict=False)(lambda *args: scalar)
         return inlined(scalar)
 
     return register

@@ -28,6 +28,7 @@ Out: TypeAlias = Array
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+INLINE_OPTIONS = _OPTIONS | {"forceinline": True}
 # Declared scalars get one type, or an overload made for 1 would later truncate 1.5.
 _SCALARS = {"float": types.float64, "int": types.int64, "bool": types.boolean}
 _compiling = threading.RLock()
@@ -51,8 +52,7 @@ def _name_after(function: Callable[..., Any], term: Term | None) -> None:
 def inlined(function: Function, term: Term | None = None) -> Function:
     """Let kernels call `function`. It stays a plain function, so capturing it keeps the cache."""
     _name_after(function, term)
-    options = {name: _OPTIONS[name] for name in ("error_model", "_nrt")}
-    return register_jitable(forceinline=True, **options)(function)
+    return register_jitable(**INLINE_OPTIONS)(function)
 
 
 def _digest(*parts: object) -> str:
@@ -152,7 +152,7 @@ def kernel(function: Function, term: Term | None = None) -> Function:
 def users_scalar(function: Callable[..., Any]) -> Any:
     """A user's function compiled from two numbers to one, or None if Numba cannot do that."""
     with _compiling, suppress(Exception):
-        return numba.njit("float64(float64, float64)", forceinline=True, **_OPTIONS)(function)
+        return numba.njit("float64(float64, float64)", **INLINE_OPTIONS)(function)
     return None
 
 

@@ -35,8 +35,16 @@ class Partition(NamedTuple):
     group: Array | None
 
 
-def _scores(piece: Scored, dtype: np.dtype[Any]) -> Array:
+def scores_of(piece: Scored, dtype: np.dtype[Any]) -> Array:
     return native(piece.score, frozenset([dtype]), dtype)
+
+
+def sample_of(pieces: Sequence[Scored], dtype: np.dtype[Any], n_rows: int, wanted: int) -> Array:
+    sample = [
+        piece.score[sample_positions(len(piece.score), wanted * len(piece.score) // n_rows + 1)]
+        for piece in pieces
+    ]
+    return np.concatenate(sample).astype(dtype)
 
 
 @kernel
@@ -103,7 +111,7 @@ def _scatter(
 
     def copy(k: int) -> None:
         piece, cursor = pieces[k], ends[k] - per_piece[k]
-        rows = routes[k], _scores(piece, dtype), native(piece.positive)
+        rows = routes[k], scores_of(piece, dtype), native(piece.positive)
         if signed is None:
             _scatter_labelled(*rows, cursor, values)
         else:
@@ -120,13 +128,8 @@ def by_score(
 ) -> tuple[Partition, Array, Array]:
     """Partition by descending score. Also gives each range's weights, and the cuts."""
     n_ranges = min(n_rows // RANGE_ROWS + 2, _MAX_RANGES - 1)
-    wanted = n_ranges * _SAMPLES_PER_RANGE
-    sample = [
-        piece.score[sample_positions(len(piece.score), wanted * len(piece.score) // n_rows + 1)]
-        for piece in pieces
-    ]
-    cuts, route = router(np.concatenate(sample).astype(dtype), n_ranges)
-    return *_scatter(pieces, dtype, len(cuts) + 1, lambda x: route(_scores(x, dtype))), cuts
+    cuts, route = router(sample_of(pieces, dtype, n_rows, n_ranges * _SAMPLES_PER_RANGE), n_ranges)
+    return *_scatter(pieces, dtype, len(cuts) + 1, lambda x: route(scores_of(x, dtype))), cuts
 
 
 def by_group(

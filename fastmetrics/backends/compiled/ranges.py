@@ -68,7 +68,7 @@ def each_range(
             return [visit(_as_tallied(*whole, running), None)]
         return [visit(_with_ends(*sort_whole_indexed(rows, n_groups, running)), None)]
 
-    pieces = [piece.take(cut) for piece in pieces for cut in _cuts_of(piece, n_rows)]
+    pieces = cut_up(pieces, n_rows)
     if pieces[0].group is None:
         return _each_score_range(pieces, dtype, n_rows, running, visit)
     return _each_run_of_groups(pieces, dtype, n_rows, n_groups, running, visit)
@@ -139,8 +139,12 @@ def _each_run_of_groups(
     return [output for k in sorted(outputs) for output in outputs[k]]
 
 
-def _cuts_of(piece: Scored, n_rows: int) -> list[slice]:
+def cut_up(pieces: Sequence[Scored], n_rows: int) -> list[Scored]:
     """Short enough to share among threads, and to convert in cache if the layout needs it."""
+    return [piece.take(cut) for piece in pieces for cut in _cuts_of(piece, n_rows)]
+
+
+def _cuts_of(piece: Scored, n_rows: int) -> list[slice]:
     is_ready = piece.score.flags.c_contiguous and (
         piece.weight is None or piece.weight.dtype == float
     )

@@ -10,15 +10,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import count_above, float_of, unsigned
+from fastmetrics.backends.compiled.intrinsics import FAN, count_above, float_of, unsigned
 from fastmetrics.backends.compiled.jit import Out, kernel
+from fastmetrics.backends.compiled.sorting import ascending
 from fastmetrics.backends.compiled.words import descending_key, score_bits
 from fastmetrics.backends.records import Array
 
 _BLOCK = 1024
 _CELLS_PER_RANGE = 128
 _CROWDED = 8  # ranges' worth of rows in one cell of the table
-_FAN = 16  # cuts compared at once in a search; two levels serve 256 ranges
 
 Router = tuple[Array, Callable[[Array], Array]]
 
@@ -63,9 +63,10 @@ def _look_up(score: Array, shift: int, first: int, table: Array, cells: Out, rou
 
 @kernel
 def _search(score: Array, coarse: Array, fine: Array, route: Out) -> None:
+    """Two levels of `FAN` cuts serve 256 ranges."""
     for i in range(len(score)):
         stretch = count_above(coarse, 0, score[i])
-        route[i] = stretch * _FAN + count_above(fine, stretch * _FAN, score[i])
+        route[i] = stretch * FAN + count_above(fine, stretch * FAN, score[i])
 
 
 def _quantile_cuts(sample: Array, n_ranges: int) -> Array:
@@ -87,7 +88,7 @@ def router(sample: Array, n_ranges: int) -> Router:
     A table on the scores' leading bits is the fastest way. Where scores crowd into one of its
     cells, as at 0 and 1, a search among exact quantiles keeps the ranges even.
     """
-    sample = np.sort(sample)
+    sample = ascending(sample)
     table, cuts = np.empty(n_ranges * _CELLS_PER_RANGE, np.uint8), np.empty(n_ranges, sample.dtype)
     n_cuts, shift, first, most = _fill_table(sample, n_ranges, table, cuts)
     if most * max(n_ranges, 2 * _CROWDED) <= _CROWDED * len(sample):
@@ -101,8 +102,8 @@ def router(sample: Array, n_ranges: int) -> Router:
             _look_up(score, shift, first, table, np.empty(_BLOCK, np.uint16), route)
     else:
         cuts = _with_zero(_quantile_cuts(sample, n_ranges))
-        fine = np.append(cuts, np.full(_FAN * _FAN - len(cuts), -np.inf, cuts.dtype))
-        coarse = fine[_FAN - 1 :: _FAN].copy()
+        fine = np.append(cuts, np.full(FAN * FAN - len(cuts), -np.inf, cuts.dtype))
+        coarse = fine[FAN - 1 :: FAN].copy()
 
         def find(score: Array, route: Array) -> None:
             _search(score, coarse, fine, route)

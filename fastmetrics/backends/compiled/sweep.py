@@ -18,6 +18,7 @@ from fastmetrics.backends.compiled.ranges import (
     sort_whole,
     sort_whole_indexed,
 )
+from fastmetrics.backends.compiled.rare import tally_if_rare
 from fastmetrics.backends.records import (
     Array,
     Beyond,
@@ -139,7 +140,10 @@ def sweep(
             _sweep_kernels(function, reduce)[1](score, tp, fp, ends, *around, parameter, values)
         return groups, out
 
-    parts = each_range(pieces, dtype, n_groups, True, reduce_range)
+    if group is None and (few_steps := tally_if_rare(pieces, dtype)):
+        parts = [reduce_range(few_steps, None)]
+    else:
+        parts = each_range(pieces, dtype, n_groups, True, reduce_range)
     if group is None:
         by_range = np.concatenate([out for _, out in parts], axis=1)
         reduced = (term.ufunc.reduce(row) for term, row in zip(terms, by_range[2:], strict=True))

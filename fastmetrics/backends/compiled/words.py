@@ -1,7 +1,7 @@
 """Sorting one range of rows as machine words, and tallying it.
 
-A global argsort is slow because its gather misses the cache on every row. NumPy's sort of plain
-integers is vectorised, so each row becomes one integer that sorts by descending score:
+A global argsort is slow because its gather misses the cache on every row. Plain integers sort far
+faster, so each row becomes one integer that sorts by descending score:
 
 - A *labelled* word holds the whole score, less its sign, and the class. It needs no gather.
 - An *indexed* word holds the group, the score's leading bits and the row's place in its range.
@@ -25,11 +25,11 @@ from fastmetrics.backends.compiled.intrinsics import (
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
+from fastmetrics.backends.compiled.sorting import WORTH_HALVING, sort
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.threads import can_use_threads, parallel_map
+from fastmetrics.backends.threads import parallel_map
 
 _AHEAD = 48  # rows by which a gather's fetches run ahead of it
-_WORTH_HALVING = 1 << 15  # words, for two threads to sort
 _ONE = np.uint64(1)
 FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 WORD_TYPES: dict[int, Any] = {4: np.dtype(np.uint32), 8: np.dtype(np.uint64)}
@@ -94,43 +94,15 @@ def tally_labelled(words: Array, split: int, like: Array, out: Out) -> int:
     return np.int64(steps)  # type: ignore[return-value]
 
 
-@kernel
-def _order_if_monotone(words: Out, ignored_bits: int) -> bool:
-    """Rows often come sorted, one way or the other. For any others this stops within a block."""
-    rises = falls = False
-    shift, last = unsigned(ignored_bits), len(words) - 1
-    for start in range(0, last, 256):
-        block = words[start : start + 257]
-        for i in range(len(block) - 1):
-            before, after = block[i] >> shift, block[unsigned(i + 1)] >> shift
-            rises, falls = rises | (before < after), falls | (before > after)
-        if rises and falls:
-            return False
-    for i in range(len(words) // 2 if falls else 0):
-        words[i], words[unsigned(last - i)] = words[unsigned(last - i)], words[i]
-    return True
-
-
-def _sort(words: Array, ignored_bits: int) -> None:
-    """In place, by all but the last bits."""
-    if _order_if_monotone(words, ignored_bits):
-        return
-    if len(words) >= _WORTH_HALVING and can_use_threads():
-        words.partition(len(words) // 2)
-        parallel_map(np.ndarray.sort, np.array_split(words, 2))
-    else:
-        words.sort()
-
-
 def sort_labelled(words: Array, split: int, like: Array) -> tuple[Array, int]:
     """Sort in place and tally: rows of score, TP and FP, and how many columns are filled."""
     if not 0 < split < len(words):
-        _sort(words, 1)
-    elif len(words) < _WORTH_HALVING:
-        _sort(words[:split], 1)
-        _sort(words[split:], 1)
+        sort(words, 1)
+    elif len(words) < WORTH_HALVING:
+        sort(words[:split], 1)
+        sort(words[split:], 1)
     else:
-        parallel_map(lambda part: _sort(part, 1), [words[:split], words[split:]])
+        parallel_map(lambda part: sort(part, 1), [words[:split], words[split:]])
     out = np.empty((3, len(words)))
     return out, tally_labelled(words, split, like, out)
 
@@ -205,7 +177,7 @@ def descending_order(score: Array) -> Array:
     score, index_bits = native(score), len(score).bit_length()
     words = np.empty(len(score), np.uint64)
     _pack_indexed(score, None, 0, 64 - index_bits, index_bits, words)
-    _sort(words, 0)  # the index keeps ties in their order
+    sort(words, 0)  # the index keeps ties in their order
     if score.itemsize == 8:  # a float32 always fits whole
         _order_shortened_ties(words, score, index_bits)
     words &= np.uint64((1 << index_bits) - 1)
@@ -220,7 +192,7 @@ def sort_indexed(
     key_bits = 64 - index_bits - (n_groups - 1).bit_length()
     words = np.empty(len(score), np.uint64)
     _pack_indexed(score, group, first_group, key_bits, index_bits, words)
-    _sort(words, index_bits)
+    sort(words, index_bits)
     out, ends = np.empty((3, len(score))), np.empty(n_groups, np.int64)
     while not _tally_indexed(words, score, signed, key_bits, index_bits, running, out, ends):
         _order_shortened_ties(words, score, index_bits)

@@ -29,6 +29,7 @@ from fastmetrics.backends.vectorised.sums import (
     within,
 )
 from fastmetrics.backends.vectorised.sweep import (
+    ascending,
     auc_influence,
     descending_order,
     precision_influence,

@@ -27,6 +27,11 @@ def running_sum(values: Array, starts: Array) -> Array:
     return total
 
 
+def ascending(values: Array) -> Array:
+    """A sorted copy of a vector that holds no NaN."""
+    return np.sort(values)
+
+
 def descending_order(score: Array) -> Array:
     """Positions by descending score. Ties keep their order."""
     return len(score) - 1 - np.argsort(score[::-1], kind="stable")[::-1]

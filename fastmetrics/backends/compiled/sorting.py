@@ -1,0 +1,197 @@
+"""Sorting unsigned words: deal them into small buckets, then order these sixteen words at a time.
+
+Buckets divide the span from the least word to the greatest evenly. One that gets more than a window
+of words is dealt again over its own span, so skewed words cost a few more passes and never more
+than they have bits. NumPy's quicksort takes longer on words that fit the cache, and ten times as
+long on AMD's Zen 4, where its AVX-512 code meets a slow instruction.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+from fastmetrics.backends import vectorised
+from fastmetrics.backends.compiled.intrinsics import choose, prefetch, unsigned
+from fastmetrics.backends.compiled.jit import Out, kernel
+from fastmetrics.backends.records import Array
+from fastmetrics.backends.sampling import sample_positions
+from fastmetrics.backends.threads import can_use_threads, parallel_map
+
+WORTH_HALVING = 1 << 15  # words, for two threads to sort
+_WINDOW = 16
+_FEW = 256  # words, which NumPy sorts by a network alone, and with a cheaper call
+_IN_CACHE = 1 << 16  # words; more are first dealt into buckets that fit
+_WIDE_FAN = 256  # buckets at most, where every one written to is a stream to memory
+_WORTH_CONVERTING = 1 << 11  # values, into words and back
+_SIGNED_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int64)))
+_ONE = np.uint64(1)
+
+
+def _network() -> list[list[tuple[int, int]]]:
+    """Batcher's bitonic sorter of a window: for each stage, the pairs of places put in order."""
+    return [
+        [(i, i ^ flip) for i in range(_WINDOW) if i < i ^ flip]
+        for size in (2, 4, 8, 16)
+        for flip in (size - 1, *(gap for gap in (4, 2, 1) if 2 * gap < size))
+    ]
+
+
+@intrinsic
+def _sort_window(typing: Any, source: Any, target: Any, start: Any) -> Any:
+    """Copy the window at `start` in ascending order, by vector operations alone."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(context.get_data_type(source.dtype), _WINDOW)
+
+        def window(array: Any) -> Any:
+            data = context.make_array(source)(context, builder, array).data
+            return builder.bitcast(builder.gep(data, [args[2]]), vector.as_pointer())
+
+        def pick(places: Any) -> Any:
+            mask = ir.VectorType(ir.IntType(32), len(places))([held.index(x) for x in places])
+            return builder.shuffle_vector(*halves, mask)
+
+        # `held` names the place in the window that each lane of the two halves stands for.
+        halves, held = [builder.load(window(args[0]), align=1)] * 2, tuple(range(_WINDOW))
+        for stage in _network():
+            lower, upper = zip(*stage, strict=True)
+            a, b = pick(lower), pick(upper)
+            swap = builder.icmp_unsigned(">", a, b)
+            halves, held = [builder.select(swap, b, a), builder.select(swap, a, b)], lower + upper
+        builder.store(pick(range(_WINDOW)), window(args[1]), align=1)
+
+    return types.void(source, target, types.uint64), generate
+
+
+@kernel
+def _deal(words: Out, ignored_bits: int, spare: Out, ends: Out, pending: Out) -> None:
+    """`words` are longer than a window. `pending` is a stack of the stretches still to sort."""
+    n_pending, ignored, window = 2, unsigned(ignored_bits), unsigned(_WINDOW)
+    pending[0], pending[1] = 0, len(words)
+    while n_pending:
+        n_pending -= 2
+        start, stop = unsigned(pending[n_pending]), unsigned(pending[n_pending + 1])
+        low = high = words[start]
+        falls = False
+        for i in range(start + _ONE, stop):
+            low, high = min(low, words[i]), max(high, words[i])
+            falls |= words[i] >> ignored < words[i - _ONE] >> ignored
+        if not falls:
+            continue
+
+        most = choose(stop - start <= unsigned(_IN_CACHE), stop - start, unsigned(_WIDE_FAN))
+        shift = unsigned(0)
+        while (high - low) >> shift >= most:
+            shift += _ONE
+        n_buckets = ((high - low) >> shift) + _ONE
+        for i in range(n_buckets):
+            ends[i] = 0
+        for i in range(start, stop):
+            ends[(words[i] - low) >> shift] += 1
+        at = start
+        for i in range(n_buckets):
+            ends[i], at = at, at + ends[i]
+        for i in range(start, stop):
+            word = words[i]
+            bucket = (word - low) >> shift
+            at = unsigned(ends[bucket])
+            spare[at], ends[bucket] = word, at + _ONE
+            prefetch(spare, np.int64(at + window))
+
+        # A window starts where a bucket does, and the next takes again the one that it cuts short.
+        at = start
+        while at + window < stop:
+            bucket = (spare[at + window] - low) >> shift
+            begins = unsigned(ends[bucket - _ONE]) if bucket else start
+            if begins > at:
+                _sort_window(spare, words, at)
+                at = begins
+            else:
+                at = unsigned(ends[bucket])
+                pending[n_pending], pending[n_pending + 1] = begins, at
+                n_pending += 2
+                for i in range(begins, at):
+                    words[i] = spare[i]
+        for i in range(at, stop):
+            words[i] = spare[i]
+        _sort_window(words, words, stop - window)
+
+
+def _sort_alone(words: Array, ignored_bits: int, spare: Array) -> None:
+    n = len(words)
+    if n <= _FEW:
+        words.sort()
+        return
+    place = np.uint32 if n < 1 << 32 else np.uint64
+    ends, pending = np.empty(min(n, _IN_CACHE), place), np.empty(2 * n // _WINDOW, place)
+    _deal(words, ignored_bits, spare, ends, pending)
+
+
+@kernel
+def _order_if_monotone(words: Out, ignored_bits: int) -> bool:
+    """Rows often come sorted, one way or the other. For any others this stops within a block."""
+    rises = falls = False
+    shift, last = unsigned(ignored_bits), len(words) - 1
+    for start in range(0, last, 256):
+        block = words[start : start + 257]
+        for i in range(len(block) - 1):
+            before, after = block[i] >> shift, block[unsigned(i + 1)] >> shift
+            rises, falls = rises | (before < after), falls | (before > after)
+        if rises and falls:
+            return False
+    for i in range(len(words) // 2 if falls else 0):
+        words[i], words[unsigned(last - i)] = words[unsigned(last - i)], words[i]
+    return True
+
+
+@kernel
+def _halve(words: Array, pivot: Any, halves: Out) -> int:
+    """Copy the words below `pivot` and then the others, each in order, and count the former."""
+    n_below = 0
+    for word in words:
+        n_below += word < pivot
+    front, back = unsigned(0), unsigned(n_below)
+    for word in words:
+        halves[choose(word < pivot, front, back)] = word
+        front, back = front + unsigned(word < pivot), back + unsigned(word >= pivot)
+    return n_below
+
+
+def sort(words: Array, ignored_bits: int) -> None:
+    """In place, by all but the last bits.
+
+    If those ascend to begin with, as an index does, the result is the same on any thread count.
+    """
+    if _order_if_monotone(words, ignored_bits):
+        return
+    spare = np.empty_like(words)
+    if len(words) < WORTH_HALVING or not can_use_threads():
+        _sort_alone(words, ignored_bits, spare)
+        return
+
+    def sort_half(half: slice) -> None:
+        _sort_alone(spare[half], ignored_bits, words[half])
+        words[half] = spare[half]
+
+    middle = _halve(words, np.sort(words[sample_positions(len(words), _FEW)])[_FEW // 2], spare)
+    parallel_map(sort_half, [slice(middle), slice(middle, None)])
+
+
+def ascending(values: Array) -> Array:
+    if len(values) < _WORTH_CONVERTING or values.dtype not in _SIGNED_TYPES:
+        return vectorised.ascending(values)
+    size, top = values.itemsize, 8 * values.itemsize - 1
+
+    def flipped(bits: Array) -> Array:
+        """Between a value's bits and an integer in the same order. It is its own inverse."""
+        return bits ^ ((bits >> top) & ((1 << top) - 1)) if values.dtype.kind == "f" else bits
+
+    keys = flipped(values.view(f"i{size}")) ^ -(1 << top)
+    sort(keys.view(f"u{size}"), 0)
+    keys ^= -(1 << top)
+    return flipped(keys).view(values.dtype)
