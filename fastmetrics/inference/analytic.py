@@ -14,7 +14,7 @@ from fastmetrics.backends.threads import parallel_map
 from fastmetrics.evaluation.results import Estimate
 from fastmetrics.inference import delong
 from fastmetrics.inference.delta import RowInfluence, Sums, blocks, delta_influence, is_of_sums
-from fastmetrics.inference.intervals import Reference
+from fastmetrics.inference.intervals import Reference, wald_estimate
 from fastmetrics.inference.resampling import renumbered_clusters
 from fastmetrics.inference.study import Study
 from fastmetrics.inputs.rows import Rows
@@ -125,11 +125,11 @@ def analytic(study: Study, observed: Any, tail: float) -> Estimates:
             for name, influence in influences.items():
                 value, (low, high) = values[name], metrics[name].range
                 error = analysis.error(name, influence)
-                found.values[name].append(delong.wald_estimate(value, *error, tail, (low, high)))
+                found.values[name].append(wald_estimate(value, *error, tail, (low, high)))
                 if first is not None:
                     error = analysis.error(name, _minus(influence, first[name]))
                     gap, bounds = value - observed[0][name], (low - high, high - low)
-                    estimate = delong.wald_estimate(gap, *error, tail, bounds, test=True)
+                    estimate = wald_estimate(gap, *error, tail, bounds, test=True)
                     found.differences[name].append(estimate)
         first = first or influences
     return found

@@ -15,7 +15,7 @@ from fastmetrics.errors import warn_undefined
 from fastmetrics.evaluation.results import Estimate, Results
 from fastmetrics.inference import intervals
 from fastmetrics.inference.bootstrap import estimate_of, results_with_warning, usable
-from fastmetrics.inference.delong import TOO_FEW, influence_of, standard_error, wald_estimate
+from fastmetrics.inference.delong import TOO_FEW, influence_of, standard_error
 from fastmetrics.inference.resampling import Units, entropy_of, swaps, with_replacement
 from fastmetrics.inference.study import Part, Study, Values, difference
 from fastmetrics.inputs import options
@@ -42,7 +42,9 @@ def _by_delong(study: Study, tail: float) -> Results:
         cluster = None if study.cluster is None else study.cluster[part.index]
         error, reference = standard_error(a.values - b.values, rows[0], cluster, part.where)
         return [
-            wald_estimate(k * (a.auc - b.auc), k * error, reference, tail, (-k, k), test=True)
+            intervals.wald_estimate(
+                k * (a.auc - b.auc), k * error, reference, tail, (-k, k), test=True
+            )
             for k in (_AUC_MULTIPLES[record.name] for record in records.values())
         ]
 

@@ -14,7 +14,7 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import warn_undefined
 from fastmetrics.evaluation.results import Estimate
-from fastmetrics.inference.intervals import Reference, tail_of
+from fastmetrics.inference.intervals import Reference, tail_of, wald_estimate
 from fastmetrics.inference.ranked_study import read_scores
 from fastmetrics.inference.resampling import cluster_codes, renumbered_clusters
 from fastmetrics.inputs.rows import Rows
@@ -57,23 +57,6 @@ def standard_error(
         return math.nan, Reference()
     totals = (sums * np.sqrt(sizes / (sizes - 1))).sum(axis=1)
     return math.sqrt((totals * totals).sum()), Reference(n_clusters - 1)
-
-
-def wald_estimate(
-    value: float,
-    error: float,
-    reference: Reference,
-    tail: float,
-    bounds: tuple[float, float],
-    test: bool = False,
-) -> Estimate:
-    reach = -reference.quantile(tail) * error
-    low, high = np.clip([value - reach, value + reach], *bounds).tolist()
-    pvalue = None
-    if test:
-        z = abs(value) / error if error else math.inf if abs(value) > 1e-12 else 0.0
-        pvalue = 2 * reference.cdf(-z)
-    return Estimate(value, low, high, error, pvalue)
 
 
 def delong(

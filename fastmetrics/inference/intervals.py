@@ -1,4 +1,4 @@
-"""From resampled values to confidence intervals and p-values."""
+"""From resampled values, or a standard error, to confidence intervals and p-values."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import warn_undefined
+from fastmetrics.evaluation.results import Estimate
 from fastmetrics.inputs import options
 
 MAX_RESAMPLES = 10_000_000
@@ -52,6 +53,24 @@ class Reference(NamedTuple):
         from scipy.special import stdtr
 
         return float(stdtr(self.degrees, z))
+
+
+def wald_estimate(
+    value: float,
+    error: float,
+    reference: Reference,
+    tail: float,
+    bounds: tuple[float, float],
+    test: bool = False,
+) -> Estimate:
+    """A symmetric interval, kept within `bounds`, and on request a two-sided test of zero."""
+    reach = -reference.quantile(tail) * error
+    low, high = np.clip([value - reach, value + reach], *bounds).tolist()
+    pvalue = None
+    if test:
+        z = abs(value) / error if error else math.inf if abs(value) > 1e-12 else 0.0
+        pvalue = 2 * reference.cdf(-z)
+    return Estimate(value, low, high, error, pvalue)
 
 
 class Widening(NamedTuple):

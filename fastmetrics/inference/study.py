@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -27,6 +26,7 @@ from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import listed, union
 from fastmetrics.inputs.groups import as_groups, members_of
 from fastmetrics.inputs.labels import as_labels
+from fastmetrics.inputs.options import takes
 from fastmetrics.inputs.rows import Rows, as_weights
 from fastmetrics.metrics.record import UNBOUNDED, Filled
 from fastmetrics.metrics.registry import named
@@ -62,11 +62,6 @@ def _split_metrics(metrics: Any) -> tuple[list[str], dict[str, Any], dict[str, C
     functions = {name: one for name, one in metrics.items() if callable(one)}
     records = {name: one for name, one in metrics.items() if not callable(one)}
     return list(metrics), records if functions and not records else named(records), functions
-
-
-def _takes_weights(function: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(function).parameters.values()
-    return any(x.name == "sample_weight" or x.kind is x.VAR_KEYWORD for x in parameters)
 
 
 def _call(function: Callable[..., Any], rows: Rows) -> float:
@@ -144,7 +139,7 @@ class Study:
 
     def _as_given(self, y_true: Any, y_pred: Any, name: str) -> Rows:
         for label, function in self._functions.items():
-            if self.w is not None and not _takes_weights(function):
+            if self.w is not None and not takes(function, "sample_weight"):
                 raise ValueError(f"{label} must accept sample_weight= to be used with weights")
         rows = Rows(as_array(y_true, "y_true"), as_array(y_pred, name), self.w, ("y_true", name))
         for values, argument in zip((rows.y, rows.p), rows.names, strict=True):

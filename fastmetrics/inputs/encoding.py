@@ -22,6 +22,8 @@ from fastmetrics.inputs.arrays import (
     squeezed,
 )
 
+_WORTH_AN_ENUM = 4096  # rows of Polars text; for fewer, waking its threads takes longest
+
 
 class Encoded(NamedTuple):
     """`distinct[codes]` is the column. `distinct` ascends, and each of its values occurs."""
@@ -147,6 +149,8 @@ def _dictionary_of(values: Any, name: str) -> tuple[Any, Array] | None:
             rows[codes] = np.arange(len(codes))
             return values.gather(rows).cast(polars.String), codes
         if values.dtype == polars.String:
+            if len(values) < _WORTH_AN_ENUM:
+                return _encode_objects(_objects(values.to_list()), name)
             values = values.cast(polars.Enum(values.unique()))
         return values.dtype.categories, values.to_physical().to_numpy()
     if library == "pyarrow" and any(

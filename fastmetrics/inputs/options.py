@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from numbers import Integral, Real
 from typing import Any
@@ -50,3 +51,12 @@ def label(name: str, value: Any) -> Any:
     if value is not None and not isinstance(value, int | str | bytes | Real):
         raise invalid_parameter(name, value, "a single label: a number, text or a boolean")
     return value
+
+
+def takes(function: Any, keyword: str) -> bool:
+    """Whether a user's function accepts this keyword."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):  # written in C: let the call decide
+        return True
+    return keyword in parameters or any(x.kind is x.VAR_KEYWORD for x in parameters.values())

@@ -77,6 +77,7 @@ class Scale:
     def __init__(self, cases: Cases, scores: Array) -> None:
         self._cases, self._scores = cases, scores
         self.curve: Curve = curve_of(Rows(cases.y, scores, cases.w))
+        self._cheapest: dict[Costs, float] = {}
         # NumPy compares floats with a Python number in their own precision; integers as doubles.
         self._type = scores.dtype.type if scores.dtype.kind == "f" else np.float64
 
@@ -107,9 +108,12 @@ class Scale:
         return self._shortest(low, float(scores[point]))
 
     def cheapest(self, costs: Costs) -> float:
-        cases = self._cases
-        best = best_threshold(cases.y, self._scores, costs, sample_weight=cases.w).threshold
-        return self.cut(bisect_left(self.curve.thresholds, -best, key=lambda x: -x))
+        if costs not in self._cheapest:
+            cases = self._cases
+            best = best_threshold(cases.y, self._scores, costs, sample_weight=cases.w).threshold
+            point = bisect_left(self.curve.thresholds, -best, key=lambda x: -x)
+            self._cheapest[costs] = self.cut(point)
+        return self._cheapest[costs]
 
     def starting(self, threshold: float | None, costs: Costs | None) -> tuple[float, str]:
         """The threshold that the report is written at, and how it came to be chosen."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import inspect
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import invalid_parameter, warn
+from fastmetrics.inputs.options import takes
 from fastmetrics.metrics.predictions import Need, predictions_for
 from fastmetrics.validation.columns import Preparation
 from fastmetrics.validation.frames import take_rows
@@ -25,7 +25,7 @@ def unfitted(value: Any) -> Any:
         if hasattr(value, "__sklearn_clone__"):
             return value.__sklearn_clone__()
         if hasattr(value, "get_params"):
-            shallow = {"deep": False} if _takes(value.get_params, "deep") else {}
+            shallow = {"deep": False} if takes(value.get_params, "deep") else {}
             return type(value)(**{k: unfitted(x) for k, x in value.get_params(**shallow).items()})
     return copy.deepcopy(value)
 
@@ -35,14 +35,6 @@ def is_classifier(estimator: Any) -> bool:
         return estimator.__sklearn_tags__().estimator_type == "classifier"
     kind = getattr(estimator, "_estimator_type", None)
     return kind == "classifier" or hasattr(estimator, "predict_proba")
-
-
-def _takes(method: Any, keyword: str) -> bool:
-    try:
-        parameters = inspect.signature(method).parameters
-    except (TypeError, ValueError):  # written in C: let the call decide
-        return True
-    return keyword in parameters or any(x.kind is x.VAR_KEYWORD for x in parameters.values())
 
 
 def sklearn_settings() -> dict[str, Any]:
@@ -57,7 +49,7 @@ def _weight_keyword(estimator: Any) -> str | None:
             return inner and f"{steps[-1][0]}__{inner}"
         if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search
             return _weight_keyword(estimator.estimator)
-    return "sample_weight" if _takes(estimator.fit, "sample_weight") else None
+    return "sample_weight" if takes(estimator.fit, "sample_weight") else None
 
 
 class Model(NamedTuple):

@@ -5,11 +5,13 @@ A split whose score is NaN is left out.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.evaluation.results import Estimate
-from fastmetrics.inference.intervals import Reference, tail_of
+from fastmetrics.inference.intervals import Reference, tail_of, wald_estimate
 from fastmetrics.metrics.record import UNBOUNDED
 
 
@@ -47,12 +49,8 @@ def estimate(
     """A corrected t interval, kept within `bounds`, and on request a two-sided test of zero."""
     mean, error = map(float, corrected(scores, test_to_train))
     student = Reference(max(int(np.count_nonzero(~np.isnan(scores))) - 1, 1))
-    margin = -student.quantile(tail_of(confidence_level)) * error
-    low, high = np.clip([mean - margin, mean + margin], *bounds).tolist()
-    pvalue = None
-    if test:
-        pvalue = float(mean == 0) if error == 0 else 2 * student.cdf(-abs(mean) / error)
-    return Estimate(mean, low, high, error, pvalue, scores, int(np.count_nonzero(undefined)))
+    found = wald_estimate(mean, error, student, tail_of(confidence_level), bounds, test)
+    return replace(found, samples=scores, n_undefined=int(np.count_nonzero(undefined)))
 
 
 def choose(mean: Array, error: Array, greater_is_better: bool, name: str) -> tuple[int, int]:

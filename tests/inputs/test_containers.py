@@ -156,3 +156,14 @@ def test_columns_are_not_copied(wrap):
 def test_what_is_not_a_column_is_refused(bad, message):
     with pytest.raises(ValueError, match=message):
         fm.mean_squared_error(bad, SCORES)
+
+
+@pytest.mark.parametrize("n", [5, 5000])
+def test_short_and_long_polars_text_reads_alike(n):
+    y = np.resize(["b", "a", "", "b", "ä"], n)
+    p = np.roll(y, 1)
+    np.testing.assert_array_equal(
+        fm.confusion_matrix(pl.Series(y), pl.Series(p)), fm.confusion_matrix(y, p)
+    )
+    with pytest.raises(ValueError, match="y_pred"):
+        fm.confusion_matrix(pl.Series(y), pl.Series([*p[1:].tolist(), None]))
