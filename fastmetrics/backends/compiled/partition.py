@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import choose, unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
 from fastmetrics.backends.compiled.routing import router
 from fastmetrics.backends.compiled.sums import scatter_add, weight_at
@@ -24,6 +24,7 @@ RANGE_ROWS = 1 << 15
 LARGE_GROUP = 1 << 17  # rows; a group this large is worth partitioning again, by score
 _MAX_RANGES = 256  # a range's number fits a byte
 _SAMPLES_PER_RANGE = 64
+_AHEAD = 16  # places by which fetches lead the writes, where each range has several streams
 
 
 class Partition(NamedTuple):
@@ -81,8 +82,11 @@ def _scatter_signed(
         cursor[route[i]] = place + 1
         w_i = weight_at(weight, i)
         scores[unsigned(place)], signed[unsigned(place)] = score[i], choose(positive[i], w_i, -w_i)
+        prefetch(scores, place + _AHEAD)
+        prefetch(signed, place + _AHEAD)
         if group is not None:
             groups[unsigned(place)] = group[i]
+            prefetch(groups, place + _AHEAD)
 
 
 def _scatter(
