@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
+from llvmlite.binding import get_host_cpu_name
 from matplotlib.figure import Figure
 
 from bench.tables import SKLEARN, duration, markdown, rewrite, table_of, times, worst_first
@@ -48,7 +49,7 @@ def machine():
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     cpu = model[1] if model else platform.processor()
     system = f"{platform.system()}, Python {platform.python_version()}"
-    return f"{os.cpu_count()} cores of an {cpu}{vectors}; {system}, {versions}."
+    return f"{os.cpu_count()} cores of an {cpu} ({get_host_cpu_name()}){vectors}; {system}, {versions}."
 
 
 def summary(outcomes, shown):

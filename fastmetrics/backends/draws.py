@@ -19,13 +19,13 @@ import numpy as np
 from fastmetrics.backends.records import Array, Numeric
 
 ESCAPE = 8  # the count that stands for "draw again"
+STRIDE = np.uint64(0x9E3779B97F4A7C15)  # word k + 1 of a seed is word k of the seed plus this
 _LARGEST_COUNT = 24  # larger ones together are rarer than a float64 can express
-_MARGIN = 2.5  # standard deviations between the expected total and n
 
 
 def word(seed: Numeric, k: Numeric) -> Numeric:
     """Word `k` of a SplitMix64 stream (Steele, Lea and Flood, 2014); it needs no earlier one."""
-    z = seed + (k + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    z = seed + (k + np.uint64(1)) * STRIDE
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
@@ -45,9 +45,15 @@ class Strata(NamedTuple):
     leftovers: Array  # an escaped count is the number of these that a fraction reaches
 
 
+def poisson_mean(n_units: Numeric) -> Numeric:
+    """Some standard deviations under 1. Each costs √n ordinary draws, and an overshoot n."""
+    margin = np.sqrt(np.maximum(np.log(n_units / 4), 2.5**2))
+    return np.maximum(1 - margin / np.sqrt(n_units), 0.0)
+
+
 def strata_of(edges: Array) -> Strata:
     sizes, law = np.unique(np.diff(edges), return_inverse=True)
-    mean = np.maximum(1 - _MARGIN / np.sqrt(sizes), 0.0)[:, None]
+    mean = poisson_mean(sizes)[:, None]
     factorials = [float(math.factorial(k)) for k in range(_LARGEST_COUNT)]
     shares = 2**16 * np.exp(-mean) * mean ** np.arange(_LARGEST_COUNT) / factorials
     rounded = np.floor(shares[:, :ESCAPE])

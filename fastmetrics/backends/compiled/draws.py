@@ -22,8 +22,9 @@ def _poisson(
     seed: Any, first: int, limits: Array, words: Out, bits: Array, out: Out, sums: Out
 ) -> bool:
     """Fill `out` and add it to `sums`. `bits` views `words`. Returns whether any count escaped."""
-    for k in range(len(out) // 4):
-        words[k] = _word(seed, unsigned(first // 4 + k))
+    seed += unsigned(first // 4) * draws.STRIDE
+    for k in range(len(out) // 4):  # moving the seed saves a multiplication
+        words[k], seed = _word(seed, unsigned(0)), seed + draws.STRIDE
     a, b, c, d, e, f, g, h = limits
     highest = np.uint16(0)
     for i in range(len(out)):

@@ -1,9 +1,11 @@
 """Sorting unsigned words: deal them into small buckets, then order these sixteen words at a time.
 
-Buckets divide the span from the least word to the greatest evenly. One that gets more than a window
-of words is dealt again over its own span, so skewed words cost a few more passes and never more
-than they have bits. NumPy's quicksort takes longer on words that fit the cache, and ten times as
-long on AMD's Zen 4, where its AVX-512 code meets a slow instruction.
+Buckets divide the span from the least word to the greatest evenly, or by logarithm if words pile up
+at the least, as those of probabilities near 1 do. A bucket that gets more than a window of words is
+dealt again over its own span, so skew costs a few more passes and nothing is quadratic.
+
+NumPy's quicksort takes longer on words that fit the cache, and ten times as long on AMD's Zen 4,
+where its AVX-512 code meets a slow instruction.
 """
 
 from __future__ import annotations
@@ -16,8 +18,8 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from fastmetrics.backends import vectorised
-from fastmetrics.backends.compiled.intrinsics import choose, prefetch, unsigned
-from fastmetrics.backends.compiled.jit import Out, kernel
+from fastmetrics.backends.compiled.intrinsics import bits_of, choose, double, prefetch, unsigned
+from fastmetrics.backends.compiled.jit import Out, inlined, kernel
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import can_use_threads, parallel_map
@@ -68,6 +70,14 @@ def _sort_window(typing: Any, source: Any, target: Any, start: Any) -> Any:
     return types.void(source, target, types.uint64), generate
 
 
+@inlined
+def _scaled(offset: Any, by_logarithm: bool) -> Any:
+    """A word's distance from the least, or that number's bits as a float, which rise as its log."""
+    if by_logarithm:
+        return bits_of(double(np.int64(offset >> _ONE)) + 1.0) - bits_of(1.0)
+    return unsigned(offset)
+
+
 @kernel
 def _deal(words: Out, ignored_bits: int, spare: Out, ends: Out, pending: Out) -> None:
     """`words` are longer than a window. `pending` is a stack of the stretches still to sort."""
@@ -84,21 +94,26 @@ def _deal(words: Out, ignored_bits: int, spare: Out, ends: Out, pending: Out) ->
         if not falls:
             continue
 
+        near_low, stride = 0, (stop - start) // window
+        for i in range(window):
+            near_low += words[start + i * stride] - low < (high - low) >> unsigned(8)
+        piled = near_low > _WINDOW // 4
+        span = _scaled(high - low, piled)
         most = choose(stop - start <= unsigned(_IN_CACHE), stop - start, unsigned(_WIDE_FAN))
         shift = unsigned(0)
-        while (high - low) >> shift >= most:
+        while span >> shift >= most:
             shift += _ONE
-        n_buckets = ((high - low) >> shift) + _ONE
+        n_buckets = (span >> shift) + _ONE
         for i in range(n_buckets):
             ends[i] = 0
         for i in range(start, stop):
-            ends[(words[i] - low) >> shift] += 1
+            ends[_scaled(words[i] - low, piled) >> shift] += 1
         at = start
         for i in range(n_buckets):
             ends[i], at = at, at + ends[i]
         for i in range(start, stop):
             word = words[i]
-            bucket = (word - low) >> shift
+            bucket = _scaled(word - low, piled) >> shift
             at = unsigned(ends[bucket])
             spare[at], ends[bucket] = word, at + _ONE
             prefetch(spare, np.int64(at + window))
@@ -106,7 +121,7 @@ def _deal(words: Out, ignored_bits: int, spare: Out, ends: Out, pending: Out) ->
         # A window starts where a bucket does, and the next takes again the one that it cuts short.
         at = start
         while at + window < stop:
-            bucket = (spare[at + window] - low) >> shift
+            bucket = _scaled(spare[at + window] - low, piled) >> shift
             begins = unsigned(ends[bucket - _ONE]) if bucket else start
             if begins > at:
                 _sort_window(spare, words, at)

@@ -59,9 +59,14 @@ def pack_labelled(score: Array, labels: Array, words: Out) -> int:
 
     Returns -1 if a score is not finite or a label is not 0 or 1.
     """
-    split, valid = 0, True
+    split, valid, last = 0, True, len(score) - 1
+    rising = score[0] < score[last]  # if the rows come sorted, their words then do too
     for i in range(len(score)):
-        words[i] = labelled_word(score[i], labels[i] == 1)
+        word = labelled_word(score[i], labels[i] == 1)
+        if rising:
+            words[unsigned(last - i)] = word
+        else:
+            words[i] = word
         split += score[i] >= 0
         valid &= (abs(score[i]) < np.inf) & ((labels[i] == 1) | (labels[i] == 0))
     if split < len(score):
