@@ -47,9 +47,9 @@ def machine():
         "",
     )
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-    cpu = model[1] if model else platform.processor()
+    cpu = f"{model[1] if model else platform.processor()} ({get_host_cpu_name()})"
     system = f"{platform.system()}, Python {platform.python_version()}"
-    return f"{os.cpu_count()} cores of an {cpu} ({get_host_cpu_name()}){vectors}; {system}, {versions}."
+    return f"{os.cpu_count()} cores of an {cpu}{vectors}; {system}, {versions}."
 
 
 def summary(outcomes, shown):

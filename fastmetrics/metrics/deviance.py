@@ -53,6 +53,12 @@ def root_deviance(y: Numeric, p: Numeric, _: float) -> Numeric:
     return 4 * gap * gap / np.sqrt(p)
 
 
+def inverse_gaussian_deviance(y: Numeric, p: Numeric, _: float) -> Numeric:
+    """Power 3, in a form that does not cancel where p is near y."""
+    relative = (y - p) / p
+    return relative * (relative / y)
+
+
 def tweedie_deviance(y: Numeric, p: Numeric, power: float) -> Numeric:
     of_y = where(y > 0, elementwise.power(where(y > 0, y, 1.0), 2 - power), 0.0)
     of_p = elementwise.power(p, 1 - power) * ((1 - power) * p - (2 - power) * y)
@@ -64,6 +70,10 @@ def tweedie_deviance(y: Numeric, p: Numeric, power: float) -> Numeric:
 
 def log_potential(y: Numeric, _: Numeric, power: float) -> Numeric:
     return 2 * where(power == 1, y, -1.0) * log(where(y > 0, y, 1.0))
+
+
+def inverse_potential(y: Numeric, _: Numeric, power: float) -> Numeric:
+    return 1 / y
 
 
 def power_potential(y: Numeric, _: Numeric, power: float) -> Numeric:
@@ -79,6 +89,13 @@ def pinball_baseline(s: Step, alpha: float) -> Numeric:
 
 declare_unbounded(pinball_baseline)  # raising one value can lower it
 
+_SIMPLER_DEVIANCES = {
+    1.0: poisson_deviance,
+    1.5: root_deviance,
+    2.0: gamma_deviance,
+    3.0: inverse_gaussian_deviance,
+}
+_SIMPLER_POTENTIALS = {1.0: log_potential, 2.0: log_potential, 3.0: inverse_potential}
 _DOMAINS = {
     "any truth": Domain(FINITE, POSITIVE),
     "counts": Domain(NOT_NEGATIVE, POSITIVE),
@@ -92,9 +109,7 @@ def _tweedie_of(power: float) -> Sum:
         raise invalid_parameter("power", power, "at most 0 or at least 1")
     if power == 0:
         return SQUARED
-    function = {1.0: poisson_deviance, 1.5: root_deviance, 2.0: gamma_deviance}.get(
-        power, tweedie_deviance
-    )
+    function = _SIMPLER_DEVIANCES.get(power, tweedie_deviance)
     domain = "any truth" if power < 0 else "counts" if power < 2 else "amounts"
     return Sum(Term(function, power), _DOMAINS[domain])
 
@@ -122,7 +137,7 @@ def _d2_tweedie(loss: Sum) -> Recipe:
     if loss is SQUARED:
         return Recipe((OF_TRUTHS,), r2)
     power = loss.term.parameter
-    potential = Term(log_potential if power in (1, 2) else power_potential, power)
+    potential = Term(_SIMPLER_POTENTIALS.get(power, power_potential), power)
 
     def finish(total: Total, potentials: Total, truths: Spread) -> Numeric:
         baseline = potentials.value - truths.weight * potential.of(truths.mean, None)

@@ -342,3 +342,9 @@ def test_hinge_loss_of_one_class_keeps_its_sign():
 
 def test_minus_one_is_absence_in_a_multilabel_matrix():
     assert fm.recall_score([[1, -1], [1, 1]], [[1, -1], [-1, 1]], average="micro") == 2 / 3
+
+
+def test_inverse_gaussian_deviance_keeps_its_digits_near_a_perfect_fit(backend):
+    found = fm.mean_tweedie_deviance([1 + 2.0**-30], [1.0], power=3)
+    assert found == pytest.approx(2.0**-60 / (1 + 2.0**-30), rel=1e-14, abs=0)
+    assert fm.d2_tweedie_score([1, 2, 4], [2, 2, 2], power=3) == pytest.approx(1 - 0.5 / (13 / 28))
