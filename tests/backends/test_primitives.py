@@ -136,11 +136,12 @@ def test_the_sort_is_exact_on_every_shape_of_scores(backend, shape, n):
     np.testing.assert_array_equal(thresholds, np.unique(scores[w > 0]))
 
 
+@pytest.mark.parametrize("package", [compiled, vectorised])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_ascending_is_numpys_sort(shape):
-    for values in (SHAPES[shape], SHAPES[shape][::-7], SHAPES[shape][-2100:]):
+def test_ascending_is_numpys_sort(package, shape):
+    for values in (SHAPES[shape], SHAPES[shape][1:], SHAPES[shape][::-7], SHAPES[shape][-2100:]):
         before = values.copy()
-        found = compiled.ascending(values)
+        found = package.ascending(values)
         assert found.dtype == values.dtype
         np.testing.assert_array_equal(found, np.sort(values))
         np.testing.assert_array_equal(values, before)

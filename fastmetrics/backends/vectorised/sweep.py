@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array, Beyond, Scored, Step, Tallied, Term, joined
+from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
 
 
 def running_sum(values: Array, starts: Array) -> Array:
@@ -29,7 +30,11 @@ def running_sum(values: Array, starts: Array) -> Array:
 
 def ascending(values: Array) -> Array:
     """A sorted copy of a vector that holds no NaN."""
-    return np.sort(values)
+    if len(values) < SMALLEST_CHUNK:
+        return np.sort(values)
+    ordered = np.partition(values, len(values) // 2)
+    parallel_map(np.ndarray.sort, np.array_split(ordered, 2))
+    return ordered
 
 
 def descending_order(score: Array) -> Array:
