@@ -74,10 +74,11 @@ def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[Any] = ("float64"
         ):
             y, p = _rows_for(metric, n_rows, dtype)
             for w in (None, np.ones(n_rows)):
-                if metric.kind == "scores" and p.ndim == 1:  # rare positives have their own kernels
-                    evaluate(np.arange(n_rows) % 100 == 0, p, [metric], sample_weight=w)
                 evaluate(y, p, [metric], sample_weight=w)
                 evaluate(y, p, [metric], sample_weight=w, by=np.arange(n_rows) % 2)
+                if n_rows == _SIZES[-1] and metric.kind == "scores" and p.ndim == 1:
+                    rare_positives = np.arange(n_rows) % 100 == 0
+                    evaluate(rare_positives, p, [metric], sample_weight=w)
                 if n_rows == _SIZES[0]:
                     bootstrap(
                         y, p, [metric], sample_weight=w, n_resamples=40, rng=0, progress=False

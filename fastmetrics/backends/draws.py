@@ -45,7 +45,7 @@ class Strata(NamedTuple):
     leftovers: Array  # an escaped count is the number of these that a fraction reaches
 
 
-def poisson_mean(n_units: Numeric) -> Numeric:
+def _poisson_mean(n_units: Numeric) -> Numeric:
     """Some standard deviations under 1. Each costs √n ordinary draws, and an overshoot n."""
     margin = np.sqrt(np.maximum(np.log(n_units / 4), 2.5**2))
     return np.maximum(1 - margin / np.sqrt(n_units), 0.0)
@@ -53,7 +53,7 @@ def poisson_mean(n_units: Numeric) -> Numeric:
 
 def strata_of(edges: Array) -> Strata:
     sizes, law = np.unique(np.diff(edges), return_inverse=True)
-    mean = poisson_mean(sizes)[:, None]
+    mean = _poisson_mean(sizes)[:, None]
     factorials = [float(math.factorial(k)) for k in range(_LARGEST_COUNT)]
     shares = 2**16 * np.exp(-mean) * mean ** np.arange(_LARGEST_COUNT) / factorials
     rounded = np.floor(shares[:, :ESCAPE])

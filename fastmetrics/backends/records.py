@@ -99,6 +99,12 @@ def score_type(pieces: Sequence[Scored]) -> np.dtype[Any]:
     return np.result_type(np.float32, *dtypes)
 
 
+def flip_negatives(bits: Array) -> Array:
+    """Between floats' bits and signed integers in the same order. It is its own inverse."""
+    top = 8 * bits.itemsize - 1
+    return bits ^ ((bits >> top) & ((1 << top) - 1))
+
+
 def joined(pieces: Sequence[Scored]) -> Scored:
     """The pieces as one."""
     weight = group = None

@@ -150,7 +150,7 @@ def _dictionary_of(values: Any, name: str) -> tuple[Any, Array] | None:
             return values.gather(rows).cast(polars.String), codes
         if values.dtype == polars.String:
             if len(values) < _WORTH_AN_ENUM:
-                return _encode_objects(_objects(values.to_list()), name)
+                return None
             values = values.cast(polars.Enum(values.unique()))
         return values.dtype.categories, values.to_physical().to_numpy()
     if library == "pyarrow" and any(

@@ -67,7 +67,7 @@ def _keep_the_best(cases: Cases, metric: Metric, threshold: Any, costs: Costs | 
         alone = replace(cases, models=[replace(model)])
         if model.decisions is None and cases.task.name == "binary" and metric.kind == "labels":
             scores = np.asarray(model.scores)
-            start, _ = Scale(cases, scores).starting(threshold, costs)
+            start, _ = Scale(cases, scores, costs).starting(threshold)
             alone.models[0].decisions = flagged(scores, start)
         gains.append(values_of(alone, metric)[0, 0] * (1 if metric.greater_is_better else -1))
     best = 1 + np.argsort(-np.array(gains[1:]), kind="stable")[: MOST_MODELS - 1]
@@ -80,10 +80,10 @@ def _set_thresholds(found: Findings, threshold: Any) -> None:
         if model.scores is None:
             found.stops.append(single_stop(cases, np.asarray(model.decisions), found.costs))
             continue
-        scale = Scale(cases, model.scores)
-        start, found.threshold_rule = scale.starting(threshold, found.costs)
+        scale = Scale(cases, model.scores, found.costs)
+        start, found.threshold_rule = scale.starting(threshold)
         model.decisions = flagged(model.scores, start)
-        found.stops.append(scale.stops(start, found.costs, STOPS_ON_A_PAGE // max(n_models, 2)))
+        found.stops.append(scale.stops(start, STOPS_ON_A_PAGE // max(n_models, 2)))
         if scale.curve.tp[-1] and scale.curve.fp[-1]:
             columns = min(_CURVE_COLUMNS // n_models, 400)
             roc, pr = (points(scale.curve, columns) for points in (roc_points, pr_points))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,10 +75,9 @@ def single_stop(cases: Cases, decisions: Array, costs: Costs | None) -> Stops:
 class Scale:
     """One model's scores, and the thresholds that cut them."""
 
-    def __init__(self, cases: Cases, scores: Array) -> None:
-        self._cases, self._scores = cases, scores
+    def __init__(self, cases: Cases, scores: Array, costs: Costs | None) -> None:
+        self._cases, self._scores, self._costs = cases, scores, costs
         self.curve: Curve = curve_of(Rows(cases.y, scores, cases.w))
-        self._cheapest: dict[Costs, float] = {}
         # NumPy compares floats with a Python number in their own precision; integers as doubles.
         self._type = scores.dtype.type if scores.dtype.kind == "f" else np.float64
 
@@ -107,22 +107,21 @@ class Scale:
         low = float(scores[point + slack]) if point + slack < len(scores) else bottom - margin
         return self._shortest(low, float(scores[point]))
 
-    def cheapest(self, costs: Costs) -> float:
-        if costs not in self._cheapest:
-            cases = self._cases
-            best = best_threshold(cases.y, self._scores, costs, sample_weight=cases.w).threshold
-            point = bisect_left(self.curve.thresholds, -best, key=lambda x: -x)
-            self._cheapest[costs] = self.cut(point)
-        return self._cheapest[costs]
+    @cached_property
+    def _cheapest(self) -> float:
+        assert self._costs is not None
+        cases = self._cases
+        best = best_threshold(cases.y, self._scores, self._costs, sample_weight=cases.w).threshold
+        return self.cut(bisect_left(self.curve.thresholds, -best, key=lambda x: -x))
 
-    def starting(self, threshold: float | None, costs: Costs | None) -> tuple[float, str]:
+    def starting(self, threshold: float | None) -> tuple[float, str]:
         """The threshold that the report is written at, and how it came to be chosen."""
         if threshold is not None:
             return float(threshold), "given"
         if self._cases.task.predictions == "probabilities":
             return DEFAULT_THRESHOLD, "default"
-        if costs is not None:
-            return self.cheapest(costs), "cheapest"
+        if self._costs is not None:
+            return self._cheapest, "cheapest"
         _, tp, fp = self.curve
         point = bisect_left(range(len(tp)), tp[-1], key=lambda k: tp[k] + fp[k])
         return self.cut(point, 1 + point // 1000), "matched"
@@ -140,15 +139,15 @@ class Scale:
         slack = np.diff(points, append=len(tp))
         return [self.cut(*pair) for pair in zip(points.tolist(), slack.tolist(), strict=True)]
 
-    def stops(self, start: float, costs: Costs | None, most: int) -> Stops:
-        visited = {*self._spread(), float(start)}
+    def stops(self, start: float, most: int) -> Stops:
+        costs, visited = self._costs, {*self._spread(), float(start)}
         if self._cases.task.predictions == "probabilities":
             visited.update(k / 20 for k in range(1, 20))  # round numbers that a group may ask for
         corners = upper_hull(self.curve.fp, self.curve.tp)
         corners = corners[:: -(-len(corners) // max(most - len(visited), 1))]
         extra = [self.cut(point) for point in corners.tolist()]
         if costs is not None:
-            extra.append(self.cheapest(costs))
+            extra.append(self._cheapest)
         thresholds = sorted(visited.union(extra))
         edges, (scores, tp, fp) = self._compared(np.array(thresholds)), self.curve
         ascending = scores[:0:-1] if self._scores.dtype.kind == "f" else scores[:0:-1].astype(float)

@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import LARGEST, Array, Scored, Term, score_type
+from fastmetrics.backends.records import LARGEST, Array, Scored, Term, flip_negatives, score_type
 from fastmetrics.statistics.tally import Columns, Swept, Tally, collapsed
 
-_MAGNITUDE = np.int64(2**63 - 1)
 _HIGHEST = np.float64(LARGEST).view(np.int64)
 _floors: dict[Term, Term] = {}
 _unbounded: set[Callable[..., Any]] = set()
@@ -37,19 +36,14 @@ def can_be_bounded(tally: Tally) -> bool:
     return not any(term.function in _unbounded for term in tally.terms)
 
 
-def _flip_negatives(bits: Array) -> Array:
-    """Between a float's bits and an integer in the same order. It is its own inverse."""
-    return bits ^ ((bits >> 63) & _MAGNITUDE)
-
-
 def _keys(score: Array) -> Array:
-    return _flip_negatives(np.add(score, 0.0, dtype=np.float64, casting="unsafe").view(np.int64))
+    return flip_negatives(np.add(score, 0.0, dtype=np.float64, casting="unsafe").view(np.int64))
 
 
 def _in_bin(score: Array, dropped_bits: int, offset: Any) -> Array:
     """The float `offset` places up from the bottom of each score's bin."""
     keys = (_keys(score) >> dropped_bits << dropped_bits) + offset
-    return _flip_negatives(keys.clip(-_HIGHEST - 1, _HIGHEST)).view(np.float64)
+    return flip_negatives(keys.clip(-_HIGHEST - 1, _HIGHEST)).view(np.float64)
 
 
 def _moved(state: Columns, offset: Callable[[Scored], Any]) -> Columns:

@@ -9,7 +9,7 @@ import sklearn.metrics
 import fastmetrics as fm
 from fastmetrics.backends import compiled, elementwise, vectorised
 from fastmetrics.backends.compiled import rare, sorting
-from fastmetrics.backends.draws import poisson_mean, strata_of, word
+from fastmetrics.backends.draws import strata_of, word
 from fastmetrics.backends.records import LARGEST, Scored, Term
 from tests import naive
 from tests.families import assert_same
@@ -63,12 +63,12 @@ def test_the_generator_is_splitmix64():
     assert words.tolist() == published
 
 
-@pytest.mark.parametrize("size", [7, 100, 10**8])
-def test_counts_are_exactly_poisson(size):
+@pytest.mark.parametrize(("size", "margin"), [(7, 2.5), (100, 2.5), (10**8, np.log(25e6) ** 0.5)])
+def test_counts_are_exactly_poisson(size, margin):
     _, _, (limits,), (leftovers,) = strata_of(np.array([0, size]))
     chances = np.diff(leftovers, prepend=0, append=1) * (2**16 - 1 - int(limits[-1]))
     chances[: len(limits)] += np.diff(limits.astype(int), prepend=-1)
-    expected = scipy.stats.poisson.pmf(range(len(chances)), poisson_mean(size))
+    expected = scipy.stats.poisson.pmf(range(len(chances)), 1 - margin / size**0.5)
     np.testing.assert_allclose(chances / 2**16, expected, atol=1e-15)
 
 

@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 from fastmetrics.backends import vectorised
 from fastmetrics.backends.compiled.intrinsics import bits_of, choose, double, prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.records import Array, flip_negatives
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import can_use_threads, parallel_map
 
@@ -200,13 +200,9 @@ def sort(words: Array, ignored_bits: int) -> None:
 def ascending(values: Array) -> Array:
     if len(values) < _WORTH_CONVERTING or values.dtype not in _SIGNED_TYPES:
         return vectorised.ascending(values)
-    size, top = values.itemsize, 8 * values.itemsize - 1
-
-    def flipped(bits: Array) -> Array:
-        """Between a value's bits and an integer in the same order. It is its own inverse."""
-        return bits ^ ((bits >> top) & ((1 << top) - 1)) if values.dtype.kind == "f" else bits
-
-    keys = flipped(values.view(f"i{size}")) ^ -(1 << top)
+    size, is_float = values.itemsize, values.dtype.kind == "f"
+    bits, sign = values.view(f"i{size}"), -(1 << (8 * size - 1))
+    keys = (flip_negatives(bits) if is_float else bits) ^ sign
     sort(keys.view(f"u{size}"), 0)
-    keys ^= -(1 << top)
-    return flipped(keys).view(values.dtype)
+    keys ^= sign
+    return (flip_negatives(keys) if is_float else keys).view(values.dtype)
