@@ -3,24 +3,63 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from fastmetrics.api import evaluate
+from fastmetrics.adapters.boosting import lightgbm_metric, xgboost_params
+from fastmetrics.adapters.scorer import scorer
+from fastmetrics.api.accumulator import Accumulator
+from fastmetrics.api.evaluate import evaluate
+from fastmetrics.api.evaluate_files import evaluate_files
+from fastmetrics.api.warmup import warmup
 from fastmetrics.config import config_context, get_config, set_config
+from fastmetrics.decisions.compare import compare
+from fastmetrics.decisions.thresholds import BestThreshold, best_threshold, threshold_table
+from fastmetrics.definitions.calibration import calibration_curve, ece
+from fastmetrics.definitions.costs import Costs
+from fastmetrics.definitions.custom import count_metric, row_metric
+from fastmetrics.definitions.deviance import (
+    d2_absolute_error_score,
+    d2_pinball_score,
+    d2_tweedie_score,
+    mean_gamma_deviance,
+    mean_pinball_loss,
+    mean_poisson_deviance,
+    mean_tweedie_deviance,
+)
+from fastmetrics.definitions.margins import hinge_loss, top_k_accuracy_score
+from fastmetrics.definitions.metric import Metric
+from fastmetrics.definitions.probability import (
+    brier_score_loss,
+    d2_brier_score,
+    d2_log_loss_score,
+    log_loss,
+)
+from fastmetrics.definitions.registry import metric
+from fastmetrics.definitions.regression import (
+    explained_variance_score,
+    max_error,
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_squared_error,
+    mean_squared_log_error,
+    median_absolute_error,
+    r2_score,
+    root_mean_squared_error,
+    root_mean_squared_log_error,
+)
+from fastmetrics.definitions.retrieval import (
+    coverage_error,
+    dcg_score,
+    label_ranking_average_precision_score,
+    label_ranking_loss,
+    ndcg_score,
+)
+from fastmetrics.engine.in_memory import list_metrics
 from fastmetrics.errors import ConvergenceWarning, UndefinedMetricWarning
-from fastmetrics.evaluation.accumulator import Accumulator
-from fastmetrics.evaluation.evaluate import list_metrics
-from fastmetrics.evaluation.results import Estimate, Results
-from fastmetrics.evaluation.tables import Table
 from fastmetrics.inference.bands import pr_band, roc_band
 from fastmetrics.inference.bootstrap import bootstrap
-from fastmetrics.inference.compare import compare
-from fastmetrics.inference.costs import Costs
 from fastmetrics.inference.delong import delong
-from fastmetrics.inference.thresholds import BestThreshold, best_threshold, threshold_table
-from fastmetrics.integrations.boosting import lightgbm_metric, xgboost_params
-from fastmetrics.integrations.files.evaluate import evaluate_files
-from fastmetrics.integrations.scorer import scorer
+from fastmetrics.linear.driver import elastic_net_cv
+from fastmetrics.linear.result import ElasticNetResult
 from fastmetrics.metrics.areas import auc, average_precision_score, roc_auc_score
-from fastmetrics.metrics.calibration import calibration_curve, ece
 from fastmetrics.metrics.class_report import classification_report
 from fastmetrics.metrics.confusion import (
     accuracy_score,
@@ -40,17 +79,6 @@ from fastmetrics.metrics.curves import (
     precision_recall_curve,
     roc_curve,
 )
-from fastmetrics.metrics.custom import count_metric, row_metric
-from fastmetrics.metrics.deviance import (
-    d2_absolute_error_score,
-    d2_pinball_score,
-    d2_tweedie_score,
-    mean_gamma_deviance,
-    mean_pinball_loss,
-    mean_poisson_deviance,
-    mean_tweedie_deviance,
-)
-from fastmetrics.metrics.margins import hinge_loss, top_k_accuracy_score
 from fastmetrics.metrics.precision_recall import (
     f1_score,
     fbeta_score,
@@ -59,39 +87,11 @@ from fastmetrics.metrics.precision_recall import (
     precision_score,
     recall_score,
 )
-from fastmetrics.metrics.probability import (
-    brier_score_loss,
-    d2_brier_score,
-    d2_log_loss_score,
-    log_loss,
-)
-from fastmetrics.metrics.record import Metric
-from fastmetrics.metrics.registry import metric
-from fastmetrics.metrics.regression import (
-    explained_variance_score,
-    max_error,
-    mean_absolute_error,
-    mean_absolute_percentage_error,
-    mean_squared_error,
-    mean_squared_log_error,
-    median_absolute_error,
-    r2_score,
-    root_mean_squared_error,
-    root_mean_squared_log_error,
-)
-from fastmetrics.metrics.retrieval import (
-    coverage_error,
-    dcg_score,
-    label_ranking_average_precision_score,
-    label_ranking_loss,
-    ndcg_score,
-)
+from fastmetrics.results.results import Estimate, Results
+from fastmetrics.results.tables import Table
 from fastmetrics.validation.cross_validate import cross_validate
-from fastmetrics.validation.net.driver import elastic_net_cv
-from fastmetrics.validation.net.result import ElasticNetResult
 from fastmetrics.validation.results import CrossValidation
 from fastmetrics.validation.splitters import KFold, MonteCarlo, train_test_split
-from fastmetrics.warm import warmup
 
 if _TYPE_CHECKING:
     from fastmetrics.reporting import plot

@@ -15,15 +15,18 @@ LAYERS = [
     "backends",
     "inputs",
     "statistics",
+    "definitions",
     "metrics",
-    "evaluation",
+    "results",
+    "files",
+    "engine",
     "inference",
+    "decisions",
     "validation",
-    "integrations",
+    "linear",
+    "adapters",
     "api",
-    "warm",
     "reporting",
-    "plot",
     "cli",
     "__main__",
 ]
@@ -49,4 +52,4 @@ def test_layers(path):
         if package in ("numba", "llvmlite"):
             assert parts[:2] == ("backends", "compiled")
         if package == "sklearn":
-            assert parts[0] in ("validation", "integrations")
+            assert parts[0] in ("validation", "linear", "adapters")

@@ -7,7 +7,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics.backends.records import LANES
-from fastmetrics.evaluation.plan import plan_for
+from fastmetrics.engine.plan import plan_for
 from tests import naive
 from tests.families import FAMILIES, IN_WEIGHT_UNITS, Data, assert_same, draw, small
 

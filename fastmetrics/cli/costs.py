@@ -9,15 +9,15 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.cli.inputs import costs_in
-from fastmetrics.evaluation.plan import plan_for
-from fastmetrics.inference.costs import Costs
+from fastmetrics.definitions.costs import Costs
+from fastmetrics.definitions.custom import row_metric
+from fastmetrics.definitions.metric import Metric
+from fastmetrics.engine.plan import plan_for
 from fastmetrics.inputs.domains import FINITE
-from fastmetrics.metrics.custom import row_metric
-from fastmetrics.metrics.record import Metric
 
 if TYPE_CHECKING:
-    from fastmetrics.integrations.files.predictions import Predictions
-    from fastmetrics.integrations.files.reader import Batch
+    from fastmetrics.files.predictions import Predictions
+    from fastmetrics.files.reader import Batch
 
 
 def costs_of(given: Namespace, batch: Batch, predictions: Predictions) -> Costs | None:

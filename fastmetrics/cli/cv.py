@@ -11,23 +11,23 @@ import numpy as np
 from fastmetrics.cli import inputs
 from fastmetrics.cli.output import Destination
 from fastmetrics.errors import BadValueError, warn
-from fastmetrics.evaluation.tables import Table, Tabular
 from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Coded, listed
-from fastmetrics.validation.net.driver import elastic_net_cv
-from fastmetrics.validation.net.result import ElasticNetResult
+from fastmetrics.linear.driver import elastic_net_cv
+from fastmetrics.linear.result import ElasticNetResult
+from fastmetrics.results.tables import Table, Tabular
 from fastmetrics.validation.splitters import KFold, MonteCarlo
 
 if TYPE_CHECKING:
-    from fastmetrics.integrations.files.reader import Reader
+    from fastmetrics.files.reader import Reader
 
 # What pandas and R call the row numbers that they write beside a table.
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0|__index_level_\d+__")
 
 
 def _feature_names(reader: Reader, given: Namespace) -> list[str]:
-    from fastmetrics.integrations.files.predictions import matches_of
+    from fastmetrics.files.predictions import matches_of
 
     first = reader.shards[0]
 
@@ -70,7 +70,7 @@ def _coefficients(net: ElasticNetResult, names: list[str], only_used: bool) -> T
 
 
 def _fitted(reader: Reader, names: list[str], given: Namespace) -> ElasticNetResult:
-    from fastmetrics.integrations.files.columns import Column, KeyColumn, LabelColumn
+    from fastmetrics.files.columns import Column, KeyColumn, LabelColumn
 
     is_quantity = given.family == "gaussian"
     truth = Column(given.truth) if is_quantity else LabelColumn(given.truth, given.text_labels, {})

@@ -11,21 +11,22 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.cli.costs import costs_of, row_costs, total_cost
+from fastmetrics.decisions.thresholds import best_threshold
+from fastmetrics.engine.in_memory import evaluate_in_memory
+from fastmetrics.engine.plan import Plan, plan_for
+from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.errors import warn
-from fastmetrics.evaluation.evaluate import evaluate_in_memory, models_of
-from fastmetrics.evaluation.plan import Plan, plan_for
-from fastmetrics.evaluation.reading import DEFAULT_THRESHOLD
-from fastmetrics.evaluation.tables import Column
+from fastmetrics.files.predictions import Predictions
+from fastmetrics.files.reader import Batch
 from fastmetrics.inference.analytic import analytic, method_for
 from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.inference.intervals import tail_of
 from fastmetrics.inference.study import Study
-from fastmetrics.inference.thresholds import best_threshold
 from fastmetrics.inputs.groups import as_groups
-from fastmetrics.integrations.files.predictions import Predictions
-from fastmetrics.integrations.files.reader import Batch
+from fastmetrics.inputs.record import models_of
 from fastmetrics.reporting.measures import MOST_RESAMPLED
 from fastmetrics.reporting.tasks import Task
+from fastmetrics.results.tables import Column
 
 _USUAL_RESAMPLES, _FEWEST_RESAMPLES = 2000, 200
 _MOST_DRAWS = 2_000_000_000  # past this many rows drawn in all, there are fewer resamples

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastmetrics.definitions.costs import CELLS
+from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.errors import require, warn
-from fastmetrics.evaluation.plan import Plan, plan_for
-from fastmetrics.inference.costs import CELLS
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.labels import as_labels
 from fastmetrics.reporting.tasks import Task, guess_task
 
 if TYPE_CHECKING:
-    from fastmetrics.integrations.files.predictions import Predictions
-    from fastmetrics.integrations.files.reader import Batch, Reader
+    from fastmetrics.files.predictions import Predictions
+    from fastmetrics.files.reader import Batch, Reader
 
 
 def items(values: Iterable[str] | None) -> list[str]:
@@ -54,7 +54,7 @@ def costs_in(values: Iterable[str] | None) -> dict[str, float | str]:
 
 def open_reader(given: Namespace, names: Sequence[str | None], **more: Any) -> Reader:
     require("pyarrow", "reading files")
-    from fastmetrics.integrations.files.reader import Reader
+    from fastmetrics.files.reader import Reader
 
     wanted = [x for x in (given.truth, given.weight, given.cluster, *names) if x]
     return Reader(
@@ -91,7 +91,7 @@ def plan_of(given: Namespace) -> Plan | None:
 
 
 def predictions_in(reader: Reader, given: Namespace, plan: Plan | None) -> Predictions:
-    from fastmetrics.integrations.files.predictions import Predictions
+    from fastmetrics.files.predictions import Predictions
 
     if given.task == "regression":
         plan = plan or plan_for("mse")
@@ -129,7 +129,7 @@ def _refuse_stray_class(predictions: Predictions, batch: Batch, models: Any) -> 
 
 def task_of(predictions: Predictions, batches: Sequence[Batch], given: Namespace) -> Task:
     """The task, which is announced if it was guessed."""
-    from fastmetrics.integrations.files.reader import joined
+    from fastmetrics.files.reader import joined
 
     name = given.task
 

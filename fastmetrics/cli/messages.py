@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from fastmetrics.evaluation.tables import cell_text
+from fastmetrics.results.tables import cell_text
 
 _WORDS = {
     "pos_label=": "--pos-label ",

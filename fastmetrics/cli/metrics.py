@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from fastmetrics.cli.output import Destination
-from fastmetrics.evaluation.evaluate import list_metrics
+from fastmetrics.engine.in_memory import list_metrics
 
 
 def run(given: Namespace) -> None:

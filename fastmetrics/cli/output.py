@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fastmetrics.evaluation.atomic import replacing
-from fastmetrics.evaluation.tables import Table, Tabular, as_list, cell_text
+from fastmetrics.files.atomic import replacing
+from fastmetrics.results.tables import Table, Tabular, as_list, cell_text
 
 _FORMULA_SIGNS = ("=", "+", "-", "@")
 

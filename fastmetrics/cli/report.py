@@ -8,9 +8,9 @@ from fastmetrics.cli import inputs
 from fastmetrics.cli.costs import costs_of
 from fastmetrics.cli.output import check_writable, show
 from fastmetrics.errors import require
-from fastmetrics.evaluation.tables import cell_text
 from fastmetrics.inference.intervals import tail_of
 from fastmetrics.reporting.report import report
+from fastmetrics.results.tables import cell_text
 
 
 def run(given: Namespace) -> None:
@@ -20,7 +20,7 @@ def run(given: Namespace) -> None:
     if given.output in (None, "-"):
         raise ValueError("--output must name the page to write, such as review.html")
     with inputs.open_reader(given, [*given.pred, *(given.by or ())]) as reader:
-        from fastmetrics.integrations.files.reader import joined
+        from fastmetrics.files.reader import joined
 
         check_writable(given.output, inputs.paths_of(reader))
         predictions = inputs.predictions_in(reader, given, None)

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from fastmetrics.api.evaluate_files import bytes_in, check_folder, evaluate_batches
 from fastmetrics.cli import inputs
 from fastmetrics.cli.output import Destination
+from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.errors import warn
-from fastmetrics.evaluation.plan import Plan, plan_for
-from fastmetrics.evaluation.tables import Column, Table
 from fastmetrics.inference.intervals import checked_resamples, tail_of
-from fastmetrics.integrations.files.evaluate import bytes_in, check_folder, evaluate_batches
 from fastmetrics.reporting.tasks import Task
+from fastmetrics.results.tables import Column, Table
 
 if TYPE_CHECKING:
-    from fastmetrics.integrations.files.predictions import Predictions
-    from fastmetrics.integrations.files.reader import Batch
+    from fastmetrics.files.predictions import Predictions
+    from fastmetrics.files.reader import Batch
 
 
 def _check_interval_options(given: Namespace) -> None:
@@ -62,7 +62,7 @@ def _columns(predictions: Predictions, plan: Plan | None, given: Namespace) -> d
     room = predictions.reader.memory_limit / 4 if plan is None else 0
     head = _head(batches, float("inf") if in_memory else room)
     if in_memory:
-        from fastmetrics.integrations.files.reader import joined
+        from fastmetrics.files.reader import joined
 
         head = [joined(head)]
     task = inputs.task_of(predictions, head, given) if plan is None or given.costs else None

@@ -11,14 +11,14 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import parallel_map
-from fastmetrics.evaluation.results import Estimate
+from fastmetrics.definitions.metric import Form, Metric
 from fastmetrics.inference import delong
 from fastmetrics.inference.delta import RowInfluence, Sums, blocks, delta_influence, is_of_sums
 from fastmetrics.inference.intervals import Reference, wald_estimate
 from fastmetrics.inference.resampling import renumbered_clusters
 from fastmetrics.inference.study import Study
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.metrics.record import Form, Metric
+from fastmetrics.results.results import Estimate
 from fastmetrics.statistics.base import Statistic
 from fastmetrics.statistics.tally import EACH_CLASS, SCORES
 

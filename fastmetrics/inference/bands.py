@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.tables import Table
 from fastmetrics.inference import intervals
 from fastmetrics.inference.ranked_study import on_resamples, read_scores
 from fastmetrics.inputs.arrays import as_vector
 from fastmetrics.inputs.domains import Interval
+from fastmetrics.results.tables import Table
 from fastmetrics.statistics.tally import ROUNDING, SCORES, ranked
 
 _RATE = Interval(0.0, 1.0, "a rate in [0, 1]")

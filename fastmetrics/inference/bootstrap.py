@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.evaluate import models_of
-from fastmetrics.evaluation.results import Estimate, Results
+from fastmetrics.definitions.metric import Filled
 from fastmetrics.inference import intervals
 from fastmetrics.inference.resampling import entropy_of, leaving_out, with_replacement
 from fastmetrics.inference.study import Study, Values
 from fastmetrics.inputs import options
-from fastmetrics.metrics.record import Filled
+from fastmetrics.inputs.record import models_of
 from fastmetrics.progress import progress_bar
+from fastmetrics.results.results import Estimate, Results
 
 
 def usable(samples: Array, value: float) -> Array | None:

@@ -13,11 +13,11 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import warn_undefined
-from fastmetrics.evaluation.results import Estimate
 from fastmetrics.inference.intervals import Reference, tail_of, wald_estimate
 from fastmetrics.inference.ranked_study import read_scores
 from fastmetrics.inference.resampling import cluster_codes, renumbered_clusters
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.results.results import Estimate
 from fastmetrics.statistics.tally import SCORES
 
 TOO_FEW = "DeLong's variance needs two or more positives and negatives, in different clusters"

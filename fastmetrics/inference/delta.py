@@ -15,8 +15,8 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, weighted
 from fastmetrics.backends.threads import parallel_map
+from fastmetrics.definitions.metric import Recipe
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.metrics.record import Recipe
 from fastmetrics.statistics.base import Reducer, Statistic
 from fastmetrics.statistics.sums import Sum, Total
 from fastmetrics.statistics.tally import Tally

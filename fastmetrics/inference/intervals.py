@@ -10,8 +10,8 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import warn_undefined
-from fastmetrics.evaluation.results import Estimate
 from fastmetrics.inputs import options
+from fastmetrics.results.results import Estimate
 
 MAX_RESAMPLES = 10_000_000
 # Past the first share of undefined resamples an interval is suspect; past the second there is none.

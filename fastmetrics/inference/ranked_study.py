@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.plan import plan_for
-from fastmetrics.evaluation.reading import Reading
+from fastmetrics.engine.plan import plan_for
+from fastmetrics.engine.reading import Reading
 from fastmetrics.inference.intervals import Widening
 from fastmetrics.inference.resampling import (
     cluster_codes,

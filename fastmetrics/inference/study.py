@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics.backends.records import LANES, Array, Scored
-from fastmetrics.evaluation.plan import plan_for
-from fastmetrics.evaluation.reading import Reading
-from fastmetrics.evaluation.results import Results
+from fastmetrics.definitions.metric import UNBOUNDED, Filled
+from fastmetrics.definitions.registry import named
+from fastmetrics.engine.plan import plan_for
+from fastmetrics.engine.reading import Reading
 from fastmetrics.inference.intervals import Widening
 from fastmetrics.inference.resampling import (
     Batches,
@@ -28,8 +29,7 @@ from fastmetrics.inputs.groups import as_groups, members_of
 from fastmetrics.inputs.labels import as_labels
 from fastmetrics.inputs.options import takes
 from fastmetrics.inputs.rows import Rows, as_weights
-from fastmetrics.metrics.record import UNBOUNDED, Filled
-from fastmetrics.metrics.registry import named
+from fastmetrics.results.results import Results
 from fastmetrics.statistics.base import Statistic
 from fastmetrics.statistics.tally import Tally, ranked
 

@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.records import Array
+from fastmetrics.definitions import ranking
+from fastmetrics.definitions.probability import rows_sum_to_one
+from fastmetrics.definitions.ranking import Measure
+from fastmetrics.definitions.retrieval import within_rows
 from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers, as_vector
-from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
+from fastmetrics.inputs.domains import ANY_NUMBERS
 from fastmetrics.inputs.labels import as_labels, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
-from fastmetrics.metrics import ranking
-from fastmetrics.metrics.probability import rows_sum_to_one
-from fastmetrics.metrics.ranking import Measure
 from fastmetrics.statistics.tally import (
     EACH_CLASS,
     EACH_ENTRY,
@@ -33,14 +34,6 @@ from fastmetrics.statistics.tally import (
 )
 
 _AVERAGES = ("macro", "weighted", "micro", "samples", None)
-
-
-def within_rows(terms: tuple[Any, ...], block: Rows) -> Swept:
-    """Sweep each multilabel row on its own, over its labels."""
-    FINITE.check(block.p, block.names[1], block.start)
-    group = np.repeat(np.arange(len(block), dtype=np.int32), block.p.shape[1])
-    entries = Scored(block.p.ravel(), block.y.ravel(), None, group)
-    return swept_of(terms, [backend().sweep([entries], len(block), terms)])
 
 
 def _swept(measure: Measure, source: Source, rows: Rows) -> Swept:

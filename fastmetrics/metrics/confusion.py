@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
+from fastmetrics.definitions import counts as formulas
 from fastmetrics.errors import invalid_parameter, warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_csr, is_sparse
@@ -19,7 +20,6 @@ from fastmetrics.inputs.encoding import encode, listed, positions_in
 from fastmetrics.inputs.labels import as_label_list, as_labels, as_whole, not_binary
 from fastmetrics.inputs.memory import refuse_oversized
 from fastmetrics.inputs.rows import Rows, as_weights, label_rows
-from fastmetrics.metrics import counts as formulas
 from fastmetrics.statistics.counts import Confusion, listed_pairs, per_sample
 
 

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
+from fastmetrics.definitions.counts import at_thresholds
+from fastmetrics.definitions.registry import metric
 from fastmetrics.errors import invalid_parameter, warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_array, as_vector, squeezed
@@ -18,8 +20,6 @@ from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.labels import as_label_vector, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows
 from fastmetrics.metrics import confusion, precision_recall
-from fastmetrics.metrics.counts import at_thresholds
-from fastmetrics.metrics.registry import metric
 from fastmetrics.statistics.curves import Curve, curve_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])

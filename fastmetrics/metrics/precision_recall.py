@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastmetrics.backends.records import Array
+from fastmetrics.definitions import counts as formulas
 from fastmetrics.errors import invalid_parameter, warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.labels import positive_class
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.metrics import counts as formulas
 from fastmetrics.metrics.confusion import chosen, counts_of, rows_of, sample_counts
 from fastmetrics.statistics.counts import Confusion
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.evaluate import models_of
-from fastmetrics.evaluation.plan import plan_for
-from fastmetrics.evaluation.reading import Reading
+from fastmetrics.engine.plan import plan_for
+from fastmetrics.engine.reading import Reading
 from fastmetrics.inputs.encoding import union
 from fastmetrics.inputs.labels import Labels, positive_class
+from fastmetrics.inputs.record import models_of
 from fastmetrics.inputs.rows import as_weights
 from fastmetrics.reporting.tasks import Task
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.plan import plan_for
-from fastmetrics.inference.costs import Costs
+from fastmetrics.definitions.costs import Costs
+from fastmetrics.definitions.metric import Metric
+from fastmetrics.engine.plan import plan_for
 from fastmetrics.inference.means import Design, Mean
 from fastmetrics.inputs.groups import Groups
-from fastmetrics.metrics.record import Metric
 from fastmetrics.reporting.cases import Cases, flagged
 from fastmetrics.reporting.measures import Measure, Uncertainty, inputs_for, measures_of, shares_of
 from fastmetrics.reporting.names import all_shown

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fastmetrics.metrics.record import Metric
+from fastmetrics.definitions.metric import Metric
 from fastmetrics.reporting.names import shown
 
 _ENTRIES = {

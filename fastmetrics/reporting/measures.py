@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.results import Estimate
+from fastmetrics.decisions.compare import compare
+from fastmetrics.definitions.metric import Metric
 from fastmetrics.inference.analytic import analytic, method_for
 from fastmetrics.inference.bootstrap import bootstrap
-from fastmetrics.inference.compare import compare
 from fastmetrics.inference.intervals import tail_of
 from fastmetrics.inference.means import WILSON, Design, Mean
 from fastmetrics.inference.study import Study
-from fastmetrics.metrics.record import Metric
 from fastmetrics.reporting.cases import Cases, Model
 from fastmetrics.reporting.glossary import built_in_name
+from fastmetrics.results.results import Estimate
 
 BOOTSTRAP = "bootstrap"
 MOST_RESAMPLED = 50_000  # predictions per model; past this, formulas agree and are far quicker

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.evaluation.tables import cell_text
+from fastmetrics.results.tables import cell_text
 
 LONGEST = 60
 

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.definitions.costs import CELLS, Costs
+from fastmetrics.definitions.registry import Metrics, named
+from fastmetrics.engine.plan import plan_for
 from fastmetrics.errors import UndefinedMetricWarning, invalid_parameter, require
-from fastmetrics.evaluation.atomic import replacing
-from fastmetrics.evaluation.plan import plan_for
-from fastmetrics.inference.costs import CELLS, Costs
+from fastmetrics.files.atomic import replacing
 from fastmetrics.inference.intervals import checked_resamples
 from fastmetrics.inference.means import STUDENT
 from fastmetrics.inference.resampling import cluster_codes, entropy_of, renumbered_clusters
 from fastmetrics.inputs.groups import Groups, as_groups
-from fastmetrics.metrics.registry import Metrics, named
 from fastmetrics.reporting import figures, slider, summary, tables, wording
 from fastmetrics.reporting.cases import read_cases
 from fastmetrics.reporting.findings import FEW_OF_A_CLASS, Findings, findings_of

@@ -8,11 +8,9 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.results import Estimate
-from fastmetrics.evaluation.tables import as_list
+from fastmetrics.definitions.registry import metric
 from fastmetrics.inference.means import STUDENT, WILSON, Design, Mean
 from fastmetrics.inputs.groups import Groups
-from fastmetrics.metrics.registry import metric
 from fastmetrics.reporting.cases import Cases, Model
 from fastmetrics.reporting.findings import Findings, thin_among, values_of
 from fastmetrics.reporting.glossary import described
@@ -20,6 +18,8 @@ from fastmetrics.reporting.measures import shares_of
 from fastmetrics.reporting.names import all_shown
 from fastmetrics.reporting.tables import Cell, cell_of
 from fastmetrics.reporting.wording import count_of, decimal, listing, places_for
+from fastmetrics.results.results import Estimate
+from fastmetrics.results.tables import as_list
 
 MOST_SHOWN, MOST_WEAK = 30, 10
 _COLUMNS = {"binary": ("recall", "precision"), "multiclass": ("accuracy",), "regression": ("mae",)}

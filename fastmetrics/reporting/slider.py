@@ -12,9 +12,9 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
-from fastmetrics.evaluation.reading import DEFAULT_THRESHOLD
-from fastmetrics.inference.costs import CELLS, Costs
-from fastmetrics.inference.thresholds import best_threshold
+from fastmetrics.decisions.thresholds import best_threshold
+from fastmetrics.definitions.costs import CELLS, Costs
+from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.reporting import wording
 from fastmetrics.reporting.cases import Cases

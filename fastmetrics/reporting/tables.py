@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from fastmetrics.evaluation.results import Estimate
 from fastmetrics.inference.intervals import SUSPECT_SHARE
 from fastmetrics.inference.means import WILSON
 from fastmetrics.reporting.findings import Findings
 from fastmetrics.reporting.glossary import described
 from fastmetrics.reporting.measures import Measure
 from fastmetrics.reporting.wording import UNDEFINED, decimal, listing, percent, places_for
+from fastmetrics.results.results import Estimate
 
 BETTER, WORSE, NOISE, UNKNOWN = "better", "worse", "within noise", "cannot tell"
 

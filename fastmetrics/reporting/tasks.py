@@ -8,10 +8,10 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.evaluate import models_of
 from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.labels import Labels, as_labels, not_binary
+from fastmetrics.inputs.record import models_of
 from fastmetrics.inputs.rows import Rows
 
 TASKS = ("binary", "multiclass", "regression")

@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
+from fastmetrics.definitions.metric import Filled, Metric
+from fastmetrics.definitions.registry import Metrics, named
+from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.errors import BadValueError
-from fastmetrics.evaluation.plan import Plan, plan_for
 from fastmetrics.inference.intervals import tail_of
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_array, as_numbers, is_sparse
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Encoded
 from fastmetrics.inputs.labels import as_labels
-from fastmetrics.metrics.predictions import Need, need_of
-from fastmetrics.metrics.record import Filled, Metric
-from fastmetrics.metrics.registry import Metrics, named
 from fastmetrics.progress import progress_bar
 from fastmetrics.validation.columns import Preparation, check_finite
 from fastmetrics.validation.estimators import (
@@ -31,6 +30,7 @@ from fastmetrics.validation.estimators import (
     named_failure,
 )
 from fastmetrics.validation.frames import as_matrix, check_rows, count_rows, indexable
+from fastmetrics.validation.predictions import Need, need_of
 from fastmetrics.validation.results import CrossValidation, out_of_fold
 from fastmetrics.validation.splits import Splits, at_original_row, checked_weights
 from fastmetrics.validation.workers import check_n_jobs, run_all

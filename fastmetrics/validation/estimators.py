@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import invalid_parameter, warn
 from fastmetrics.inputs.options import takes
-from fastmetrics.metrics.predictions import Need, predictions_for
 from fastmetrics.validation.columns import Preparation
 from fastmetrics.validation.frames import take_rows
+from fastmetrics.validation.predictions import Need, predictions_for
 from fastmetrics.validation.splits import Split
 
 

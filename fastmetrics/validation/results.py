@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.evaluation.results import Results
+from fastmetrics.definitions.metric import Filled, Metric
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.encoding import encode, listed
-from fastmetrics.metrics.record import Filled, Metric
+from fastmetrics.results.results import Results
 from fastmetrics.validation.spread import choose, estimate
 
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from fastmetrics.backends.records import Array, Numeric
-from fastmetrics.evaluation.results import Estimate
+from fastmetrics.definitions.metric import UNBOUNDED
 from fastmetrics.inference.intervals import Reference, tail_of, wald_estimate
-from fastmetrics.metrics.record import UNBOUNDED
+from fastmetrics.results.results import Estimate
 
 
 def _mean_and_variance(scores: Array, weights: Numeric) -> tuple[Array, Array, Array]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from fastmetrics.errors import invalid_parameter, require
-from fastmetrics.evaluation.evaluate import models_of
+from fastmetrics.inputs.record import models_of
 from fastmetrics.reporting.names import all_shown
 
 Axes: TypeAlias = Any  # Matplotlib is optional, so its types cannot be named

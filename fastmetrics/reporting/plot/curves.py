@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.api import evaluate
+from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends.records import Array
+from fastmetrics.decisions.thresholds import threshold_table
+from fastmetrics.definitions.costs import Costs
+from fastmetrics.definitions.registry import named
 from fastmetrics.errors import invalid_parameter
-from fastmetrics.evaluation.tables import Table
 from fastmetrics.inference.bands import pr_band, roc_band
-from fastmetrics.inference.costs import Costs
 from fastmetrics.inference.ranked_study import read_scores
-from fastmetrics.inference.thresholds import threshold_table
 from fastmetrics.inputs import options
-from fastmetrics.metrics.registry import named
 from fastmetrics.reporting.plot.canvas import (
     COLOURS,
     DASHES,
@@ -30,6 +29,7 @@ from fastmetrics.reporting.plot.canvas import (
 )
 from fastmetrics.reporting.thinning import COLUMNS, visible
 from fastmetrics.reporting.wording import amount, decimal, percent
+from fastmetrics.results.tables import Table
 from fastmetrics.statistics.curves import Curve, curve_of
 
 UNIT_LIMITS = (-0.02, 1.02)

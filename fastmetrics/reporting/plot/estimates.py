@@ -9,8 +9,6 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import invalid_parameter
-from fastmetrics.evaluation.results import Estimate, Results
-from fastmetrics.evaluation.tables import as_list
 from fastmetrics.inputs import options
 from fastmetrics.reporting.plot.canvas import (
     COLOURS,
@@ -21,6 +19,8 @@ from fastmetrics.reporting.plot.canvas import (
     literals,
     next_style,
 )
+from fastmetrics.results.results import Estimate, Results
+from fastmetrics.results.tables import as_list
 
 THIN = 30  # fewer rows than this are marked
 _GOLDEN = (5**0.5 - 1) / 2

@@ -1,0 +1,1 @@
+"""Metrics as scikit-learn, LightGBM and XGBoost take them."""

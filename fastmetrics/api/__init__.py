@@ -1,0 +1,1 @@
+"""The calls that choose among the ways of running a plan."""

@@ -1,0 +1,1 @@
+"""Every metric, by family: its terms, its finishers and its name."""

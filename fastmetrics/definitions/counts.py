@@ -1,0 +1,283 @@
+"""Metrics of class counts: their formulas, their averages over classes, and their names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.elementwise import unit_of
+from fastmetrics.backends.records import Array, Numeric, Term
+from fastmetrics.definitions.metric import (
+    FROM_ZERO,
+    SIGNED_UNIT,
+    UNIT,
+    Filled,
+    Metric,
+    Recipe,
+    filled,
+)
+from fastmetrics.definitions.registry import alias, parameterised, register
+from fastmetrics.inputs import options
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.counts import ClassCounts, ClassTable, Confusion, Table, outcomes
+from fastmetrics.statistics.sums import RowScore, mean
+
+# From TP, FP, FN and TN to a value, which is NaN where undefined.
+Formula: TypeAlias = Callable[[Numeric, Numeric, Numeric, Numeric], Numeric]
+
+COUNTS = ClassCounts()
+AVERAGES = ("macro", "micro", "weighted")
+
+
+def precision(tp: Numeric, fp: Numeric, fn: Numeric, tn: Numeric) -> Numeric:
+    return tp / (tp + fp)
+
+
+def recall(tp: Numeric, fp: Numeric, fn: Numeric, tn: Numeric) -> Numeric:
+    return tp / (tp + fn)
+
+
+def jaccard(tp: Numeric, fp: Numeric, fn: Numeric, tn: Numeric) -> Numeric:
+    return tp / (tp + fp + fn)
+
+
+def f_beta(beta: float) -> Formula:
+    square = options.number("beta", beta, 0) * float(beta)
+    if square == math.inf:
+        return recall
+    return lambda tp, fp, fn, tn: (1 + square) * tp / ((1 + square) * tp + square * fn + fp)
+
+
+def positive_likelihood(tp: Numeric, fp: Numeric, fn: Numeric, tn: Numeric) -> Numeric:
+    return np.where(fp > 0, tp / (tp + fn) / (fp / (fp + tn)), np.nan)
+
+
+def negative_likelihood(tp: Numeric, fp: Numeric, fn: Numeric, tn: Numeric) -> Numeric:
+    return positive_likelihood(fn, tn, tp, fp)
+
+
+def average_of(values: Array, counts: Confusion, average: str) -> Numeric:
+    """The "macro" or "weighted" mean over the classes seen. Without support, they weigh alike."""
+    weights = counts.seen > 0
+    if average == "weighted":
+        support = np.where(weights, counts.tp + counts.fn, 0.0)
+        weights = np.where(support.any(axis=-1, keepdims=True), support, weights)
+    return np.where(weights, values * weights, 0.0).sum(axis=-1) / weights.sum(axis=-1)
+
+
+def pooled(counts: Confusion) -> list[Numeric]:
+    """The four cells summed over the classes seen."""
+    return [np.where(counts.seen > 0, cell, 0.0).sum(axis=-1) for cell in counts.cells]
+
+
+def _finish(formula: Formula, average: str, convention: float, counts: Confusion) -> Filled:
+    if average == "binary":
+        return filled(formula(*(cell[..., 1] for cell in counts.cells)), convention)
+    if average == "micro":
+        return filled(formula(*pooled(counts)), convention)
+    values, undefined = filled(formula(*counts.cells), convention)
+    return Filled(average_of(values, counts, average), (undefined & (counts.seen > 0)).any(axis=-1))
+
+
+def from_formula(
+    name: str,
+    formula: Formula,
+    average: str,
+    greater_is_better: bool,
+    bounds: tuple[float, float],
+    convention: float = 0.0,
+    undefined_when: str = "it divides zero by zero",
+) -> Metric:
+    binary = options.one_of("average", average, ("binary", *AVERAGES)) == "binary"
+    recipe = Recipe((COUNTS,), partial(_finish, formula, average, convention))
+    others = None if binary else recipe
+    reason = undefined_when if binary else f"for some class {undefined_when}"
+    return Metric(
+        name, "labels", greater_is_better, bounds, recipe, others, others, None, binary, reason
+    )
+
+
+NO_PREDICTED = "no row is predicted positive"
+NO_ACTUAL = "no row is positive"
+NO_NEGATIVE = "no row is negative"
+NEITHER = "no row is positive or predicted positive"
+
+_RATES: dict[str, tuple[Formula, bool, str]] = {
+    "precision": (precision, True, NO_PREDICTED),
+    "recall": (recall, True, NO_ACTUAL),
+    "specificity": (lambda tp, fp, fn, tn: tn / (tn + fp), True, NO_NEGATIVE),
+    "fpr": (lambda tp, fp, fn, tn: fp / (tn + fp), False, NO_NEGATIVE),
+    "fnr": (lambda tp, fp, fn, tn: fn / (tp + fn), False, NO_ACTUAL),
+    "npv": (lambda tp, fp, fn, tn: tn / (tn + fn), True, "no row is predicted negative"),
+    "f1": (f_beta(1), True, NEITHER),
+    "jaccard": (jaccard, True, NEITHER),
+    "youden": (lambda tp, fp, fn, tn: tp / (tp + fn) - fp / (tn + fp), True, "a class is absent"),
+}
+_ALIASES = {"tpr": "recall", "sensitivity": "recall", "tnr": "specificity", "ppv": "precision"}
+
+
+def _register_rates(average: str) -> None:
+    suffix = "" if average == "binary" else f"_{average}"
+    for name, (formula, direction, reason) in _RATES.items():
+        bounds = SIGNED_UNIT if name == "youden" else UNIT
+        register(from_formula(name + suffix, formula, average, direction, bounds, 0.0, reason))
+    for name, meaning in _ALIASES.items():
+        alias(name + suffix, meaning + suffix)
+
+    @parameterised("fbeta" + suffix, beta=2)
+    def fbeta(beta: float, average: str = average) -> Metric:
+        return from_formula("fbeta", f_beta(beta), average, True, UNIT, 0.0, NEITHER)
+
+
+for _average in ("binary", *AVERAGES):
+    _register_rates(_average)
+register(from_formula("tp", lambda tp, fp, fn, tn: tp, "binary", True, FROM_ZERO))
+register(from_formula("fp", lambda tp, fp, fn, tn: fp, "binary", False, FROM_ZERO))
+register(from_formula("fn", lambda tp, fp, fn, tn: fn, "binary", False, FROM_ZERO))
+register(from_formula("tn", lambda tp, fp, fn, tn: tn, "binary", True, FROM_ZERO))
+register(
+    from_formula(
+        "flagged",
+        lambda tp, fp, fn, tn: (tp + fp) / (tp + fp + fn + tn),
+        "binary",
+        False,
+        UNIT,
+        np.nan,
+    )
+)
+register(from_formula("lr_positive", positive_likelihood, "binary", True, FROM_ZERO, np.nan))
+register(from_formula("lr_negative", negative_likelihood, "binary", False, FROM_ZERO, np.nan))
+
+
+def _accuracy(counts: Confusion) -> Numeric:
+    right = counts.tp.sum(axis=-1)
+    return right / (right + counts.fn.sum(axis=-1))
+
+
+def _error_rate(counts: Confusion) -> Numeric:
+    wrong = counts.fn.sum(axis=-1)
+    return wrong / (wrong + counts.tp.sum(axis=-1))
+
+
+def balanced_accuracy(counts: Confusion) -> Filled:
+    support = counts.tp + counts.fn
+    recalls = np.where(support > 0, counts.tp / support, 0.0)
+    only_predicted = ((counts.seen > 0) & (support == 0)).any(axis=-1)
+    return Filled(recalls.sum(axis=-1) / (support > 0).sum(axis=-1), only_predicted)
+
+
+def _rescaled(counts: Confusion) -> list[Array]:
+    """The cells, scaled so that their products neither overflow nor underflow."""
+    unit = unit_of((counts.tp + counts.fn).sum(axis=-1, keepdims=True))
+    return [cell * unit for cell in counts.cells]
+
+
+def mcc(counts: Confusion) -> Numeric:
+    # Gorodkin's R_K, arranged so that no two large sums are subtracted.
+    tp, fp, fn, tn = _rescaled(counts)
+    spread = ((tp + fn) * (fp + tn)).sum(axis=-1) * ((tp + fp) * (fn + tn)).sum(axis=-1)
+    return np.where(spread > 0, (tp * tn - fp * fn).sum(axis=-1) / np.sqrt(spread), 0.0)
+
+
+def kappa(counts: Confusion) -> Numeric:
+    tp, fp, fn, tn = _rescaled(counts)
+    return (tp * tn - fp * fn).sum(axis=-1) / ((tp + fn) * (fn + tn)).sum(axis=-1)
+
+
+KAPPA_POWERS = {None: 0, "linear": 1, "quadratic": 2}
+
+
+def kappa_by_distance(
+    disagreement: Numeric, actual: Array, predicted: Array, rank: Array, power: int
+) -> Numeric:
+    """Kappa from the summed |rank difference| ** power, and each class's weight and rank."""
+    total = actual.sum(axis=-1, keepdims=True)
+    a, b = actual / total, predicted / total
+    if power == 0:
+        chance = (a * (1 - b)).sum(axis=-1)
+    elif power == 1:  # the chance of falling on opposite sides of each gap between ranks
+        below_a, below_b = (x[..., :-1].cumsum(-1) for x in (a, b))
+        above_a, above_b = (x[..., :0:-1].cumsum(-1)[..., ::-1] for x in (a, b))
+        chance = (np.diff(rank) * (below_a * above_b + below_b * above_a)).sum(axis=-1)
+    else:
+        mean_a, mean_b = ((x * rank).sum(axis=-1, keepdims=True) for x in (a, b))
+        variances = (a * (rank - mean_a) ** 2 + b * (rank - mean_b) ** 2).sum(axis=-1)
+        chance = variances + (mean_a - mean_b)[..., 0] ** 2
+    return np.where(chance > 0, 1 - disagreement / total[..., 0] / chance, np.nan)
+
+
+def _kappa_of_table(power: int, table: Table) -> Numeric:
+    rank, weights = (table.seen > 0).cumsum(axis=-1), table.weights
+    distance = abs(rank[..., :, None] - rank[..., None, :]) ** power
+    disagreement = (weights * distance).sum(axis=(-2, -1))
+    return kappa_by_distance(disagreement, weights.sum(-1), weights.sum(-2), rank, power)
+
+
+def wrong_labels(rows: Rows, _: float) -> Array:
+    """The share of each multilabel row's labels that are wrong."""
+    row, _column, outcome = outcomes(rows)
+    return backend().scatter_add(row, (outcome == 1) | (outcome == 2), len(rows)) / rows.y.shape[1]
+
+
+def any_wrong(rows: Rows, _: float) -> Array:
+    return np.ceil(wrong_labels(rows, _))
+
+
+def _of_classes(
+    name: str,
+    recipe: Recipe,
+    direction: bool = True,
+    bounds: tuple[float, float] = UNIT,
+    multilabel: Recipe | None = None,
+    undefined_when: str = "its rows have no weight",
+) -> Metric:
+    """A metric of any number of classes, none of which is singled out."""
+    return Metric(
+        name, "labels", direction, bounds, recipe, recipe, multilabel, undefined_when=undefined_when
+    )
+
+
+ANY_WRONG = RowScore(Term(any_wrong), view="labels")
+WRONG_LABELS = RowScore(Term(wrong_labels), view="labels")
+ONLY_PREDICTED = "a class is predicted but never occurs"
+ONE_SHARED_CLASS = "both inputs hold one and the same class"
+
+_ERRORS = Recipe((COUNTS,), _error_rate)
+_EXACT_ROWS = Recipe((ANY_WRONG,), lambda total: 1 - mean(total))
+register(_of_classes("accuracy", Recipe((COUNTS,), _accuracy), multilabel=_EXACT_ROWS))
+register(_of_classes("zero_one_loss", _ERRORS, False, multilabel=Recipe((ANY_WRONG,), mean)))
+register(_of_classes("hamming_loss", _ERRORS, False, multilabel=Recipe((WRONG_LABELS,), mean)))
+register(
+    _of_classes(
+        "balanced_accuracy", Recipe((COUNTS,), balanced_accuracy), undefined_when=ONLY_PREDICTED
+    )
+)
+register(_of_classes("mcc", Recipe((COUNTS,), mcc), bounds=SIGNED_UNIT))
+
+
+@parameterised("kappa")
+def _kappa_metric(weights: str | None = None) -> Metric:
+    power = KAPPA_POWERS[options.one_of("weights", weights, tuple(KAPPA_POWERS))]
+    by_distance = Recipe((ClassTable(),), partial(_kappa_of_table, power))
+    recipe = by_distance if power else Recipe((COUNTS,), kappa)
+    return _of_classes("kappa", recipe, bounds=SIGNED_UNIT, undefined_when=ONE_SHARED_CLASS)
+
+
+def at_thresholds(
+    metric: Metric, tp: Array, fp: Array, positives: float, negatives: float
+) -> Filled:
+    """A count metric at each of many thresholds, given the weight that each one flags."""
+    recipe, cells = metric.recipe("vector"), (tp, fp, positives - tp, negatives - fp)
+    if metric.binary:  # only the second class is read, so views can stand in for the first
+        tp, fp, fn, tn = (np.broadcast_to(cell[:, None], (len(cell), 2)) for cell in cells)
+        return recipe.apply(Confusion(np.array([False, True]), tp, fp, fn, tn, tp))
+    counts = Confusion.of_binary(cells)
+    if recipe.statistics == (COUNTS,):
+        return recipe.apply(counts)
+    weights = np.where(np.eye(2, dtype=bool), counts.tp[:, None], counts.fp[:, None])
+    return recipe.apply(Table(counts.classes, weights, counts.seen))

@@ -1,0 +1,259 @@
+"""Metrics of how scores rank two classes: the terms of the sweep, their finishers and names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.elementwise import log1p, maximum, minimum, unit_of, where
+from fastmetrics.backends.records import Numeric, Step, Term
+from fastmetrics.definitions.metric import (
+    FROM_ZERO,
+    SIGNED_UNIT,
+    UNIT,
+    Filled,
+    Metric,
+    Recipe,
+    filled,
+)
+from fastmetrics.definitions.registry import parameterised, register
+from fastmetrics.inputs import options
+from fastmetrics.statistics.coarse import declare_floor
+from fastmetrics.statistics.tally import (
+    EACH_CLASS,
+    EACH_ENTRY,
+    EACH_PAIR,
+    ROUNDING,
+    SCORES,
+    Source,
+    Swept,
+    Tally,
+)
+
+ONE_CLASS = "y_true holds only one class"
+NO_POSITIVE = "no row is positive"
+_TINY = 2.0**-1022  # keeps 0/0 out of steps that flag nothing
+
+
+def roc_trapezoid(s: Step, _: float) -> Numeric:
+    return (s.fp1 - s.fp0) * ((s.tp0 + s.tp1) * unit_of(s.positives))
+
+
+def roc_trapezoid_up_to(s: Step, fpr: float) -> Numeric:
+    width = minimum(maximum(fpr * s.negatives, s.fp0), s.fp1) - s.fp0
+    rise = (s.tp1 - s.tp0) * (width / maximum(s.fp1 - s.fp0, _TINY))
+    return width / s.negatives * ((s.tp0 + rise / 2) / s.positives)
+
+
+def precision_step(s: Step, _: float) -> Numeric:
+    return (s.tp1 - s.tp0) * (s.tp1 / maximum(s.tp1 + s.fp1, _TINY))
+
+
+def precision_integral(s: Step, _: float) -> Numeric:
+    """The exact area under precision while TP and FP rise in proportion (Davis and Goadrich)."""
+    gained, before = s.tp1 - s.tp0, s.tp0 + s.fp0
+    added = maximum(gained + (s.fp1 - s.fp0), _TINY)
+    slope = gained / added
+    growth = log1p(where(before > added * _TINY, added / maximum(before, _TINY), 0.0))
+    return slope * (gained + (s.tp0 - slope * before) * growth)
+
+
+def rate_gap(s: Step, _: float) -> Numeric:
+    return abs(s.tp1 / maximum(s.positives, _TINY) - s.fp1 / maximum(s.negatives, _TINY))
+
+
+def caught_within_fpr(s: Step, fpr: float) -> Numeric:
+    return where(s.fp1 <= fpr * s.negatives * (1 + ROUNDING), s.tp1, 0.0)
+
+
+def precision_from_recall(s: Step, recall: float) -> Numeric:
+    reached = s.tp1 >= recall * s.positives * (1 - ROUNDING)
+    return where(reached, s.tp1 / maximum(s.tp1 + s.fp1, _TINY), 0.0)
+
+
+def caught_in_top(s: Step, k: float) -> Numeric:
+    """The positives among the top `k` of weight; a negative `k` is a share of all the weight."""
+    limit = where(k < 0, -k * (s.positives + s.negatives), k)
+    before, after = s.tp0 + s.fp0, s.tp1 + s.fp1
+    inside = minimum(maximum(limit, before), after) - before
+    return (s.tp1 - s.tp0) * (inside / maximum(after - before, _TINY))
+
+
+AREA = Term(roc_trapezoid)
+PRECISION_STEPS = Term(precision_step)
+PRECISION_AREA = Term(precision_integral)
+RATE_GAP = Term(rate_gap, reduce="max")
+declare_floor(PRECISION_STEPS, PRECISION_AREA)  # positives that tie score more than ones that don't
+
+
+class Measure(NamedTuple):
+    """Terms of the sweep, and the function of them that is a value for each tallied column."""
+
+    terms: tuple[Term, ...]
+    finish: Callable[[Swept], Numeric]
+
+    def recipe(self, source: Source = SCORES) -> Recipe:
+        return Recipe((Tally(source, self.terms),), self.finish)
+
+
+def _share(part: Numeric, whole: Numeric) -> Numeric:
+    """part / whole, held to 1 against rounding, or NaN if there is no whole."""
+    if isinstance(whole, float):
+        return min(part / whole, 1.0) if whole > 0 else np.nan
+    return np.where(whole > 0, np.minimum(part / whole, 1.0), np.nan)
+
+
+def _with_both_classes(swept: Swept, value: Numeric) -> Numeric:
+    return np.where((swept.positives > 0) & (swept.negatives > 0), value, np.nan)
+
+
+def _roc_auc(swept: Swept) -> Numeric:
+    positives, negatives, values = swept
+    return _share(values[AREA], 2 * negatives * (positives * unit_of(positives)))
+
+
+def _per_positive(term: Term) -> Measure:
+    return Measure((term,), lambda swept: _share(swept.values[term], swept.positives))
+
+
+ROC_AUC = Measure((AREA,), _roc_auc)
+AVERAGE_PRECISION = _per_positive(PRECISION_STEPS)
+
+
+@lru_cache(maxsize=64)
+def partial_area(low: float, high: float, standardized: bool) -> Measure:
+    """The ROC area between two false positive rates; McClish's rescaling puts chance at 0.5."""
+    terms = tuple(Term(roc_trapezoid_up_to, fpr) for fpr in (high, low) if fpr)
+
+    def finish(swept: Swept) -> Numeric:
+        area = swept.values[terms[0]] - (swept.values[terms[1]] if low else 0.0)
+        chance = (high * high - low * low) / 2
+        rescaled = (1 + (area - chance) / (high - low - chance)) / 2
+        return _with_both_classes(swept, np.minimum(rescaled, 1.0) if standardized else area)
+
+    return Measure(terms, finish)
+
+
+def class_average(values: Numeric, swept: Swept, average: str) -> Numeric:
+    """The "macro" mean over columns, or the mean "weighted" by their positives."""
+    if average == "macro":
+        return values.mean(axis=-1)
+    weighted = np.where(swept.positives > 0, values * swept.positives, 0.0)
+    return weighted.sum(axis=-1) / swept.positives.sum(axis=-1)
+
+
+def pair_average(swept: Swept, average: str) -> Numeric:
+    """Hand and Till's mean over the pairs of classes that both occur."""
+    values = _roc_auc(swept)
+    weights = ~np.isnan(values) * (1.0 if average == "macro" else swept.positives + swept.negatives)
+    return np.where(weights > 0, values * weights, 0.0).sum(axis=-1) / weights.sum(axis=-1)
+
+
+def _over_classes(measure: Measure, average: str, convention: float) -> Recipe:
+    if options.one_of("average", average, ("macro", "weighted", "micro")) == "micro":
+        return measure._replace(finish=lambda x: filled(measure.finish(x), convention)).recipe(
+            EACH_ENTRY
+        )
+
+    def finish(swept: Swept) -> Filled:
+        values, undefined = filled(measure.finish(swept), convention)
+        return Filled(class_average(values, swept, average), undefined.any(axis=-1))
+
+    return Measure(measure.terms, finish).recipe(EACH_CLASS)
+
+
+def _ranking(
+    name: str, measure: Measure, reason: str, bounds: tuple[float, float] = UNIT, **more: Any
+) -> Metric:
+    return Metric(name, "scores", True, bounds, measure.recipe(), undefined_when=reason, **more)
+
+
+def _zero_if_undefined(measure: Measure) -> Measure:
+    return Measure(measure.terms, lambda swept: filled(measure.finish(swept)))
+
+
+_KS = Measure((RATE_GAP,), lambda swept: _with_both_classes(swept, swept.values[RATE_GAP]))
+register(
+    _ranking(
+        "roc_auc", ROC_AUC, ONE_CLASS, table=_over_classes(ROC_AUC, "macro", np.nan), symmetric=True
+    )
+)
+register(
+    _ranking(
+        "gini",
+        Measure((AREA,), lambda x: 2 * _roc_auc(x) - 1),
+        ONE_CLASS,
+        SIGNED_UNIT,
+        symmetric=True,
+    )
+)
+register(_ranking("ks", _KS, ONE_CLASS, symmetric=True))
+register(_ranking("pr_auc", _zero_if_undefined(_per_positive(PRECISION_AREA)), NO_POSITIVE))
+
+
+@parameterised("average_precision")
+def _average_precision(average: str = "macro") -> Metric:
+    several = _over_classes(AVERAGE_PRECISION, average, 0.0)
+    measure = _zero_if_undefined(AVERAGE_PRECISION)
+    return _ranking("average_precision", measure, NO_POSITIVE, matrix=several, table=several)
+
+
+@parameterised("roc_auc_ovr")
+def _one_against_rest(average: str = "macro") -> Metric:
+    recipe, reason = _over_classes(ROC_AUC, average, np.nan), "a class has no rows, or all of them"
+    return Metric("roc_auc_ovr", "scores", True, UNIT, None, recipe, recipe, undefined_when=reason)
+
+
+@parameterised("roc_auc_ovo")
+def _one_against_one(average: str = "macro") -> Metric:
+    options.one_of("average", average, ("macro", "weighted"))
+    recipe = Measure((AREA,), lambda swept: pair_average(swept, average)).recipe(EACH_PAIR)
+    return Metric("roc_auc_ovo", "scores", True, UNIT, matrix=recipe, undefined_when=ONE_CLASS)
+
+
+@parameterised("partial_auc", max_fpr=0.1)
+def _partial_auc(max_fpr: float, min_fpr: float = 0.0, standardized: bool = True) -> Metric:
+    high = options.number("max_fpr", max_fpr, 0, 1, "(]")
+    low = options.number("min_fpr", min_fpr, 0, high, "[)")
+    measure = partial_area(low, high, options.flag("standardized", standardized))
+    lowest = (1 - (high + low) / (2 - high - low)) / 2
+    return _ranking(
+        "partial_auc", measure, ONE_CLASS, (lowest, 1.0) if standardized else (0.0, high - low)
+    )
+
+
+@parameterised("recall_at_fpr", fpr=0.1)
+def _recall_at_fpr(fpr: float) -> Metric:
+    term = Term(caught_within_fpr, options.number("fpr", fpr, 0, 1), "max")
+    finish = _per_positive(term).finish
+    measure = Measure((term,), lambda swept: _with_both_classes(swept, finish(swept)))
+    return _ranking("recall_at_fpr", measure, ONE_CLASS)
+
+
+@parameterised("precision_at_recall", recall=0.8)
+def _precision_at_recall(recall: float) -> Metric:
+    term = Term(precision_from_recall, options.number("recall", recall, 0, 1), "max")
+    measure = Measure((term,), lambda x: np.where(x.positives > 0, x.values[term], np.nan))
+    return _ranking("precision_at_recall", measure, NO_POSITIVE)
+
+
+@parameterised("precision_at_k", k=10)
+def _precision_at_k(k: float) -> Metric:
+    term = Term(caught_in_top, options.number("k", k, 0, ends="()"))
+
+    def finish(swept: Swept) -> Numeric:
+        return _share(swept.values[term], np.minimum(k, swept.positives + swept.negatives))
+
+    return _ranking("precision_at_k", Measure((term,), finish), "its rows have no weight")
+
+
+@parameterised("lift")
+def _lift(fraction: float = 0.1) -> Metric:
+    term = Term(caught_in_top, -options.number("fraction", fraction, 0, 1, "(]"))
+    finish = _per_positive(term).finish
+    return _ranking(
+        "lift", Measure((term,), lambda x: finish(x) / fraction), NO_POSITIVE, FROM_ZERO
+    )

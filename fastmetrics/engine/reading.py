@@ -1,0 +1,197 @@
+"""Deciding what one model's inputs are, and reading them in each way its statistics need."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array
+from fastmetrics.definitions.metric import Form
+from fastmetrics.inputs.arrays import as_numbers
+from fastmetrics.inputs.domains import FINITE, Interval
+from fastmetrics.inputs.encoding import listed
+from fastmetrics.inputs.groups import Groups
+from fastmetrics.inputs.labels import (
+    Labels,
+    as_label_list,
+    as_labels,
+    greater_class,
+    positive_class,
+)
+from fastmetrics.inputs.rows import (
+    Binary,
+    LabelPair,
+    Reader,
+    Rows,
+    column_rows,
+    indicator_reader,
+    label_rows,
+    value_rows,
+)
+from fastmetrics.inputs.task import Choices
+from fastmetrics.statistics.base import View
+
+DEFAULT_THRESHOLD = 0.5
+_ROUNDED = 0.02  # by which probabilities rounded for a file may miss a sum of 1
+_THRESHOLDABLE = Interval(
+    0.0, 1.0, "in [0, 1] for the default threshold of 0.5 to apply; give a threshold"
+)
+
+
+def _thresholder(threshold: float | None, name: str) -> Reader:
+    allowed = _THRESHOLDABLE if threshold is None else FINITE
+
+    def read(scores: Array, start: int) -> Array:
+        allowed.check(scores, name, start)
+        with np.errstate(over="ignore"):
+            return scores >= (DEFAULT_THRESHOLD if threshold is None else threshold)
+
+    return read
+
+
+def _refuse_unless_complementary(pair: Array, name: str) -> None:
+    """One column speaks for two classes only if the other says the same: 1 - p, or -margin."""
+    with np.errstate(all="ignore"):
+        sums = np.add(pair[:, 0], pair[:, 1], dtype=np.float64)
+    if not (backend().within(sums, 1 - _ROUNDED, 1 + _ROUNDED) or backend().within(sums, 0.0, 0.0)):
+        FINITE.check(pair, name)
+        raise ValueError(
+            f"the two columns of {name} do not sum to 1, so they are not class probabilities; "
+            "give one score per row, or a dict for several models"
+        )
+
+
+class Reading:
+    """One model's truths and predictions. Each view notes the classes it relied on."""
+
+    def __init__(
+        self,
+        choices: Choices,
+        y_true: Any,
+        y_pred: Any,
+        w: Array | None,
+        name: str = "y_pred",
+        is_batch: bool = False,
+    ) -> None:
+        """A batch is part of the data, so it may lack classes that come later."""
+        self._choices, self._w, self._is_batch = choices, w, is_batch
+        if choices.only_numbers:
+            self.truth = Labels(as_numbers(y_true, "y_true"), None, "y_true")
+        else:
+            self.truth = as_labels(y_true, "y_true", sparse=True)
+        if choices.only_numbers or choices.scores:
+            self.prediction = Labels(as_numbers(y_pred, name, exact=choices.scores), None, name)
+        else:
+            self.prediction = as_labels(y_pred, name, sparse=True)
+        y, p = self.truth.values, self.prediction.values
+        self.n_rows = len(Rows(y, p, w, ("y_true", name)))
+        self.width = 1 if p.ndim == 1 else p.shape[1]
+        self.form: Form = "vector" if p.ndim == 1 else "pair" if self.width == 2 else "matrix"
+        if y.ndim > 1 or (choices.only_numbers and p.ndim > 1):
+            self.form = "table"
+        if choices.labels is not None and (
+            self.form == "table" or (self.form == "vector" and not choices.scores)
+        ):
+            raise ValueError(
+                "labels= is for naming the classes of a score matrix. To choose or order those "
+                "of predicted labels, use a function such as f1_score or cohen_kappa_score"
+            )
+        self.binary_classes: frozenset[Any] = frozenset()
+        self.column_classes: tuple[Any, ...] | None = None
+        self.classes_found: frozenset[Any] = frozenset()
+        self._views: dict[View, Rows] = {}
+
+    def view(self, view: View, groups: Groups | None = None) -> Rows:
+        if view not in self._views:
+            self._views[view] = getattr(self, "_" + view)()
+        rows = self._views[view]
+        if groups is not None:
+            rows.groups, rows.n_groups = groups.codes, groups.size
+        return rows
+
+    def _rows(self, p: Array, read_y: Reader | None, read_p: Reader | None = None) -> Rows:
+        return Rows(self.truth.values, p, self._w, ("y_true", self.prediction.name), read_y, read_p)
+
+    def _values(self) -> Rows:
+        y, (p, _, name) = self.truth.decoded(self.truth.values), self.prediction
+        return value_rows(y, self.prediction.decoded(p), self._w, name)
+
+    def _positive(self, *columns: Binary) -> Any:
+        self.binary_classes = frozenset().union(*(column.classes for column in columns))
+        name = "y_true" if len(columns) == 1 else f"y_true with {self.prediction.name}"
+        if self._choices.labels is not None and (
+            extra := self.binary_classes - {*self._choices.labels}
+        ):
+            raise ValueError(f"y_true has classes that labels lacks: {listed(sorted(extra))}")
+        return positive_class(self.binary_classes, self._choices.pos_label, name)
+
+    def _binary(self) -> Rows:
+        truth, (scores, _, name) = Binary(self.truth), self.prediction
+        positive = self._positive(truth)
+        if scores.ndim > 1:
+            _refuse_unless_complementary(scores, name)
+            known = self._choices.pos_label is None and self._choices.labels is None
+            later = positive if known else greater_class(truth.classes, self._choices.labels, name)
+            scores = scores[:, int(later == positive)]
+        return self._rows(scores, truth.reader(positive))
+
+    def _columns(self) -> Rows:
+        labels: Any = self._choices.labels
+        truth, (scores, _, name) = self.truth, self.prediction
+        if truth.values.ndim > 1:
+            return column_rows(truth, scores, self._w, name, None)
+        found, codes = truth.encoded()
+        # Class numbers are taken as column numbers for now; `Plan.finish` checks that they were.
+        if labels is None and self._is_batch and set(found.tolist()) <= set(range(self.width)):
+            labels = range(self.width)
+        self.classes_found = frozenset(found.tolist())
+        self.column_classes = tuple((found if labels is None else as_label_list(labels)).tolist())
+        return column_rows(Labels(codes, found, truth.name), scores, self._w, name, labels)
+
+    def _labels(self) -> Rows:
+        threshold, (p, _, name) = self._choices.threshold, self.prediction
+        scores, binary = self._choices.scores, self._choices.binary
+        if self.form == "table" and scores:
+            rows = label_rows(self.truth, self.prediction, self._w)
+            return self._rows(rows.p, indicator_reader("y_true"), _thresholder(threshold, name))
+        if (self.form == "vector" and scores) or (
+            self.form == "pair"
+            and (binary or threshold is not None or self._choices.pos_label is not None)
+        ):
+            rows = self.view("binary")
+            return self._rows(rows.p, rows.read_y, _thresholder(threshold, name))
+        if self.form in ("pair", "matrix"):
+            return self._most_probable()
+        if self.form == "vector" and binary:
+            truth, prediction = Binary(self.truth), Binary(self.prediction)
+            positive = self._positive(truth, prediction)
+            return self._rows(p, truth.reader(positive), prediction.reader(positive))
+        return label_rows(self.truth, self.prediction, self._w)
+
+    def _label_pairs(self) -> Rows:
+        rows, classes = self.view("labels"), self.binary_classes
+        are_numbers = self.truth.categories is None and self.prediction.categories is None
+        if self.form != "vector" or self._choices.scores or not are_numbers or len(classes) != 2:
+            return rows
+        if rows.read_y is None or rows.read_p is None or max(map(abs, classes)) > 2**53:
+            return rows
+        positive = positive_class(classes, self._choices.pos_label)
+        (negative,) = classes - {positive}
+        unread = self._rows(rows.p, None)
+        unread.pair = LabelPair((negative, positive), rows.read_y, rows.read_p)
+        return unread
+
+    def _most_probable(self) -> Rows:
+        if self._choices.threshold is not None:
+            raise ValueError("threshold is for two classes; with more, the highest score wins")
+        columns, name = self.view("columns"), self.prediction.name
+
+        def highest(scores: Array, start: int) -> Array:
+            FINITE.check(scores, name, start)
+            if scores.shape[1] == 2:  # a tie goes to the later class, as a threshold of 0.5 has it
+                return (scores[:, 1] >= scores[:, 0]).astype(np.int64)
+            return scores.argmax(axis=1)
+
+        return Rows(columns.y, columns.p, self._w, columns.names, columns.read_y, highest)

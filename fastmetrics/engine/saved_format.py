@@ -1,0 +1,243 @@
+"""The saved form of an accumulator: a ZIP of one JSON header and plain arrays, with no pickle.
+
+`docs/streams.md` describes the format. A change to it, or to a statistic's key or fields, needs a
+new version and a migration here.
+"""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import json
+import os
+from collections.abc import Callable
+from dataclasses import astuple
+from typing import IO, Any
+
+import numpy as np
+
+from fastmetrics.backends.records import Array, Scored
+from fastmetrics.definitions import registry
+from fastmetrics.definitions.metric import Fingerprint, Metric
+from fastmetrics.definitions.registry import Metrics
+from fastmetrics.engine.plan import Partial, Plan, Shape, plan_for
+from fastmetrics.files.atomic import replacing
+from fastmetrics.statistics.base import State, Statistic
+from fastmetrics.statistics.tally import Columns
+
+FORMAT = "fastmetrics.accumulator"
+VERSION = 1
+_HEADER = "header.json"
+
+Loaded = tuple[Plan, int | None, Partial | None]
+
+# Labels and keys that JSON lacks: the type, then to text and back. Subclasses come first.
+_AS_TEXT: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "decimal": (decimal.Decimal, str, decimal.Decimal),
+    "longdouble": (np.longdouble, str, np.longdouble),
+    "datetime": (datetime.datetime, lambda x: x.isoformat(), datetime.datetime.fromisoformat),
+    "date": (datetime.date, str, datetime.date.fromisoformat),
+    "time": (datetime.time, str, datetime.time.fromisoformat),
+    "timedelta": (
+        datetime.timedelta,
+        lambda x: [x.days, x.seconds, x.microseconds],
+        lambda x: datetime.timedelta(*x),
+    ),
+}
+
+
+class _Writer:
+    """Turns values into JSON, setting numeric arrays aside to be members of their own."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind == "O":
+                return {"objects": [self(x) for x in value.tolist()]}
+            name = f"{len(self.arrays)}.npy"
+            self.arrays[name] = value
+            return {"array": name}
+        if isinstance(value, tuple | list | frozenset):
+            return [self(x) for x in (sorted(value) if isinstance(value, frozenset) else value)]
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not np.isfinite(value):
+            return {"float": str(value)}
+        if isinstance(value, int | float | str | None):
+            return value
+        for tag, (kind, to_text, _) in _AS_TEXT.items():
+            if isinstance(value, kind):
+                return {tag: to_text(value)}
+        raise ValueError(
+            f"a label or key of type {type(value).__name__} cannot be saved; convert it to text"
+        )
+
+
+def _read_value(value: Any, read_array: Callable[[str], Array] | None) -> Any:
+    if isinstance(value, list):
+        return tuple(_read_value(x, read_array) for x in value)
+    if not isinstance(value, dict):
+        return value
+    ((tag, content),) = value.items()
+    if tag == "objects":
+        return np.fromiter(_read_value(content, read_array), object, len(content))
+    readers: dict[str, Any] = {"array": read_array, "float": float}
+    return (readers.get(tag) or _AS_TEXT[tag][2])(content)
+
+
+def _write(file: IO[bytes], plan: Plan, max_bins: int | None, partial: Partial | None) -> None:
+    import zipfile
+
+    write = _Writer()
+
+    def fields(record: Any) -> dict[str, Any]:
+        return {name: write(value) for name, value in record._asdict().items()}
+
+    header: dict[str, Any] = {
+        "format": FORMAT,
+        "version": VERSION,
+        "metrics": [
+            {
+                "name": name,
+                "metric": x.name,
+                "custom": x.fingerprint and write(astuple(x.fingerprint)),
+            }
+            for name, x in plan.metrics.items()
+        ],
+        "threshold": write(plan.choices.threshold),
+        "pos_label": write(plan.choices.pos_label),
+        "labels": write(plan.choices.labels),
+        "max_bins": max_bins,
+        "data": None,
+    }
+    if partial is not None:
+        statistics = plan.layout(partial.shape.form).statistics
+        header["data"] = {
+            "shape": fields(partial.shape),
+            "keys": write(partial.keys),
+            "n_rows": write(partial.n_rows),
+            "has_weight": partial.has_weight,
+            "states": [
+                {"key": statistic.key, "fields": fields(state)}
+                for statistic, state in zip(statistics, partial.states, strict=True)
+            ],
+        }
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, allow_nan=False))
+        for name, array in write.arrays.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _saved_metrics(
+    entries: list[dict[str, Any]], given: dict[str, Metric], source: str
+) -> dict[str, Metric]:
+    metrics = {}
+    for entry in entries:
+        name, custom = entry["name"], entry["custom"]
+        if custom is None:
+            metrics[name] = registry.metric(entry["metric"])
+            continue
+        saved = Fingerprint(custom[0], _read_value(custom[1], None))
+        candidates = [x for x in (given.get(name), *given.values()) if x is not None]
+        same = [x for x in candidates if x.fingerprint == saved]
+        if not same:
+            raise _Refused(
+                f"{source} uses your own metric {name!r}, and files hold no code; pass it, defined "
+                "as it was then, in Accumulator.load(path, metrics=[...])"
+            )
+        metrics[name] = same[0]
+    return metrics
+
+
+class _Refused(ValueError):
+    """The file is intact, but cannot be loaded here."""
+
+
+def _state(statistic: Statistic, fields: dict[str, Any]) -> State:
+    # NumPy's floats, unlike Python's, divide by zero as finishers expect.
+    state = statistic.state_type(
+        **{name: np.float64(x) if isinstance(x, float) else x for name, x in fields.items()}
+    )
+    if not isinstance(state, Columns):
+        return state
+    pieces = tuple(tuple(Scored(*piece) for piece in column) for column in state.pieces)
+    # Kernels do not check their indices, so what they will index by is checked here.
+    for piece in (piece for column in pieces for piece in column):
+        lengths = {x.shape for x in piece if x is not None}
+        groups = np.zeros(0) if piece.group is None else piece.group
+        if lengths != {(len(piece.score),)} or not np.isfinite(piece.score).all():
+            raise ValueError("a tally is malformed")
+        if groups.min(initial=0) < 0 or groups.max(initial=0) >= state.n_groups:
+            raise ValueError("a tally names a group that does not exist")
+    return state._replace(pieces=pieces)
+
+
+def _parse(archive: Any, given: dict[str, Metric], source: str) -> Loaded:
+    header = json.loads(archive.read(_HEADER)) if _HEADER in archive.namelist() else {}
+    if header.get("format") != FORMAT:
+        raise _Refused(f"{source} is not a saved fastmetrics accumulator")
+    if header["version"] > VERSION:
+        raise _Refused(
+            f"{source} has format version {header['version']}, newer than the version "
+            f"{VERSION} that this release reads; upgrade fastmetrics"
+        )
+
+    def read_array(name: str) -> Array:
+        with archive.open(name) as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            member.read()  # reaching the end verifies the checksum
+        return array
+
+    def read(value: Any) -> Any:
+        return _read_value(value, read_array)
+
+    choices = (read(header[name]) for name in ("threshold", "pos_label", "labels"))
+    plan = plan_for(_saved_metrics(header["metrics"], given, source), *choices)
+    if (data := header["data"]) is None:
+        return plan, header["max_bins"], None
+    shape = Shape(**{name: read(value) for name, value in data["shape"].items()})
+    shape = shape._replace(
+        binary_classes=frozenset(shape.binary_classes), classes_found=frozenset(shape.classes_found)
+    )
+    states = []
+    for statistic, saved in zip(plan.layout(shape.form).statistics, data["states"], strict=True):
+        if saved["key"] != statistic.key:
+            raise ValueError(f"it holds {saved['key']} where {statistic.key} belongs")
+        states.append(_state(statistic, {k: read(x) for k, x in saved["fields"].items()}))
+    partial = Partial(
+        shape, read(data["keys"]), read(data["n_rows"]), data["has_weight"], tuple(states)
+    )
+    return plan, header["max_bins"], partial
+
+
+def _read(file: IO[bytes], metrics: Metrics | None, source: str) -> Loaded:
+    import zipfile
+
+    given = {} if metrics is None else registry.named(metrics)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _parse(archive, given, source)
+    except _Refused as refusal:
+        raise ValueError(str(refusal)) from None
+    except MemoryError:
+        raise
+    except Exception as error:  # damage can surface as almost any error of zipfile, JSON or NumPy
+        raise ValueError(
+            f"{source} is truncated, damaged or not a saved fastmetrics accumulator ({error})"
+        ) from error
+
+
+def save(
+    path: str | os.PathLike[str], plan: Plan, max_bins: int | None, partial: Partial | None
+) -> None:
+    with replacing(path) as file:
+        _write(file, plan, max_bins, partial)
+
+
+def load(path: str | os.PathLike[str], metrics: Metrics | None) -> Loaded:
+    with open(path, "rb") as file:
+        return _read(file, metrics, os.fspath(path))

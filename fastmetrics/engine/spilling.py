@@ -1,0 +1,155 @@
+"""Exact metrics within a memory limit: tallies that outgrow it go to disk as sorted runs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.records import Array, Scored, Term
+from fastmetrics.definitions.metric import Filled
+from fastmetrics.engine.merging import Gathered
+from fastmetrics.engine.plan import Partial, Plan
+from fastmetrics.engine.sorted_runs import Slot, detach, finish_detached, group_numbers, renumbered
+from fastmetrics.statistics import ranges
+from fastmetrics.statistics.tally import class_weights, sweep_with
+
+# Peak bytes for each row that is held and swept, and for each row that is being made into a run.
+_BYTES_PER_HELD_ROW = 64
+_BYTES_PER_SORTED_ROW = 256
+_FEWEST_ROWS = 1 << 12
+_SAMPLES_PER_RUN = 1 << 13
+
+
+class _Run(NamedTuple):
+    """A sorted run in the spill file."""
+
+    fields: tuple[tuple[int, np.dtype[Any]] | None, ...]  # each one's offset and type
+    sample: ranges.RunSample
+    weights: Array
+    spill: int  # which spill's numbering its groups have
+
+
+class Spiller:
+    """Gathers one model's partials. Use it in a `with` block, which removes its temporary file.
+
+    The limit covers tallies, the only state that grows with the rows. Partials are not copied, so
+    their inputs must not change afterwards.
+    """
+
+    def __init__(self, plan: Plan, memory_limit: int, temp_dir: Any = None) -> None:
+        self._plan, self._gathered, self._temp_dir = plan, Gathered(plan), temp_dir
+        self._most_held = max(memory_limit // _BYTES_PER_HELD_ROW, _FEWEST_ROWS)
+        self._run_rows = max(memory_limit // _BYTES_PER_SORTED_ROW, _FEWEST_ROWS)
+        self._runs: dict[Slot, list[_Run]] = defaultdict(list)
+        self._keys: list[tuple[Array, ...] | None] = []
+        self._fixed_size = 0
+        self._file: IO[bytes] | None = None
+
+    def __enter__(self) -> Spiller:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def add(self, partial: Partial) -> None:
+        """Add a partial from `partial_of_batch`. Raises if it does not fit the earlier ones."""
+        self._gathered = self._gathered.plus(partial)
+        if self._gathered.size - self._fixed_size > self._most_held and self._plan.tallies(partial):
+            self._spill()
+
+    def finish(self) -> tuple[Partial, dict[str, Filled]]:
+        """The partial and the values that `results_of` takes."""
+        whole = self._spill() if self._runs else self._gathered.settled().merged
+        if whole is None:
+            raise ValueError("there are no rows to evaluate")
+        if not self._runs:
+            return whole, self._plan.finish(whole)
+        self._plan.check_complete(whole)
+        tallies = self._plan.tallies(whole)
+        numbers = [group_numbers(keys, whole) for keys in self._keys]
+        swept = {
+            slot: self._sweep(runs, tallies[slot[0]].terms, numbers, whole.n_groups)
+            for slot, runs in self._runs.items()
+        }
+        return whole, finish_detached(self._plan, whole, swept)
+
+    def _spill(self) -> Partial:
+        merged = self._gathered.settled().merged
+        assert merged is not None
+        whole, columns = detach(merged)
+        for slot, pieces in columns.items():
+            for some in _in_batches(pieces, self._run_rows):
+                self._runs[slot].append(self._written(some, whole.n_groups))
+        self._keys.append(whole.keys)
+        self._gathered = Gathered.of(self._plan, None, whole)
+        self._fixed_size = self._gathered.size
+        return whole
+
+    def _written(self, pieces: Sequence[Scored], n_groups: int) -> _Run:
+        if self._file is None:
+            import tempfile
+
+            self._file = tempfile.TemporaryFile(prefix="fastmetrics-", dir=self._temp_dir)  # noqa: SIM115
+        run, fields = ranges.sorted_run(pieces, n_groups), []
+        for values in run:
+            fields.append(None if values is None else (self._file.tell(), values.dtype))
+            if values is not None:
+                self._file.write(np.ascontiguousarray(values).data)
+        self._file.flush()
+        sample = ranges.sample_of(run, _SAMPLES_PER_RUN)
+        return _Run(tuple(fields), sample, class_weights([run], n_groups), len(self._keys))
+
+    def _read(self, field: tuple[int, np.dtype[Any]], rows: slice) -> Array:
+        assert self._file is not None
+        self._file.seek(field[0] + rows.start * field[1].itemsize)
+        return np.frombuffer(
+            self._file.read((rows.stop - rows.start) * field[1].itemsize), field[1]
+        )
+
+    def _slices(self, run: _Run, cuts: Array) -> list[slice]:
+        assert run.fields[0] is not None and self._file is not None
+        (offset, dtype), n_rows = run.fields[0], run.sample.n_rows
+        score = np.memmap(self._file, dtype, "r", offset, n_rows) if n_rows else np.zeros(0)
+        return ranges.slices_of(score, cuts)
+
+    def _sweep(
+        self, runs: list[_Run], terms: Sequence[Term], numbers: list[Array], n_groups: int
+    ) -> Any:
+        n_ranges = 2 * sum(run.sample.n_rows for run in runs) // self._most_held + 1
+        cuts = ranges.cuts_from([run.sample for run in runs], n_ranges)
+        above, totals = np.zeros((2, n_groups, 2))
+        for run in runs:
+            totals[numbers[run.spill]] += run.weights
+
+        def swept(parts: Sequence[slice]) -> Any:
+            pieces = [
+                renumbered(
+                    Scored._make(x and self._read(x, rows) for x in run.fields), numbers[run.spill]
+                )
+                for run, rows in zip(runs, parts, strict=True)
+            ]
+            values = sweep_with(pieces, terms, above, totals)
+            above[:] += class_weights(pieces, n_groups)
+            return values
+
+        each_range = zip(*(self._slices(run, cuts) for run in runs), strict=True)
+        return reduce(lambda a, b: ranges.added_up(terms, a, b), map(swept, each_range))
+
+
+def _in_batches(pieces: Sequence[Scored], size: int) -> Iterator[list[Scored]]:
+    batch: list[Scored] = []
+    n_rows = 0
+    for piece in pieces:
+        for start in range(0, max(len(piece.score), 1), size):
+            batch.append(piece.take(slice(start, start + size)))
+            n_rows += len(batch[-1].score)
+            if n_rows >= size:
+                yield batch
+                batch, n_rows = [], 0
+    if batch:
+        yield batch

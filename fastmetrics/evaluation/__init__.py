@@ -1,1 +1,0 @@
-"""Many metrics at once: plans, groups, accumulators, their file format and result tables."""

@@ -1,0 +1,86 @@
+"""Parquet and Arrow files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from fastmetrics.config import thread_count
+from fastmetrics.files.buffers import is_text
+from fastmetrics.files.shard import Piece, Shard
+from fastmetrics.files.sources import Source
+
+# Without a buffer size Parquet reads a row group whole, however large that is.
+_BUFFER_BYTES = 1 << 20
+
+
+def _row(start: int, row: int) -> str:
+    return f"row {start + row + 1}"
+
+
+class _Columnar(Shard):
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        with source.blamed(), source.open() as file:
+            schema = self._schema(file)
+        self.names = schema.names
+        self.types = [x.value_type if pa.types.is_dictionary(x) else x for x in schema.types]
+
+    def _schema(self, file: Any) -> Any:
+        raise NotImplementedError
+
+    def _batches(self, file: Any, places: list[int], n_rows: int) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
+        start = 0
+        with self.source.blamed(), self.source.open() as file:
+            for batch in self._batches(file, sorted(set(places)), n_rows):
+                for offset in range(0, len(batch), n_rows):
+                    columns = [batch.column(self.names[k]).slice(offset, n_rows) for k in places]
+                    yield Piece(columns, partial(_row, start + offset))
+                start += len(batch)
+
+
+class Parquet(_Columnar):
+    def _schema(self, file: Any) -> Any:
+        from pyarrow.parquet import ParquetFile
+
+        opened = ParquetFile(file)
+        self.n_rows = opened.metadata.num_rows
+        return opened.schema_arrow
+
+    def _batches(self, file: Any, places: list[int], n_rows: int) -> Iterator[Any]:
+        from pyarrow.parquet import ParquetFile
+
+        text = [self.names[k] for k in places if is_text(self.types[k])]
+        opened = ParquetFile(
+            file,
+            read_dictionary=text,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+        names = [self.names[k] for k in places]
+        return opened.iter_batches(n_rows, columns=names, use_threads=thread_count() > 1)
+
+
+class Arrow(_Columnar):
+    def _opened(self, file: Any, places: list[int] | None = None) -> Any:
+        options = pa.ipc.IpcReadOptions(included_fields=places, use_threads=thread_count() > 1)
+        opener = pa.ipc.open_file if self.source.format == "arrow" else pa.ipc.open_stream
+        return opener(file, options=options)
+
+    def _schema(self, file: Any) -> Any:
+        return self._opened(file).schema
+
+    def _batches(self, file: Any, places: list[int], n_rows: int) -> Iterator[Any]:
+        opened = batches = self._opened(file, places)
+        if self.source.format == "arrow":
+            batches = map(opened.get_batch, range(opened.num_record_batches))
+        for batch in batches:
+            batch.validate(full=True)  # the format has no checksums, and its buffers are trusted
+            yield batch

@@ -1,1 +1,0 @@
-"""Bridges to other software: files, Dask, scikit-learn, LightGBM and XGBoost."""

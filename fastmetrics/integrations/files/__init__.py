@@ -1,4 +1,0 @@
-"""Reading Parquet, Arrow and delimited text, for `evaluate_files` and the command line.
-
-Only `evaluate` may be imported without PyArrow.
-"""

@@ -1,0 +1,139 @@
+"""What `elastic_net_cv` returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends.records import Array
+from fastmetrics.inputs import options
+from fastmetrics.inputs.encoding import listed
+from fastmetrics.linear.problem import Path, probability
+from fastmetrics.results.tables import Column, Table, Tabular, cell_text
+from fastmetrics.validation.columns import check_finite
+from fastmetrics.validation.frames import as_matrix, column_names, take_columns
+
+RULES = ("min", "1se")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ElasticNetResult(Tabular):
+    """The cross-validated curve, and the model refitted on all rows. As a table, a row per alpha.
+
+    `mean` and `standard_error` are those of `metric` at each of the descending `alphas`; `scores`
+    and `converged` are (split, alpha). `coef` and `intercept`, in the units of `X`, are at `alpha`,
+    which `rule` chose. `split_coefs` and `split_intercepts` need `return_paths=True`.
+    """
+
+    alphas: Array
+    mean: Array
+    standard_error: Array
+    scores: Array
+    converged: Array
+    index_min: int
+    index_1se: int
+    metric: str
+    greater_is_better: bool
+    family: str
+    l1_ratio: float
+    rule: str
+    n_features: int
+    feature_names: list[Any] | None
+    classes: Array | None  # binomial: the negative class, then the positive
+    split_coefs: Array | None
+    split_intercepts: Array | None
+    _path: Path = field(kw_only=True)
+
+    def _index(self, rule: str | None) -> int:
+        rule = self.rule if rule is None else options.one_of("rule", rule, RULES)
+        return self.index_min if rule == "min" else self.index_1se
+
+    @cached_property
+    def _spread_out(self) -> tuple[Array, Array]:
+        return self._path.spread_out(self.n_features)
+
+    @property
+    def alpha_min(self) -> float:
+        """The penalty with the best mean score."""
+        return float(self.alphas[self.index_min])
+
+    @property
+    def alpha_1se(self) -> float:
+        """The largest penalty whose mean is within one standard error of the best."""
+        return float(self.alphas[self.index_1se])
+
+    @property
+    def alpha(self) -> float:
+        return float(self.alphas[self._index(None)])
+
+    @property
+    def coef_path(self) -> Array:
+        """The (alpha, feature) coefficients fitted on all rows."""
+        return self._spread_out[0]
+
+    @property
+    def intercept_path(self) -> Array:
+        return self._spread_out[1]
+
+    @property
+    def coef(self) -> Array:
+        return self.coef_path[self._index(None)]
+
+    @property
+    def intercept(self) -> float:
+        return float(self.intercept_path[self._index(None)])
+
+    @property
+    def n_nonzero(self) -> Array:
+        """How many coefficients are not zero at each alpha."""
+        return np.count_nonzero(self._path.coefs, axis=1)
+
+    @property
+    def n_splits(self) -> int:
+        return len(self.scores)
+
+    def predict(self, X: Any, *, rule: str | None = None) -> Array:
+        """The predicted values or, for the binomial family, the positive class's probabilities.
+
+        If the model was fitted on a data frame, a frame's columns are matched by name.
+        """
+        names = column_names(X)
+        if self.feature_names is not None and names is not None and names != self.feature_names:
+            place = {name: k for k, name in enumerate(names)}
+            if missing := [name for name in self.feature_names if name not in place]:
+                raise ValueError(f"X lacks columns that the model was fitted on: {listed(missing)}")
+            X = take_columns(X, np.array([place[name] for name in self.feature_names]))
+        values = as_matrix(X)
+        if values.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {values.shape[1]:,} columns, but the model has {self.n_features:,} features"
+            )
+        check_finite(values)
+        predictor = self._path.linear(values, self._index(rule))
+        return probability(predictor) if self.family == "binomial" else predictor
+
+    def columns(self) -> dict[str, Column]:
+        return {
+            "alpha": self.alphas,
+            "mean": self.mean,
+            "standard_error": self.standard_error,
+            "n_nonzero": self.n_nonzero,
+        }
+
+    def summary(self) -> Table:
+        """The rows of the two chosen penalties."""
+        chosen = [self.index_min, self.index_1se]
+        rows = {name: np.asarray(column)[chosen] for name, column in self.columns().items()}
+        return Table({"rule": list(RULES), "metric": [self.metric] * 2, **rows})
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.family} elastic net, l1_ratio {cell_text(self.l1_ratio)}: "
+            f"{len(self.alphas):,} alphas, {self.n_splits:,} splits\n{self.summary()!r}"
+        )
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

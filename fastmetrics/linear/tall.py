@@ -1,0 +1,117 @@
+"""Gaussian paths from the moments of the training rows, many splits at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array
+from fastmetrics.backends.vectorised.descent import Quadratics
+from fastmetrics.backends.vectorised.scatter import Scatter
+from fastmetrics.linear.problem import Path, Problem
+from fastmetrics.statistics.moments import Spread
+from fastmetrics.validation.columns import TOO_LARGE, nonzero, strongest
+from fastmetrics.validation.splits import Split
+
+# Squared errors from moments are trusted down to this share of the terms that cancel in them.
+_SMALLEST_SHARE = 1e-5
+
+
+def suits(problem: Problem) -> bool:
+    """Whether the products of all pairs of columns are worth having."""
+    n_rows, n_features = problem.X.shape
+    most = 2048 if problem.screen is None else max(4 * problem.screen, 256)
+    return not problem.binomial and n_features <= min(n_rows // 2, most, 2048)
+
+
+def _finite(sides: Scatter) -> Scatter:
+    if not np.isfinite(sides.products).all():
+        raise ValueError(TOO_LARGE)
+    return sides
+
+
+def of_all_rows(problem: Problem) -> Scatter:
+    X, y, w = problem[:3]
+    return _finite(backend().split_scatter(X, y, w, np.zeros((1, len(y)), bool))).at(np.s_[:, 0])
+
+
+def of_splits(problem: Problem, splits: Sequence[Split]) -> tuple[Scatter, Scatter]:
+    """The moments of the training rows and of the test rows."""
+    X, y, w = problem[:3]
+    if all(split.mask is not None for split in splits):
+        sides = backend().split_scatter(X, y, w, np.array([split.mask for split in splits]))
+    else:
+        parts = []
+        for split in splits:
+            rows = np.concatenate([split.train, split.test])
+            mask = np.arange(len(rows))[None] >= split.n_train
+            parts.append(
+                backend().split_scatter(X[rows], y[rows], w if w is None else w[rows], mask)
+            )
+        sides = Scatter(*map(np.concatenate, zip(*parts, strict=True)))
+    return _finite(sides).at(np.s_[:, 0]), sides.at(np.s_[:, 1])
+
+
+def covariances(train: Scatter) -> tuple[Array, Array]:
+    """Of the features and then y, with their standard deviations."""
+    covariance = train.products / train.weight[:, None, None]
+    return covariance, np.sqrt(_diagonal(covariance))
+
+
+class Paths(NamedTuple):
+    train: Scatter
+    coefs: Array  # (split, alpha, feature)
+    converged: Array
+
+    def path(self, k: int) -> Path:
+        pivot, offset, coefs = self.train.pivot[k], self.train.offset[k], self.coefs[k]
+        centre = pivot + offset
+        lost = (centre - pivot) - offset  # in rounding the means
+        levels = centre[-1] + (coefs @ lost[:-1] - lost[-1])
+        return Path(np.arange(coefs.shape[1]), centre[:-1], coefs, levels, self.converged[k])
+
+    def errors(self, test: Scatter, n_rows: Array) -> tuple[Spread, Spread, Array]:
+        """The (split, alpha) moments of test truths and errors, and which splits are exact."""
+        products, coefs = test.products, self.coefs
+        weight, y_squares = test.weight[:, None], products[:, -1:, -1]
+        slopes = coefs @ products[:, :-1, :-1]
+        slopes -= 2 * products[:, -1:, :-1]
+        squares = y_squares + np.einsum("baj,baj->ba", slopes, coefs)
+        shift = (test.pivot - self.train.pivot) + (test.offset - self.train.offset)
+        bias = shift[:, -1:] - (coefs @ shift[:, :-1, None])[..., 0]
+        terms = (
+            y_squares + (np.square(coefs, out=slopes) @ _diagonal(products)[:, :-1, None])[..., 0]
+        )
+        exact = (squares >= _SMALLEST_SHARE * terms).all(axis=1) & (test.weight > 0)
+        count, weight, y_mean, y_squares, zero, total = np.broadcast_arrays(
+            n_rows[:, None],
+            weight,
+            test.pivot[:, -1:] + test.offset[:, -1:],
+            y_squares,
+            0.0,
+            squares + weight * bias * bias,
+        )
+        truths = Spread(count, weight, y_mean, zero, y_squares, total)
+        return truths, Spread(count, weight, bias, zero, squares, total), exact
+
+
+def _diagonal(matrices: Array) -> Array:
+    return np.einsum("bjj->bj", matrices)
+
+
+def fit(problem: Problem, train: Scatter, alphas: Array) -> Paths:
+    covariance, deviation = covariances(train)
+    linear = covariance[:, -1, :-1]
+    if problem.screen is not None:  # a column of zeros never enters
+        kept = np.zeros(deviation.shape)
+        np.put_along_axis(kept, strongest(linear, deviation[:, :-1], problem.screen), 1.0, axis=1)
+        linear = linear * kept[:, :-1]
+        covariance *= kept[:, None] * kept[..., None]
+    tol = problem.tol * nonzero(deviation[:, -1])
+    quadratics = Quadratics(covariance, linear, *problem.penalties(deviation[:, :-1]), tol)
+    return Paths(
+        train, *backend().descend(quadratics, alphas, np.zeros(linear.shape), problem.max_iter)
+    )

@@ -1,0 +1,1 @@
+"""Results with named axes, estimates and tables."""
