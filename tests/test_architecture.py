@@ -50,6 +50,6 @@ def test_layers(path):
         if package == "fastmetrics":
             assert rest and rest[0] in allowed
         if package in ("numba", "llvmlite"):
-            assert parts[:2] == ("backends", "compiled")
+            assert parts[:-1] in [("backends", "compiled"), ("linear", "kernels", "compiled")]
         if package == "sklearn":
             assert parts[0] in ("validation", "linear", "adapters")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks
-from fastmetrics.backends.vectorised.descent import Quadratics, violation
+from fastmetrics.linear.kernels import kernels
+from fastmetrics.linear.kernels.vectorised.descent import Quadratics, violation
 
 _BLOCK = 1 << 16  # values at a time, so that their scaled copy stays in cache
 
@@ -86,7 +86,7 @@ class Curvature:
         else:
             linear = slope + self._gram[0, :size, :size] @ coef
             model = Quadratics(self._gram, linear[None], l1[None], l2[None], np.array([tol]))
-            found = backend().descend(model, np.array([alpha]), coef[None], max_iter)
+            found = kernels().descend(model, np.array([alpha]), coef[None], max_iter)
             best, reached = found[0][0, 0], bool(found[1][0, 0])
         return best, level_slope / self.total - self.mean @ (best - coef), reached
 

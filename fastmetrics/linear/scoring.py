@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.vectorised.scatter import Scatter
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.definitions.regression import OF_ERRORS, OF_TRUTHS, SQUARED
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.groups import Groups
+from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.problem import Path, Problem, probability
 from fastmetrics.linear.tall import Paths
 from fastmetrics.statistics.sums import Total
@@ -58,7 +58,7 @@ def from_rows(plan: Plan, problem: Problem, path: Path, rows: Array) -> Filled:
 
 
 def from_moments(
-    plan: Plan, problem: Problem, paths: Paths, test: Scatter, splits: Sequence[Split]
+    plan: Plan, problem: Problem, paths: Paths, test: CrossProducts, splits: Sequence[Split]
 ) -> Filled:
     """The (split, alpha) scores, without reading the test rows again where their moments serve."""
     layout, shape = plan.layout("vector"), paths.converged.shape

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.vectorised.descent import Quadratics
-from fastmetrics.backends.vectorised.scatter import Scatter
+from fastmetrics.linear.kernels import kernels
+from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
+from fastmetrics.linear.kernels.vectorised.descent import Quadratics
 from fastmetrics.linear.problem import Path, Problem
 from fastmetrics.statistics.moments import Spread
 from fastmetrics.validation.columns import TOO_LARGE, nonzero, strongest
@@ -27,42 +27,42 @@ def suits(problem: Problem) -> bool:
     return not problem.binomial and n_features <= min(n_rows // 2, most, 2048)
 
 
-def _finite(sides: Scatter) -> Scatter:
+def _finite(sides: CrossProducts) -> CrossProducts:
     if not np.isfinite(sides.products).all():
         raise ValueError(TOO_LARGE)
     return sides
 
 
-def of_all_rows(problem: Problem) -> Scatter:
+def of_all_rows(problem: Problem) -> CrossProducts:
     X, y, w = problem[:3]
-    return _finite(backend().split_scatter(X, y, w, np.zeros((1, len(y)), bool))).at(np.s_[:, 0])
+    return _finite(kernels().split_products(X, y, w, np.zeros((1, len(y)), bool))).at(np.s_[:, 0])
 
 
-def of_splits(problem: Problem, splits: Sequence[Split]) -> tuple[Scatter, Scatter]:
+def of_splits(problem: Problem, splits: Sequence[Split]) -> tuple[CrossProducts, CrossProducts]:
     """The moments of the training rows and of the test rows."""
     X, y, w = problem[:3]
     if all(split.mask is not None for split in splits):
-        sides = backend().split_scatter(X, y, w, np.array([split.mask for split in splits]))
+        sides = kernels().split_products(X, y, w, np.array([split.mask for split in splits]))
     else:
         parts = []
         for split in splits:
             rows = np.concatenate([split.train, split.test])
             mask = np.arange(len(rows))[None] >= split.n_train
             parts.append(
-                backend().split_scatter(X[rows], y[rows], w if w is None else w[rows], mask)
+                kernels().split_products(X[rows], y[rows], w if w is None else w[rows], mask)
             )
-        sides = Scatter(*map(np.concatenate, zip(*parts, strict=True)))
+        sides = CrossProducts(*map(np.concatenate, zip(*parts, strict=True)))
     return _finite(sides).at(np.s_[:, 0]), sides.at(np.s_[:, 1])
 
 
-def covariances(train: Scatter) -> tuple[Array, Array]:
+def covariances(train: CrossProducts) -> tuple[Array, Array]:
     """Of the features and then y, with their standard deviations."""
     covariance = train.products / train.weight[:, None, None]
     return covariance, np.sqrt(_diagonal(covariance))
 
 
 class Paths(NamedTuple):
-    train: Scatter
+    train: CrossProducts
     coefs: Array  # (split, alpha, feature)
     converged: Array
 
@@ -73,7 +73,7 @@ class Paths(NamedTuple):
         levels = centre[-1] + (coefs @ lost[:-1] - lost[-1])
         return Path(np.arange(coefs.shape[1]), centre[:-1], coefs, levels, self.converged[k])
 
-    def errors(self, test: Scatter, n_rows: Array) -> tuple[Spread, Spread, Array]:
+    def errors(self, test: CrossProducts, n_rows: Array) -> tuple[Spread, Spread, Array]:
         """The (split, alpha) moments of test truths and errors, and which splits are exact."""
         products, coefs = test.products, self.coefs
         weight, y_squares = test.weight[:, None], products[:, -1:, -1]
@@ -102,7 +102,7 @@ def _diagonal(matrices: Array) -> Array:
     return np.einsum("bjj->bj", matrices)
 
 
-def fit(problem: Problem, train: Scatter, alphas: Array) -> Paths:
+def fit(problem: Problem, train: CrossProducts, alphas: Array) -> Paths:
     covariance, deviation = covariances(train)
     linear = covariance[:, -1, :-1]
     if problem.screen is not None:  # a column of zeros never enters
@@ -113,5 +113,5 @@ def fit(problem: Problem, train: Scatter, alphas: Array) -> Paths:
     tol = problem.tol * nonzero(deviation[:, -1])
     quadratics = Quadratics(covariance, linear, *problem.penalties(deviation[:, :-1]), tol)
     return Paths(
-        train, *backend().descend(quadratics, alphas, np.zeros(linear.shape), problem.max_iter)
+        train, *kernels().descend(quadratics, alphas, np.zeros(linear.shape), problem.max_iter)
     )

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.vectorised.descent import violation
 from fastmetrics.linear.curvature import Curvature
+from fastmetrics.linear.kernels import kernels
+from fastmetrics.linear.kernels.vectorised.descent import violation
 from fastmetrics.linear.problem import Path, Problem
 from fastmetrics.validation.columns import centre, nonzero, strongest, weighted_rows
 
@@ -135,7 +135,7 @@ class _Binomial(_Solver):
     def _at(self, coef: Array, level: float) -> _Point:
         columns, residual = self.data.columns[: self.size], np.empty(len(self.signs))
         given = columns, self.signs, self.data.shares, coef, level, residual
-        loss, slope = backend().logistic_pass(*given)
+        loss, slope = kernels().logistic_pass(*given)
         return _Point(coef, level, loss, slope, residual)
 
     def _move_if_no_worse(self, point: _Point, alpha: float) -> bool:

@@ -11,7 +11,7 @@ from sklearn.linear_model import ElasticNetCV, LinearRegression, LogisticRegress
 from sklearn.model_selection import TimeSeriesSplit
 
 import fastmetrics as fm
-from fastmetrics.backends import backend as primitives
+from fastmetrics.linear.kernels import kernels
 
 pytestmark = pytest.mark.usefixtures("backend")
 FOLDS = fm.KFold(3, rng=0)
@@ -323,12 +323,12 @@ def test_threads_and_back_ends_agree(family, shape):
 
 @pytest.mark.parametrize("n_splits", [1, 3, 11])
 @pytest.mark.parametrize("n_rows", [5, 700, 40_000])
-def test_split_scatter(n_rows, n_splits):
+def test_split_products(n_rows, n_splits):
     rng = np.random.default_rng(0)
     values, w = rng.normal(size=(n_rows, 5)), rng.integers(0, 3, n_rows) * 0.7
     masks = rng.random((n_splits, n_rows)) < 0.3
     masks[0] = False
-    found = primitives().split_scatter(values[:, :-1], values[:, -1], w, masks)
+    found = kernels().split_products(values[:, :-1], values[:, -1], w, masks)
     for index in np.ndindex(n_splits, 2):
         weights, side = w * (masks[index[0]] == index[1]), found.at(index)
         mean = weights @ values / (weights.sum() or 1)

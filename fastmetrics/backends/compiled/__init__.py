@@ -1,6 +1,5 @@
 """The primitives as Numba kernels. Each is documented beside its twin in `vectorised`."""
 
-from fastmetrics.backends.compiled.descent import descend, logistic_pass
 from fastmetrics.backends.compiled.draws import draw_counts
 from fastmetrics.backends.compiled.influence import auc_influence, precision_influence
 from fastmetrics.backends.compiled.labels import (
@@ -19,7 +18,6 @@ from fastmetrics.backends.compiled.resamples import (
     running_weights,
 )
 from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows
-from fastmetrics.backends.compiled.scatter import split_scatter
 from fastmetrics.backends.compiled.sorting import ascending
 from fastmetrics.backends.compiled.sums import (
     as_term,

@@ -64,6 +64,8 @@ def _source_digest(file: str) -> str:
     """Covers `file` and the whole back end, as Numba's own stamp misses edits to a callee."""
     here = Path(__file__).parent
     sources = [Path(file), *sorted(here.parent.glob("*.py")), *sorted(here.glob("*.py"))]
+    if (folder := Path(file).parent).name == "compiled":  # kernels call their neighbours
+        sources += sorted(folder.glob("*.py"))
     return _digest([hashlib.sha256(source.read_bytes()).digest() for source in sources])
 
 

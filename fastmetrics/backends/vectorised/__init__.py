@@ -1,6 +1,5 @@
 """The primitives in NumPy: the specification that the compiled ones are checked against."""
 
-from fastmetrics.backends.vectorised.descent import descend, logistic_pass
 from fastmetrics.backends.vectorised.labels import (
     bin_of,
     count_binary,
@@ -18,7 +17,6 @@ from fastmetrics.backends.vectorised.resamples import (
     running_weights,
 )
 from fastmetrics.backends.vectorised.rowwise import discounted_gain, fold_rows
-from fastmetrics.backends.vectorised.scatter import split_scatter
 from fastmetrics.backends.vectorised.sums import (
     as_term,
     centred_sums,

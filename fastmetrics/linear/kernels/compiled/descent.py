@@ -1,4 +1,4 @@
-"""Coordinate descent that turns to Newton steps where it would be slow, and the logistic pass."""
+"""Coordinate descent that turns to Newton steps where it would be slow."""
 
 from __future__ import annotations
 
@@ -7,17 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.cholesky import PIVOT, SPARE_ROWS, append, remove, solve_lower
-from fastmetrics.backends.compiled.intrinsics import add, choose, exp, larger, log1p, unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, larger, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
-from fastmetrics.backends.compiled.products import add_product
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.vectorised.descent import Quadratics
+from fastmetrics.linear.kernels.compiled.cholesky import (
+    PIVOT,
+    SPARE_ROWS,
+    append,
+    remove,
+    solve_lower,
+)
+from fastmetrics.linear.kernels.compiled.dot_product import add_product
+from fastmetrics.linear.kernels.vectorised.descent import DAMPING, Quadratics
 
 # Work is counted in multiplications. Starting a loop costs about as much as this many.
 _LOOP = 40
 _WORK_PER_CALL = 1 << 26
-_TILE = 512
 
 
 @inlined
@@ -105,6 +110,7 @@ def _descend(
     tols: Array,
     alphas: Array,
     max_iter: int,
+    damping: float,
     current: Out,
     lower: Out,
     members: Out,
@@ -146,7 +152,8 @@ def _descend(
             for j in range(k):
                 if coef[j] != 0 and not factored[j] and work < _WORK_PER_CALL:
                     factored[j] = 1.0
-                    append(lower, members, size, spare, gram[j], j, gram[j, j] + alpha * l2[j])
+                    diagonal = gram[j, j] + alpha * l2[j]
+                    append(lower, members, size, spare, gram[j], j, diagonal, damping)
                     size, work = size + 1, work + size * (size // 2 + _LOOP)
             if work < _WORK_PER_CALL:
                 newton = _newton_step(
@@ -188,57 +195,9 @@ def descend(
 ) -> tuple[Array, Array]:
     (count, k), steps = start.shape, len(alphas)
     out = np.empty((count, steps, k)), np.empty((count, steps), bool)
-    given = *map(doubles, (*problems, alphas)), max_iter, np.array(start, order="C")
+    given = *map(doubles, (*problems, alphas)), max_iter, DAMPING, np.array(start, order="C")
     factor = np.empty((k, k)), np.empty(k, np.int64), np.empty((SPARE_ROWS, k))
     arguments: list[Any] = [*given, *factor, np.empty((4, k)), np.array([0, -1, 0, 0, 0, 0]), *out]
     while not _descend(*arguments):
         pass
     return out
-
-
-@kernel
-def _logistic_pass(
-    columns: Array,
-    signs: Array,
-    shares: Array,
-    coef: Array,
-    intercept: float,
-    start: int,
-    stop: int,
-    residual: Out,
-    slope: Out,
-) -> float:
-    loss = 0.0
-    for tile in range(start, stop, _TILE):  # a tile is still in cache for its second reading
-        first, last = unsigned(tile), unsigned(min(tile + _TILE, stop))
-        for i in range(first, last):
-            residual[i] = intercept
-        for j in range(len(coef)):
-            weight = coef[j]
-            if weight != 0:
-                for i in range(first, last):
-                    residual[i] = add_product(residual[i], weight, columns[j, i])
-        part = 0.0
-        for i in range(first, last):
-            margin = signs[i] * residual[i]
-            odds = exp(-abs(margin))
-            residual[i] = choose(margin > 0, odds, 1.0) * signs[i] * shares[i] / (1 + odds)
-            part = add(part, shares[i] * (log1p(odds) - choose(margin > 0, 0.0, margin)))
-        loss += part
-        for j in range(len(coef)):
-            part = 0.0
-            for i in range(first, last):
-                part = add_product(part, columns[j, i], residual[i])
-            slope[j] += part
-    return loss
-
-
-def logistic_pass(
-    columns: Array, signs: Array, shares: Array, coef: Array, intercept: float, residual: Array
-) -> tuple[float, Array]:
-    given = doubles(columns), signs, shares, doubles(coef), intercept
-    slope, loss, n_rows = np.zeros(len(coef)), 0.0, len(signs)
-    step = max(_WORK_PER_CALL // (4 * _TILE * (len(coef) + _LOOP)), 1) * _TILE
-    for start in range(0, n_rows, step):
-        loss += _logistic_pass(*given, start, min(start + step, n_rows), residual, slope)
-    return loss, slope

@@ -9,9 +9,8 @@ import math
 
 from fastmetrics.backends.compiled.intrinsics import unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined
-from fastmetrics.backends.compiled.products import add_product
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.vectorised.descent import DAMPING
+from fastmetrics.linear.kernels.compiled.dot_product import add_product
 
 # The reciprocals of the diagonal, and the rotations of a removal.
 PIVOT, _COSINE, _SINE = range(3)
@@ -29,7 +28,14 @@ def solve_lower(lower: Array, size: int, spare: Array, target: Out) -> None:
 
 @inlined
 def append(
-    lower: Out, members: Out, size: int, spare: Out, products: Array, new: int, diagonal: float
+    lower: Out,
+    members: Out,
+    size: int,
+    spare: Out,
+    products: Array,
+    new: int,
+    diagonal: float,
+    damping: float,
 ) -> None:
     """Add the member `new`, given its row of the matrix."""
     row, left = lower[size], diagonal
@@ -38,7 +44,7 @@ def append(
     solve_lower(lower, size, spare, row)
     for i in range(unsigned(size)):
         left = add_product(left, -row[i], row[i])
-    row[size] = math.sqrt(max(left, 0.0) + DAMPING * diagonal)
+    row[size] = math.sqrt(max(left, 0.0) + damping * diagonal)
     members[size], spare[PIVOT, size] = new, 1 / row[size]
 
 

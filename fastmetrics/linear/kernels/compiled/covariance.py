@@ -14,9 +14,9 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import add, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, kernel
-from fastmetrics.backends.compiled.products import add_product
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.vectorised.scatter import Scatter
+from fastmetrics.linear.kernels.compiled.dot_product import add_product
+from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 
 _TILE = 256
 _PRODUCTS_PER_CALL = 1 << 28
@@ -95,11 +95,13 @@ def _add_rows(
                     products[cell, j + unsigned(m // 3), k + unsigned(m % 3)] += sums[m]
 
 
-def _cells(X: Array, y: Array, w: Any, rows: Array, ends: Array) -> Scatter:
+def _cells(X: Array, y: Array, w: Any, rows: Array, ends: Array) -> CrossProducts:
     """The moments of consecutive runs of `rows`. The products are padded, and not yet mirrored."""
     width = X.shape[1] + 1
     padded = -(-width // 3) * 3
-    out = Scatter.zeros(ends.shape, width)._replace(products=np.zeros((len(ends), padded, padded)))
+    out = CrossProducts.zeros(ends.shape, width)._replace(
+        products=np.zeros((len(ends), padded, padded))
+    )
     # Rows start on cache lines, and are not a power of two apart.
     space = np.zeros((padded + 2) * (_TILE + 8) + 8)
     space = space[-space.ctypes.data % 64 // 8 :][: (padded + 2) * (_TILE + 8)]
@@ -119,7 +121,7 @@ def _mirrored(products: Array, width: int) -> Array:
     return np.where(np.tri(width, dtype=bool), lower, lower.swapaxes(-1, -2))
 
 
-def _pooled(cells: Scatter, members: Array) -> Scatter:
+def _pooled(cells: CrossProducts, members: Array) -> CrossProducts:
     """The moments of each union of cells. `members` is (union, cell) booleans."""
     weights, first = members * cells.weight, members.argmax(axis=1)
     weight = weights.sum(axis=1)
@@ -130,10 +132,10 @@ def _pooled(cells: Scatter, members: Array) -> Scatter:
     means *= np.sqrt(weights)[..., None]
     within = np.tensordot(members.astype(float), cells.products, 1)
     between = means.swapaxes(1, 2) @ means
-    return Scatter(weight, pivot, offset, _mirrored(within, pivot.shape[1]) + between)
+    return CrossProducts(weight, pivot, offset, _mirrored(within, pivot.shape[1]) + between)
 
 
-def _bundle(X: Array, y: Array, w: Any, masks: Array, counted: Any) -> Scatter:
+def _bundle(X: Array, y: Array, w: Any, masks: Array, counted: Any) -> CrossProducts:
     code = np.zeros(masks.shape[1], np.uint8)
     for bit, mask in enumerate(masks):
         code += mask.view(np.uint8) * np.uint8(1 << bit)
@@ -144,7 +146,7 @@ def _bundle(X: Array, y: Array, w: Any, masks: Array, counted: Any) -> Scatter:
     return _pooled(cells, (bits == np.arange(2)[:, None]).reshape(-1, len(used)))
 
 
-def _one_by_one(X: Array, y: Array, w: Any, masks: Array, counted: Any) -> Scatter:
+def _one_by_one(X: Array, y: Array, w: Any, masks: Array, counted: Any) -> CrossProducts:
     order, n_rows = np.argsort(masks, axis=1, kind="stable").ravel(), masks.shape[1]
     ends = np.repeat(np.arange(1, len(masks) + 1) * n_rows, 2)
     ends[::2] -= masks.sum(axis=1)
@@ -152,7 +154,7 @@ def _one_by_one(X: Array, y: Array, w: Any, masks: Array, counted: Any) -> Scatt
     return cells._replace(products=_mirrored(cells.products, X.shape[1] + 1))
 
 
-def split_scatter(X: Array, y: Array, w: Array | None, masks: Array) -> Scatter:
+def split_products(X: Array, y: Array, w: Array | None, masks: Array) -> CrossProducts:
     X, y, w, counted = doubles(X), doubles(y), doubles(w), None
     if w is not None and not w.all():
         counted = np.flatnonzero(w)
@@ -168,5 +170,5 @@ def split_scatter(X: Array, y: Array, w: Array | None, masks: Array) -> Scatter:
         else:
             starts = range(0, len(masks), size)
             parts = [_bundle(X, y, w, masks[k : k + size], counted) for k in starts]
-            sides = Scatter(*map(np.concatenate, zip(*parts, strict=True)))
-    return Scatter(*(field.reshape(len(masks), 2, *field.shape[1:]) for field in sides))
+            sides = CrossProducts(*map(np.concatenate, zip(*parts, strict=True)))
+    return CrossProducts(*(field.reshape(len(masks), 2, *field.shape[1:]) for field in sides))

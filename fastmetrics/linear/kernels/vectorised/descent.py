@@ -1,4 +1,4 @@
-"""Minimising penalised quadratics, and the logistic loss that they stand in for."""
+"""Minimising penalised quadratics."""
 
 from __future__ import annotations
 
@@ -83,16 +83,3 @@ def _minimise_with_signs(
         signs[block] = sign * ~stopped
         slope[block] *= 1 - length
         live = live[stopped.any(axis=1) & signs[live].any(axis=1)]
-
-
-def logistic_pass(
-    columns: Array, signs: Array, shares: Array, coef: Array, intercept: float, residual: Array
-) -> tuple[float, Array]:
-    """The weighted log loss of (column, row) features, and its downhill slope in each coefficient.
-
-    `signs` is 1 for positive rows and -1 for the rest. `residual` receives share * (y - p).
-    """
-    margin = signs * (coef @ columns + intercept)
-    odds = np.exp(-np.abs(margin))
-    np.divide(np.where(margin > 0, odds, 1.0) * signs * shares, 1 + odds, out=residual)
-    return float(shares @ (np.log1p(odds) - np.minimum(margin, 0.0))), columns @ residual

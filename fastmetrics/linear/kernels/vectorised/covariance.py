@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.backends.records import Array
 
 
-class Scatter(NamedTuple):
+class CrossProducts(NamedTuple):
     """Weighted moments of sets of rows, along any leading axes. A set without weight is all zero.
 
     The mean is `pivot + offset`, where the pivot is one of the set's own rows. So the mean is never
@@ -22,19 +22,19 @@ class Scatter(NamedTuple):
     products: Array
 
     @classmethod
-    def zeros(cls, shape: tuple[int, ...], width: int) -> Scatter:
+    def zeros(cls, shape: tuple[int, ...], width: int) -> CrossProducts:
         return cls(*(np.zeros(shape + (width,) * rank) for rank in (0, 1, 1, 2)))
 
-    def at(self, index: Any) -> Scatter:
-        return Scatter(*(field[index] for field in self))
+    def at(self, index: Any) -> CrossProducts:
+        return CrossProducts(*(field[index] for field in self))
 
 
-def split_scatter(X: Array, y: Array, w: Array | None, masks: Array) -> Scatter:
+def split_products(X: Array, y: Array, w: Array | None, masks: Array) -> CrossProducts:
     """The moments of the columns of `X` and then `y`, by split and side: unmasked, then masked.
 
     No bit of one side's moments depends on the values in the other side's rows.
     """
-    out = Scatter.zeros((len(masks), 2), X.shape[1] + 1)
+    out = CrossProducts.zeros((len(masks), 2), X.shape[1] + 1)
     data = np.column_stack([X, y])
     for split, side in np.ndindex(out.weight.shape):
         chosen = masks[split] == side

@@ -1,0 +1,23 @@
+"""The inner loops of the linear models, twice over: `compiled` (Numba) and `vectorised` (NumPy)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fastmetrics.backends import backend
+from fastmetrics.config import get_config
+
+if TYPE_CHECKING:
+    from types import ModuleType
+
+
+def kernels() -> ModuleType:
+    """The twin that goes with the back end in use."""
+    backend()  # finds out whether Numba works
+    if get_config()["backend"] == "numpy":
+        from fastmetrics.linear.kernels import vectorised
+
+        return vectorised
+    from fastmetrics.linear.kernels import compiled
+
+    return compiled
