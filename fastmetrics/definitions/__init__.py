@@ -1,1 +1,12 @@
-"""Every metric, by family: its terms, its finishers and its name."""
+"""Every built-in metric, by family: terms, finishers and names. Importing this registers them."""
+
+from fastmetrics.definitions import (  # noqa: F401
+    calibration,
+    counts,
+    deviance,
+    margins,
+    probability,
+    ranking,
+    regression,
+    retrieval,
+)

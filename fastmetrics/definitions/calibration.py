@@ -2,111 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions.metric import UNIT, Metric, Recipe
 from fastmetrics.definitions.registry import parameterised
 from fastmetrics.inputs import options
-from fastmetrics.inputs.arrays import as_numbers, as_vector
-from fastmetrics.inputs.domains import PROBABILITY
-from fastmetrics.inputs.labels import as_labels, positive_class
-from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
 from fastmetrics.statistics.calibration import Bins, BinSums
-from fastmetrics.statistics.quantiles import quantile, quantile_terms
-from fastmetrics.statistics.tally import TRUTHS, Tally
 
 MAX_BINS = 1_000_000
 
 
-def _even_edges(n_bins: int) -> Array:
+def even_edges(n_bins: int) -> Array:
     return np.linspace(0, 1, options.whole("n_bins", n_bins, 1, MAX_BINS) + 1)[1:-1]
 
 
-def _calibration_error(bins: BinSums) -> Numeric:
+def calibration_error(bins: BinSums) -> Numeric:
     return abs(bins.outcome - bins.probability).sum(axis=-1) / bins.weight.sum(axis=-1)
 
 
 @parameterised("ece")
 def _ece_metric(n_bins: int = 10) -> Metric:
-    edges = tuple(_even_edges(n_bins).tolist())
-    one, top = (Recipe((Bins(edges, view),), _calibration_error) for view in ("binary", "columns"))
+    edges = tuple(even_edges(n_bins).tolist())
+    one, top = (Recipe((Bins(edges, view),), calibration_error) for view in ("binary", "columns"))
     return Metric("ece", "probabilities", False, UNIT, one, top)
-
-
-def _quantile_edges(rows: Rows, shares: Array) -> Array:
-    PROBABILITY.check(rows.p, "y_prob")
-    if rows.w is None:
-        ordered = backend().ascending(rows.p).astype(np.float64)
-        position = shares * (len(ordered) - 1)
-        below = position.astype(int)
-        above = ordered[np.minimum(below + 1, len(ordered) - 1)]
-        return ordered[below] + (position - below) * (above - ordered[below])
-    tally = Tally(
-        TRUTHS, tuple(term for share in shares.tolist() for term in quantile_terms(share))
-    )
-    swept = tally.summarise(tally.of(Rows(rows.p, rows.p, rows.w)))
-    return np.array([quantile(swept, share) for share in shares.tolist()])
-
-
-def _binned(
-    y_true: Any, p: Array, pos_label: Any, n_bins: int, strategy: str, w: Any, labels: Any = None
-) -> BinSums:
-    positive, edges = options.label("pos_label", pos_label), _even_edges(n_bins)
-    if p.ndim > 1:
-        rows = column_rows(as_labels(y_true, "y_true"), p, as_weights(w), "y_prob", labels)
-    else:
-        rows = binary_rows(
-            y_true, p, as_weights(w), "y_prob", lambda x: positive_class(x, positive)
-        )
-    if options.one_of("strategy", strategy, ("uniform", "quantile")) == "quantile":
-        edges = _quantile_edges(rows, edges)
-    return Bins(tuple(edges.tolist())).of(rows)
-
-
-def calibration_curve(
-    y_true: ArrayLike,
-    y_prob: ArrayLike,
-    *,
-    pos_label: Any = None,
-    n_bins: int = 5,
-    strategy: str = "uniform",
-    sample_weight: ArrayLike | None = None,
-) -> tuple[Array, Array]:
-    """The share of positives, and the mean probability, in each bin that is not empty.
-
-    Bins have equal width ("uniform") or equal weight ("quantile").
-
-    >>> fm.calibration_curve([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
-    (array([0.5, 1. ]), array([0.25, 0.75]))
-    """
-    bins = _binned(y_true, as_vector(y_prob, "y_prob"), pos_label, n_bins, strategy, sample_weight)
-    used = bins.weight > 0
-    return bins.outcome[used] / bins.weight[used], bins.probability[used] / bins.weight[used]
-
-
-def ece(
-    y_true: ArrayLike,
-    y_prob: ArrayLike,
-    *,
-    pos_label: Any = None,
-    n_bins: int = 10,
-    sample_weight: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-) -> float:
-    """Expected calibration error: the weighted mean, over even bins, of |share - probability|.
-
-    With a column for each of three or more classes, each row's most probable class is judged.
-
-    >>> fm.ece([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75])
-    0.25
-    """
-    p = as_numbers(y_prob, "y_prob")
-    if p.shape[1:] == (2,):
-        raise ValueError("y_prob has two columns; pass the positive one alone, y_prob[:, 1]")
-    bins = _binned(y_true, p, pos_label, n_bins, "uniform", sample_weight, labels)
-    return float(_calibration_error(bins))

@@ -12,6 +12,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.elementwise import unit_of
 from fastmetrics.backends.records import Array, Numeric, Term
+from fastmetrics.definitions.averages import AVERAGES, class_mean
 from fastmetrics.definitions.metric import (
     FROM_ZERO,
     SIGNED_UNIT,
@@ -24,14 +25,13 @@ from fastmetrics.definitions.metric import (
 from fastmetrics.definitions.registry import alias, parameterised, register
 from fastmetrics.inputs import options
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.statistics.counts import ClassCounts, ClassTable, Confusion, Table, outcomes
+from fastmetrics.statistics.counts import ClassCounts, ClassTable, Confusion, PairWeights, outcomes
 from fastmetrics.statistics.sums import RowScore, mean
 
 # From TP, FP, FN and TN to a value, which is NaN where undefined.
 Formula: TypeAlias = Callable[[Numeric, Numeric, Numeric, Numeric], Numeric]
 
 COUNTS = ClassCounts()
-AVERAGES = ("macro", "micro", "weighted")
 
 
 def precision(tp: Numeric, fp: Numeric, fn: Numeric, tn: Numeric) -> Numeric:
@@ -61,15 +61,6 @@ def negative_likelihood(tp: Numeric, fp: Numeric, fn: Numeric, tn: Numeric) -> N
     return positive_likelihood(fn, tn, tp, fp)
 
 
-def average_of(values: Array, counts: Confusion, average: str) -> Numeric:
-    """The "macro" or "weighted" mean over the classes seen. Without support, they weigh alike."""
-    weights = counts.seen > 0
-    if average == "weighted":
-        support = np.where(weights, counts.tp + counts.fn, 0.0)
-        weights = np.where(support.any(axis=-1, keepdims=True), support, weights)
-    return np.where(weights, values * weights, 0.0).sum(axis=-1) / weights.sum(axis=-1)
-
-
 def pooled(counts: Confusion) -> list[Numeric]:
     """The four cells summed over the classes seen."""
     return [np.where(counts.seen > 0, cell, 0.0).sum(axis=-1) for cell in counts.cells]
@@ -81,7 +72,8 @@ def _finish(formula: Formula, average: str, convention: float, counts: Confusion
     if average == "micro":
         return filled(formula(*pooled(counts)), convention)
     values, undefined = filled(formula(*counts.cells), convention)
-    return Filled(average_of(values, counts, average), (undefined & (counts.seen > 0)).any(axis=-1))
+    seen, support = counts.seen > 0, counts.tp + counts.fn if average == "weighted" else None
+    return Filled(class_mean(values, support, seen), (undefined & seen).any(axis=-1))
 
 
 def from_formula(
@@ -166,9 +158,8 @@ def _error_rate(counts: Confusion) -> Numeric:
 
 def balanced_accuracy(counts: Confusion) -> Filled:
     support = counts.tp + counts.fn
-    recalls = np.where(support > 0, counts.tp / support, 0.0)
     only_predicted = ((counts.seen > 0) & (support == 0)).any(axis=-1)
-    return Filled(recalls.sum(axis=-1) / (support > 0).sum(axis=-1), only_predicted)
+    return Filled(class_mean(counts.tp / support, counted=support > 0), only_predicted)
 
 
 def _rescaled(counts: Confusion) -> list[Array]:
@@ -211,7 +202,7 @@ def kappa_by_distance(
     return np.where(chance > 0, 1 - disagreement / total[..., 0] / chance, np.nan)
 
 
-def _kappa_of_table(power: int, table: Table) -> Numeric:
+def _kappa_of_table(power: int, table: PairWeights) -> Numeric:
     rank, weights = (table.seen > 0).cumsum(axis=-1), table.weights
     distance = abs(rank[..., :, None] - rank[..., None, :]) ** power
     disagreement = (weights * distance).sum(axis=(-2, -1))
@@ -280,4 +271,4 @@ def at_thresholds(
     if recipe.statistics == (COUNTS,):
         return recipe.apply(counts)
     weights = np.where(np.eye(2, dtype=bool), counts.tp[:, None], counts.fp[:, None])
-    return recipe.apply(Table(counts.classes, weights, counts.seen))
+    return recipe.apply(PairWeights(counts.classes, weights, counts.seen))

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics.backends.elementwise import log1p, maximum, minimum, unit_of, where
 from fastmetrics.backends.records import Numeric, Step, Term
+from fastmetrics.definitions.averages import AVERAGES, class_mean
 from fastmetrics.definitions.metric import (
     FROM_ZERO,
     SIGNED_UNIT,
@@ -28,9 +29,9 @@ from fastmetrics.statistics.tally import (
     EACH_PAIR,
     ROUNDING,
     SCORES,
-    Source,
     Swept,
     Tally,
+    TallySource,
 )
 
 ONE_CLASS = "y_true holds only one class"
@@ -89,13 +90,13 @@ RATE_GAP = Term(rate_gap, reduce="max")
 declare_floor(PRECISION_STEPS, PRECISION_AREA)  # positives that tie score more than ones that don't
 
 
-class Measure(NamedTuple):
+class SweepFormula(NamedTuple):
     """Terms of the sweep, and the function of them that is a value for each tallied column."""
 
     terms: tuple[Term, ...]
     finish: Callable[[Swept], Numeric]
 
-    def recipe(self, source: Source = SCORES) -> Recipe:
+    def recipe(self, source: TallySource = SCORES) -> Recipe:
         return Recipe((Tally(source, self.terms),), self.finish)
 
 
@@ -115,16 +116,16 @@ def _roc_auc(swept: Swept) -> Numeric:
     return _share(values[AREA], 2 * negatives * (positives * unit_of(positives)))
 
 
-def _per_positive(term: Term) -> Measure:
-    return Measure((term,), lambda swept: _share(swept.values[term], swept.positives))
+def _per_positive(term: Term) -> SweepFormula:
+    return SweepFormula((term,), lambda swept: _share(swept.values[term], swept.positives))
 
 
-ROC_AUC = Measure((AREA,), _roc_auc)
+ROC_AUC = SweepFormula((AREA,), _roc_auc)
 AVERAGE_PRECISION = _per_positive(PRECISION_STEPS)
 
 
 @lru_cache(maxsize=64)
-def partial_area(low: float, high: float, standardized: bool) -> Measure:
+def partial_area(low: float, high: float, standardized: bool) -> SweepFormula:
     """The ROC area between two false positive rates; McClish's rescaling puts chance at 0.5."""
     terms = tuple(Term(roc_trapezoid_up_to, fpr) for fpr in (high, low) if fpr)
 
@@ -134,57 +135,54 @@ def partial_area(low: float, high: float, standardized: bool) -> Measure:
         rescaled = (1 + (area - chance) / (high - low - chance)) / 2
         return _with_both_classes(swept, np.minimum(rescaled, 1.0) if standardized else area)
 
-    return Measure(terms, finish)
+    return SweepFormula(terms, finish)
 
 
-def class_average(values: Numeric, swept: Swept, average: str) -> Numeric:
-    """The "macro" mean over columns, or the mean "weighted" by their positives."""
-    if average == "macro":
-        return values.mean(axis=-1)
-    weighted = np.where(swept.positives > 0, values * swept.positives, 0.0)
-    return weighted.sum(axis=-1) / swept.positives.sum(axis=-1)
+def over_pairs(average: str) -> Recipe:
+    """Hand and Till's (2001) mean AUC over the pairs of classes that both occur."""
+
+    def finish(swept: Swept) -> Numeric:
+        values = _roc_auc(swept)
+        support = swept.positives + swept.negatives if average == "weighted" else None
+        return class_mean(values, support, ~np.isnan(values))
+
+    return SweepFormula((AREA,), finish).recipe(EACH_PAIR)
 
 
-def pair_average(swept: Swept, average: str) -> Numeric:
-    """Hand and Till's mean over the pairs of classes that both occur."""
-    values = _roc_auc(swept)
-    weights = ~np.isnan(values) * (1.0 if average == "macro" else swept.positives + swept.negatives)
-    return np.where(weights > 0, values * weights, 0.0).sum(axis=-1) / weights.sum(axis=-1)
-
-
-def _over_classes(measure: Measure, average: str, convention: float) -> Recipe:
-    if options.one_of("average", average, ("macro", "weighted", "micro")) == "micro":
-        return measure._replace(finish=lambda x: filled(measure.finish(x), convention)).recipe(
-            EACH_ENTRY
-        )
+def over_classes(formula: SweepFormula, average: str | None, convention: float) -> Recipe:
+    """Each class against the rest: their "macro" or "weighted" mean, "micro", or None for each."""
 
     def finish(swept: Swept) -> Filled:
-        values, undefined = filled(measure.finish(swept), convention)
-        return Filled(class_average(values, swept, average), undefined.any(axis=-1))
+        values, undefined = each = filled(formula.finish(swept), convention)
+        if average in ("micro", None):
+            return each
+        support = swept.positives if average == "weighted" else None
+        return Filled(class_mean(values, support), undefined.any(axis=-1))
 
-    return Measure(measure.terms, finish).recipe(EACH_CLASS)
+    source = EACH_ENTRY if average == "micro" else EACH_CLASS
+    return SweepFormula(formula.terms, finish).recipe(source)
 
 
 def _ranking(
-    name: str, measure: Measure, reason: str, bounds: tuple[float, float] = UNIT, **more: Any
+    name: str, formula: SweepFormula, reason: str, bounds: tuple[float, float] = UNIT, **more: Any
 ) -> Metric:
-    return Metric(name, "scores", True, bounds, measure.recipe(), undefined_when=reason, **more)
+    return Metric(name, "scores", True, bounds, formula.recipe(), undefined_when=reason, **more)
 
 
-def _zero_if_undefined(measure: Measure) -> Measure:
-    return Measure(measure.terms, lambda swept: filled(measure.finish(swept)))
+def _zero_if_undefined(formula: SweepFormula) -> SweepFormula:
+    return SweepFormula(formula.terms, lambda swept: filled(formula.finish(swept)))
 
 
-_KS = Measure((RATE_GAP,), lambda swept: _with_both_classes(swept, swept.values[RATE_GAP]))
+_KS = SweepFormula((RATE_GAP,), lambda swept: _with_both_classes(swept, swept.values[RATE_GAP]))
 register(
     _ranking(
-        "roc_auc", ROC_AUC, ONE_CLASS, table=_over_classes(ROC_AUC, "macro", np.nan), symmetric=True
+        "roc_auc", ROC_AUC, ONE_CLASS, table=over_classes(ROC_AUC, "macro", np.nan), symmetric=True
     )
 )
 register(
     _ranking(
         "gini",
-        Measure((AREA,), lambda x: 2 * _roc_auc(x) - 1),
+        SweepFormula((AREA,), lambda x: 2 * _roc_auc(x) - 1),
         ONE_CLASS,
         SIGNED_UNIT,
         symmetric=True,
@@ -196,21 +194,23 @@ register(_ranking("pr_auc", _zero_if_undefined(_per_positive(PRECISION_AREA)), N
 
 @parameterised("average_precision")
 def _average_precision(average: str = "macro") -> Metric:
-    several = _over_classes(AVERAGE_PRECISION, average, 0.0)
-    measure = _zero_if_undefined(AVERAGE_PRECISION)
-    return _ranking("average_precision", measure, NO_POSITIVE, matrix=several, table=several)
+    options.one_of("average", average, AVERAGES)
+    several = over_classes(AVERAGE_PRECISION, average, 0.0)
+    formula = _zero_if_undefined(AVERAGE_PRECISION)
+    return _ranking("average_precision", formula, NO_POSITIVE, matrix=several, table=several)
 
 
 @parameterised("roc_auc_ovr")
 def _one_against_rest(average: str = "macro") -> Metric:
-    recipe, reason = _over_classes(ROC_AUC, average, np.nan), "a class has no rows, or all of them"
+    options.one_of("average", average, AVERAGES)
+    recipe, reason = over_classes(ROC_AUC, average, np.nan), "a class has no rows, or all of them"
     return Metric("roc_auc_ovr", "scores", True, UNIT, None, recipe, recipe, undefined_when=reason)
 
 
 @parameterised("roc_auc_ovo")
 def _one_against_one(average: str = "macro") -> Metric:
     options.one_of("average", average, ("macro", "weighted"))
-    recipe = Measure((AREA,), lambda swept: pair_average(swept, average)).recipe(EACH_PAIR)
+    recipe = over_pairs(average)
     return Metric("roc_auc_ovo", "scores", True, UNIT, matrix=recipe, undefined_when=ONE_CLASS)
 
 
@@ -218,10 +218,10 @@ def _one_against_one(average: str = "macro") -> Metric:
 def _partial_auc(max_fpr: float, min_fpr: float = 0.0, standardized: bool = True) -> Metric:
     high = options.number("max_fpr", max_fpr, 0, 1, "(]")
     low = options.number("min_fpr", min_fpr, 0, high, "[)")
-    measure = partial_area(low, high, options.flag("standardized", standardized))
+    formula = partial_area(low, high, options.flag("standardized", standardized))
     lowest = (1 - (high + low) / (2 - high - low)) / 2
     return _ranking(
-        "partial_auc", measure, ONE_CLASS, (lowest, 1.0) if standardized else (0.0, high - low)
+        "partial_auc", formula, ONE_CLASS, (lowest, 1.0) if standardized else (0.0, high - low)
     )
 
 
@@ -229,15 +229,15 @@ def _partial_auc(max_fpr: float, min_fpr: float = 0.0, standardized: bool = True
 def _recall_at_fpr(fpr: float) -> Metric:
     term = Term(caught_within_fpr, options.number("fpr", fpr, 0, 1), "max")
     finish = _per_positive(term).finish
-    measure = Measure((term,), lambda swept: _with_both_classes(swept, finish(swept)))
-    return _ranking("recall_at_fpr", measure, ONE_CLASS)
+    formula = SweepFormula((term,), lambda swept: _with_both_classes(swept, finish(swept)))
+    return _ranking("recall_at_fpr", formula, ONE_CLASS)
 
 
 @parameterised("precision_at_recall", recall=0.8)
 def _precision_at_recall(recall: float) -> Metric:
     term = Term(precision_from_recall, options.number("recall", recall, 0, 1), "max")
-    measure = Measure((term,), lambda x: np.where(x.positives > 0, x.values[term], np.nan))
-    return _ranking("precision_at_recall", measure, NO_POSITIVE)
+    formula = SweepFormula((term,), lambda x: np.where(x.positives > 0, x.values[term], np.nan))
+    return _ranking("precision_at_recall", formula, NO_POSITIVE)
 
 
 @parameterised("precision_at_k", k=10)
@@ -247,7 +247,7 @@ def _precision_at_k(k: float) -> Metric:
     def finish(swept: Swept) -> Numeric:
         return _share(swept.values[term], np.minimum(k, swept.positives + swept.negatives))
 
-    return _ranking("precision_at_k", Measure((term,), finish), "its rows have no weight")
+    return _ranking("precision_at_k", SweepFormula((term,), finish), "its rows have no weight")
 
 
 @parameterised("lift")
@@ -255,5 +255,5 @@ def _lift(fraction: float = 0.1) -> Metric:
     term = Term(caught_in_top, -options.number("fraction", fraction, 0, 1, "(]"))
     finish = _per_positive(term).finish
     return _ranking(
-        "lift", Measure((term,), lambda x: finish(x) / fraction), NO_POSITIVE, FROM_ZERO
+        "lift", SweepFormula((term,), lambda x: finish(x) / fraction), NO_POSITIVE, FROM_ZERO
     )

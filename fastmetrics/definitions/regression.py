@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import sys
-from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
 
 from fastmetrics.backends.elementwise import log1p, maximum
 from fastmetrics.backends.records import Numeric, Term
 from fastmetrics.definitions.metric import Recipe, regression_metric
-from fastmetrics.definitions.outputs import (
-    TOO_FEW_ROWS,
-    explained,
-    has_two_rows,
-    mean_of,
-    one_output,
-    over_outputs,
-    unless_single_row,
-)
 from fastmetrics.definitions.registry import register
-from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import ABOVE_MINUS_ONE, Domain
-from fastmetrics.inputs.rows import as_weights, value_rows
 from fastmetrics.statistics.moments import Moments, Spread
-from fastmetrics.statistics.quantiles import quantile, quantile_of, quantile_terms
+from fastmetrics.statistics.quantiles import quantile, quantile_terms
 from fastmetrics.statistics.sums import Sum, Total, largest, mean
 from fastmetrics.statistics.tally import ABSOLUTE_ERRORS, Tally
 
@@ -60,6 +47,22 @@ def _root_mean(total: Total) -> Numeric:
     return mean(total) ** 0.5
 
 
+TOO_FEW_ROWS = "there are fewer than two rows"
+
+
+def explained(loss: Numeric, baseline: Numeric, force_finite: bool = True) -> Numeric:
+    """1 - loss / baseline. Against a baseline of zero, no loss scores 1 and any other 0."""
+    if isinstance(baseline, float) and baseline > 0:
+        return 1 - loss / baseline
+    with np.errstate(all="ignore"):
+        score = 1 - np.divide(loss, baseline)
+    return np.where(baseline == 0, loss == 0, score) if force_finite else score
+
+
+def unless_single_row(score: Numeric, n_rows: Numeric, weight: Numeric) -> Numeric:
+    return np.where((n_rows < 2) | (weight == 0), np.nan, score)
+
+
 def r2(truths: Spread) -> Numeric:
     score = explained(truths.squared_error, truths.squares)
     return unless_single_row(score, truths.n_rows, truths.weight)
@@ -83,165 +86,3 @@ register(
         "explained_variance", Recipe((OF_TRUTHS, OF_ERRORS), _explained_variance), True
     )
 )
-
-
-def mean_squared_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean of (y - p)².
-
-    `multioutput` is "uniform_average", "raw_values" for one value per column, or their weights.
-
-    >>> fm.mean_squared_error([3, -0.5, 2, 7], [2.5, 0, 2, 8])
-    0.375
-    """
-    return over_outputs(mean_of(SQUARED, y_true, y_pred, sample_weight), multioutput)
-
-
-def root_mean_squared_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The square root of each output's mean squared error.
-
-    >>> fm.root_mean_squared_error([0, 0], [1, 7])
-    5.0
-    """
-    return over_outputs(mean_of(SQUARED, y_true, y_pred, sample_weight) ** 0.5, multioutput)
-
-
-def mean_absolute_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean of |y - p|.
-
-    >>> fm.mean_absolute_error([0, 0], [1, 7])
-    4.0
-    """
-    return over_outputs(mean_of(ABSOLUTE, y_true, y_pred, sample_weight), multioutput)
-
-
-def mean_absolute_percentage_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean of |y - p| / max(|y|, eps): a fraction, not a percentage.
-
-    >>> fm.mean_absolute_percentage_error([4, 8], [5, 6])
-    0.25
-    """
-    return over_outputs(mean_of(RELATIVE, y_true, y_pred, sample_weight), multioutput)
-
-
-def mean_squared_log_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean of (log(1 + y) - log(1 + p))², for values above -1.
-
-    >>> fm.mean_squared_log_error([3, 5, 2.5, 7], [2.5, 5, 4, 8])
-    0.03973...
-    """
-    return over_outputs(mean_of(SQUARED_LOG, y_true, y_pred, sample_weight), multioutput)
-
-
-def root_mean_squared_log_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The square root of each output's mean squared log error.
-
-    >>> fm.root_mean_squared_log_error([0], [1])
-    0.69314...
-    """
-    return over_outputs(mean_of(SQUARED_LOG, y_true, y_pred, sample_weight) ** 0.5, multioutput)
-
-
-def median_absolute_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    multioutput: ArrayLike = "uniform_average",
-    sample_weight: ArrayLike | None = None,
-) -> Any:
-    """The median of |y - p|; the midpoint of two errors if the weight splits evenly between them.
-
-    >>> fm.median_absolute_error([0, 0, 0, 0], [1, 2, 4, 100])
-    3.0
-    """
-    rows = value_rows(y_true, y_pred, as_weights(sample_weight))
-    return over_outputs(quantile_of(rows, ABSOLUTE_ERRORS, 0.5), multioutput)
-
-
-def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
-    """The largest |y - p|.
-
-    >>> fm.max_error([0, 0], [1, -7])
-    7.0
-    """
-    return float(WORST.of(one_output(y_true, y_pred, None)).value)
-
-
-def r2_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-    force_finite: bool = True,
-) -> Any:
-    """1 - sum((y - p)²) / sum((y - mean(y))²).
-
-    On a constant target, exact predictions score 1 and others 0, or NaN and -inf without
-    `force_finite`. `multioutput` can also be "variance_weighted".
-
-    >>> fm.r2_score([1, 2, 3, 4], [1.5, 1.5, 3.5, 3.5])
-    0.8
-    """
-    finite = options.flag("force_finite", force_finite)
-    rows = value_rows(y_true, y_pred, as_weights(sample_weight))
-    truths = OF_TRUTHS.of(rows)
-    squares = truths.squares
-    score = over_outputs(explained(truths.squared_error, squares, finite), multioutput, squares)
-    return score if has_two_rows(rows, "R²") else math.nan
-
-
-def explained_variance_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-    force_finite: bool = True,
-) -> Any:
-    """1 - var(y - p) / var(y): R² that forgives a constant offset. Options are as in `r2_score`.
-
-    >>> fm.explained_variance_score([1, 2, 3], [11, 12, 13])
-    1.0
-    """
-    finite = options.flag("force_finite", force_finite)
-    rows = value_rows(y_true, y_pred, as_weights(sample_weight))
-    squares = OF_TRUTHS.of(rows).squares
-    return over_outputs(
-        explained(OF_ERRORS.of(rows).squares, squares, finite), multioutput, squares
-    )

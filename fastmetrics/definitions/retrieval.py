@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.elementwise import where
@@ -15,10 +14,8 @@ from fastmetrics.definitions.metric import FROM_ZERO, UNBOUNDED, UNIT, Metric, R
 from fastmetrics.definitions.ranking import PRECISION_STEPS
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.inputs import options
-from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.domains import FINITE, NOT_NEGATIVE, Domain
-from fastmetrics.inputs.labels import as_labels
-from fastmetrics.inputs.rows import Rows, as_weights, column_rows, value_rows
+from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.sums import RowScore, Sum, mean
 from fastmetrics.statistics.tally import Swept, swept_of
 
@@ -85,11 +82,11 @@ def _cutoff(k: int | None) -> float:
     return np.inf if k is None else float(options.whole("k", k, 1))
 
 
-def _dcg(k: int | None) -> Sum:
+def dcg_sum(k: int | None) -> Sum:
     return RowScore(Term(row_dcg, _cutoff(k)), view="values")
 
 
-def _ndcg(k: int | None) -> Sum:
+def ndcg_sum(k: int | None) -> Sum:
     return RowScore(Term(row_ndcg, _cutoff(k)), _GAINS, "values")
 
 
@@ -100,94 +97,5 @@ def _of_rows(name: str, statistic: Sum, direction: bool, bounds: tuple[float, fl
 register(_of_rows("coverage_error", COVERAGE, False, FROM_ZERO))
 register(_of_rows("label_ranking_average_precision", PRECISION, True, UNIT))
 register(_of_rows("label_ranking_loss", RANKING_LOSS, False, UNIT))
-parameterised("dcg")(lambda k=None: _of_rows("dcg", _dcg(k), True, UNBOUNDED))
-parameterised("ndcg")(lambda k=None: _of_rows("ndcg", _ndcg(k), True, UNIT))
-
-
-def _over_labels(statistic: Sum, y_true: Any, y_score: Any, sample_weight: Any) -> float:
-    truth, scores = as_labels(y_true, "y_true", sparse=True), as_numbers(y_score, "y_score", True)
-    if statistic is PRECISION and np.shape(y_true)[1:] == np.shape(y_score)[1:] == (1,):
-        truth, scores = truth._replace(values=truth.values[:, None]), scores[:, None]
-    if truth.values.ndim != 2:
-        raise ValueError("y_true must be a multilabel matrix of 0 and 1, with a column per label")
-    return float(
-        mean(statistic.of(column_rows(truth, scores, as_weights(sample_weight), "y_score", None)))
-    )
-
-
-def _over_documents(statistic: Sum, y_true: Any, y_score: Any, sample_weight: Any) -> float:
-    rows = value_rows(y_true, y_score, as_weights(sample_weight), "y_score", exact=True)
-    if rows.y.ndim != 2:
-        raise ValueError("y_true must have a row per query and a column for each of several items")
-    return float(mean(statistic.of(rows)))
-
-
-def coverage_error(
-    y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
-) -> float:
-    """How far down each row's ranking one must go to cover its true labels, on average.
-
-    >>> fm.coverage_error([[1, 0, 0], [0, 0, 1]], [[3, 2, 1], [3, 2, 1]])
-    2.0
-    """
-    return _over_labels(COVERAGE, y_true, y_score, sample_weight)
-
-
-def label_ranking_average_precision_score(
-    y_true: Any, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
-) -> float:
-    """The mean over rows of average precision among that row's labels; 1 if none is true.
-
-    >>> fm.label_ranking_average_precision_score([[0, 1, 0]], [[3, 2, 1]])
-    0.5
-    """
-    return _over_labels(PRECISION, y_true, y_score, sample_weight)
-
-
-def label_ranking_loss(
-    y_true: Any, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
-) -> float:
-    """The mean share of (true, false) label pairs in which the true one does not score higher.
-
-    >>> fm.label_ranking_loss([[0, 1, 0]], [[3, 2, 1]])
-    0.5
-    """
-    return _over_labels(RANKING_LOSS, y_true, y_score, sample_weight)
-
-
-def dcg_score(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    *,
-    k: int | None = None,
-    log_base: float = 2,
-    sample_weight: ArrayLike | None = None,
-    ignore_ties: bool = False,
-) -> float:
-    """The mean over rows of sum(relevance / log(1 + rank)) down to rank `k`.
-
-    Tied scores share their ranks. That costs nothing here, so `ignore_ties` changes nothing.
-
-    >>> fm.dcg_score([[0, 0, 4]], [[3, 2, 1]])
-    2.0
-    """
-    options.flag("ignore_ties", ignore_ties)
-    scale = np.log2(options.number("log_base", log_base, 0, ends="()"))
-    return float(scale * _over_documents(_dcg(k), y_true, y_score, sample_weight))
-
-
-def ndcg_score(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    *,
-    k: int | None = None,
-    sample_weight: ArrayLike | None = None,
-    ignore_ties: bool = False,
-) -> float:
-    """The mean over rows of DCG divided by that of the best order; 0 if nothing is relevant.
-
-    >>> fm.ndcg_score([[0, 0, 4]], [[3, 2, 1]])
-    0.5
-    """
-    options.flag("ignore_ties", ignore_ties)
-    return _over_documents(_ndcg(k), y_true, y_score, sample_weight)
+parameterised("dcg")(lambda k=None: _of_rows("dcg", dcg_sum(k), True, UNBOUNDED))
+parameterised("ndcg")(lambda k=None: _of_rows("ndcg", ndcg_sum(k), True, UNIT))

@@ -5,16 +5,18 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions import ranking
+from fastmetrics.definitions.averages import class_mean
+from fastmetrics.definitions.metric import Recipe, filled
 from fastmetrics.definitions.probability import rows_sum_to_one
-from fastmetrics.definitions.ranking import Measure
+from fastmetrics.definitions.ranking import SweepFormula
 from fastmetrics.definitions.retrieval import within_rows
 from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options
@@ -23,32 +25,26 @@ from fastmetrics.inputs.domains import ANY_NUMBERS
 from fastmetrics.inputs.labels import as_labels, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
 from fastmetrics.statistics.tally import (
-    EACH_CLASS,
-    EACH_ENTRY,
-    EACH_PAIR,
     SCORES,
-    Source,
     Swept,
-    Tally,
     swept_of,
 )
 
 _AVERAGES = ("macro", "weighted", "micro", "samples", None)
 
 
-def _swept(measure: Measure, source: Source, rows: Rows) -> Swept:
-    tally = Tally(source, measure.terms)
-    return tally.summarise(tally.of(rows))
-
-
 def _binary(
-    measure: Measure, y_true: Any, scores: Array, w: Any, choose: Callable[[Collection[Any]], Any]
+    formula: SweepFormula,
+    y_true: Any,
+    scores: Array,
+    w: Any,
+    choose: Callable[[Collection[Any]], Any],
 ) -> float:
     pieces = binary_rows(y_true, scores, w, "y_score", choose).map(SCORES.single)
-    return measure.finish(swept_of(measure.terms, [backend().sweep(pieces, 1, measure.terms)]))
+    return formula.finish(swept_of(formula.terms, [backend().sweep(pieces, 1, formula.terms)]))
 
 
-def _of_zeros_and_ones(measure: Measure, y_true: Any, y_score: Any) -> float:
+def _of_zeros_and_ones(formula: SweepFormula, y_true: Any, y_score: Any) -> float:
     """The commonest call, or NaN if this is not it or anything is amiss.
 
     On a thousand rows the general way would spend longer in Python than in the sort.
@@ -57,47 +53,53 @@ def _of_zeros_and_ones(measure: Measure, y_true: Any, y_score: Any) -> float:
     if (
         is_plain
         and y_true.ndim == 1
-        and (found := backend().sweep_short(y_score, y_true, measure.terms))
+        and (found := backend().sweep_short(y_score, y_true, formula.terms))
     ):
-        return measure.finish(swept_of(measure.terms, [found]))
+        return formula.finish(swept_of(formula.terms, [found]))
     return math.nan
 
 
-def _averaged(measure: Measure, rows: Rows, average: str | None, fill: Callable[[Any], Any]) -> Any:
+class _Undefined(NamedTuple):
+    """What stands in for an area that has no value, and the warning that says so."""
+
+    convention: float
+    message: str
+
+    def settled(self, value: Numeric, undefined: Numeric) -> float | Array:
+        if undefined if isinstance(undefined, bool | np.bool_) else undefined.any():
+            warn_undefined(self.message)
+        return value if isinstance(value, np.ndarray) and value.ndim else float(value)
+
+    def single(self, value: float) -> float:
+        return float(value if value == value else self.settled(self.convention, True))
+
+
+_NAN_AUC = _Undefined(np.nan, f"ROC AUC is undefined where {ranking.ONE_CLASS}; it is NaN")
+_ZERO_AP = _Undefined(0.0, f"average precision is undefined where {ranking.NO_POSITIVE}; it is 0")
+
+
+def _finished(recipe: Recipe, rows: Rows, rule: _Undefined) -> float | Array:
+    (tally,) = recipe.statistics
+    return rule.settled(*recipe.apply(tally.summarise(tally.of(rows))))
+
+
+def _averaged(
+    formula: SweepFormula, rows: Rows, average: str | None, rule: _Undefined
+) -> float | Array:
+    if average != "samples":
+        return _finished(ranking.over_classes(formula, average, rule.convention), rows, rule)
     with np.errstate(all="ignore"):
-        if average == "micro":
-            return float(fill(measure.finish(_swept(measure, EACH_ENTRY, rows))))
-        if average == "samples":
-            values = np.concatenate(rows.map(lambda x: measure.finish(_per_row(measure, x))))
-            if rows.w is None:
-                return float(fill(values).mean())
-            return float(np.average(fill(values[rows.w > 0]), weights=rows.w[rows.w > 0]))
-        swept = _swept(measure, EACH_CLASS, rows)
-        values = fill(measure.finish(swept))
-        if average == "weighted" and not swept.positives.any():
-            return 0.0
-        return values if average is None else float(ranking.class_average(values, swept, average))
+        each = np.concatenate(rows.map(lambda block: formula.finish(_per_row(formula, block))))
+    values, undefined = filled(each, rule.convention)
+    counted = undefined if rows.w is None else undefined[rows.w > 0]
+    return rule.settled(class_mean(values, rows.w), counted)
 
 
-def _per_row(measure: Measure, block: Rows) -> Swept:
+def _per_row(formula: SweepFormula, block: Rows) -> Swept:
     if block.y.ndim == 1:
         block = copy.copy(block)
         block.y = block.y[:, None] == np.arange(block.p.shape[1])
-    return within_rows(measure.terms, block)
-
-
-def _filler(message: str, convention: float) -> Callable[[Any], Any]:
-    def fill(values: Any) -> Any:
-        if values == values if isinstance(values, float) else not np.isnan(values).any():
-            return values
-        warn_undefined(message)
-        return np.nan_to_num(values, nan=convention)
-
-    return fill
-
-
-_NAN_AUC = _filler(f"ROC AUC is undefined where {ranking.ONE_CLASS}; it is NaN", np.nan)
-_ZERO_AP = _filler(f"average precision is undefined where {ranking.NO_POSITIVE}; it is 0", 0.0)
+    return within_rows(formula.terms, block)
 
 
 def _refuse_two_columns(scores: Array, rows: Rows) -> None:
@@ -128,21 +130,21 @@ def roc_auc_score(
     """
     options.one_of("average", average, _AVERAGES)
     options.one_of("multi_class", multi_class, ("raise", "ovr", "ovo"))
-    measure = ranking.ROC_AUC
+    formula = ranking.ROC_AUC
     if max_fpr is not None and options.number("max_fpr", max_fpr, 0, 1, "(]") < 1:
-        measure = ranking.partial_area(0.0, float(max_fpr), True)
-    if sample_weight is None and (value := _of_zeros_and_ones(measure, y_true, y_score)) == value:
+        formula = ranking.partial_area(0.0, float(max_fpr), True)
+    if sample_weight is None and (value := _of_zeros_and_ones(formula, y_true, y_score)) == value:
         return float(value)
     truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", exact=True)
     w = as_weights(sample_weight)
     if scores.ndim == 1:
-        return float(_NAN_AUC(_binary(measure, truth, scores, w, max)))
+        return _NAN_AUC.single(_binary(formula, truth, scores, w, max))
     rows = column_rows(truth, scores, w, "y_score", labels)
     _refuse_two_columns(scores, rows)
     if rows.y.ndim > 1:
-        return _averaged(measure, rows, average, _NAN_AUC)
+        return _averaged(formula, rows, average, _NAN_AUC)
 
-    if measure is not ranking.ROC_AUC:
+    if formula is not ranking.ROC_AUC:
         raise ValueError("max_fpr is for binary and multilabel targets, not multiclass ones")
     if multi_class == "raise":
         raise ValueError("y_true is multiclass; pass multi_class='ovr' or 'ovo'")
@@ -151,13 +153,12 @@ def roc_auc_score(
     if not rows_sum_to_one(rows, 1.001e-5):
         raise ValueError("each row of y_score must sum to 1 for multiclass AUC: pass probabilities")
     if multi_class == "ovr":
-        return _averaged(measure, rows, average, _NAN_AUC)
+        return _averaged(formula, rows, average, _NAN_AUC)
     if average is None:
         raise NotImplementedError("multi_class='ovo' scores pairs, so it has no value per class")
     if w is not None:
         raise ValueError("for weighted one-against-one AUC, use evaluate with 'roc_auc_ovo'")
-    with np.errstate(all="ignore"):
-        return float(_NAN_AUC(ranking.pair_average(_swept(measure, EACH_PAIR, rows), average)))
+    return _finished(ranking.over_pairs(average), rows, _NAN_AUC)
 
 
 def average_precision_score(
@@ -175,22 +176,22 @@ def average_precision_score(
     """
     options.one_of("average", average, _AVERAGES)
     positive = options.label("pos_label", pos_label)
-    measure, w = ranking.AVERAGE_PRECISION, as_weights(sample_weight)
+    formula, w = ranking.AVERAGE_PRECISION, as_weights(sample_weight)
     if (
         w is None
         and positive == 1
-        and (value := _of_zeros_and_ones(measure, y_true, y_score)) == value
+        and (value := _of_zeros_and_ones(formula, y_true, y_score)) == value
     ):
         return value
     truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score", exact=True)
     if scores.ndim == 1:
-        value = _binary(measure, truth, scores, w, lambda found: positive_class(found, positive))
-        return float(_ZERO_AP(value))
+        value = _binary(formula, truth, scores, w, lambda found: positive_class(found, positive))
+        return _ZERO_AP.single(value)
     if positive != 1:
         raise ValueError("pos_label is for two classes; leave it at 1 when y_score is a matrix")
     rows = column_rows(truth, scores, w, "y_score", None)
     _refuse_two_columns(scores, rows)
-    return _averaged(measure, rows, average, _ZERO_AP)
+    return _averaged(formula, rows, average, _ZERO_AP)
 
 
 def auc(x: ArrayLike, y: ArrayLike) -> float:

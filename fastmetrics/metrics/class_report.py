@@ -10,8 +10,8 @@ from fastmetrics.errors import warn
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.encoding import positions_in
-from fastmetrics.metrics.confusion import chosen, counts_of, rows_of, sample_counts
-from fastmetrics.metrics.precision_recall import F1, PRECISION, RECALL, Scorer, support_of
+from fastmetrics.metrics.counting import chosen, counts_of, rows_of, sample_counts
+from fastmetrics.metrics.precision_recall import F1, PRECISION, RECALL, ZeroDivisionRule, support_of
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
 _SCORES = (PRECISION, RECALL, F1)
@@ -56,7 +56,7 @@ def classification_report(
     >>> fm.classification_report([0, 1, 1], [0, 1, 0], output_dict=True)["1"]["recall"]
     0.5
     """
-    digits, scorer = options.whole("digits", digits, 0), Scorer(zero_division)
+    digits, rule = options.whole("digits", digits, 0), ZeroDivisionRule(zero_division)
     rows = rows_of(y_true, y_pred, sample_weight)
     found = counts_of(rows)
     counts = chosen(found, labels, rows)
@@ -69,19 +69,19 @@ def classification_report(
         warn(mismatch)
 
     support = support_of(counts, rows)
-    columns = [scorer.averaged(score, counts, None).tolist() for score in _SCORES]
+    columns = [rule.averaged(score, counts, None).tolist() for score in _SCORES]
     per_class = list(zip(names, *columns, support.tolist(), strict=False))
     averages = {
-        f"{average} avg": [scorer.averaged(score, counts, average) for score in _SCORES]
+        f"{average} avg": [rule.averaged(score, counts, average) for score in _SCORES]
         for average in ("micro", "macro", "weighted")
     }
     if rows.y.ndim > 1:
         blocks = sample_counts(rows, labels)
-        averages["samples avg"] = [scorer.over_samples(score, blocks, rows.w) for score in _SCORES]
+        averages["samples avg"] = [rule.over_samples(score, blocks, rows.w) for score in _SCORES]
     elif labels is None or positions_in(counts.classes, found.classes, "labels").min() >= 0:
         averages = {"accuracy": averages.pop("micro avg"), **averages}
     summary = [(name, *values, support.sum().item()) for name, values in averages.items()]
-    scorer.warn()
+    rule.warn()
 
     if not options.flag("output_dict", output_dict):
         return _as_text(per_class, summary, digits)

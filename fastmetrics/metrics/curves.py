@@ -19,7 +19,7 @@ from fastmetrics.inputs.arrays import as_array, as_vector, squeezed
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.labels import as_label_vector, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows
-from fastmetrics.metrics import confusion, precision_recall
+from fastmetrics.metrics import agreement, precision_recall
 from fastmetrics.statistics.curves import Curve, curve_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -219,12 +219,12 @@ def det_curve(
 
 # Our functions whose value at every threshold can be read off one sweep.
 _SWEPT_AS: dict[Any, str] = {
-    confusion.accuracy_score: "accuracy",
-    confusion.balanced_accuracy_score: "balanced_accuracy",
-    confusion.cohen_kappa_score: "kappa",
-    confusion.hamming_loss: "hamming_loss",
-    confusion.matthews_corrcoef: "mcc",
-    confusion.zero_one_loss: "zero_one_loss",
+    agreement.accuracy_score: "accuracy",
+    agreement.balanced_accuracy_score: "balanced_accuracy",
+    agreement.cohen_kappa_score: "kappa",
+    agreement.hamming_loss: "hamming_loss",
+    agreement.matthews_corrcoef: "mcc",
+    agreement.zero_one_loss: "zero_one_loss",
     precision_recall.f1_score: "f1",
     precision_recall.fbeta_score: "fbeta",
     precision_recall.jaccard_score: "jaccard",

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from fastmetrics.backends.records import Array
 from fastmetrics.definitions import counts as formulas
+from fastmetrics.definitions.averages import class_mean
 from fastmetrics.errors import invalid_parameter, warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.labels import positive_class
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.metrics.confusion import chosen, counts_of, rows_of, sample_counts
+from fastmetrics.metrics.counting import chosen, counts_of, rows_of, sample_counts
 from fastmetrics.statistics.counts import Confusion
 
 _AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
@@ -38,7 +39,7 @@ def _f_score(beta: float) -> Score:
     return F1._replace(formula=formulas.f_beta(beta))
 
 
-class Scorer:
+class ZeroDivisionRule:
     """Scores the counts of one call, applying `zero_division` and noting where it had to."""
 
     def __init__(self, zero_division: Any) -> None:
@@ -84,10 +85,8 @@ class Scorer:
 def _mean_without_nan(values: Array, weights: Array | None) -> float:
     if math.isnan(values.sum()):
         defined = ~np.isnan(values)
-        values, weights = values[defined], None if weights is None else weights[defined]
-    if weights is not None and (total := weights.sum(dtype=float)):
-        return float((values * weights).sum() / total)
-    return float(values.sum() / len(values)) if len(values) else math.nan
+        return float(class_mean(values, weights, defined)) if defined.any() else math.nan
+    return float(class_mean(values, weights))
 
 
 def _positive_cells(rows: Rows, pos_label: Any) -> list[Any]:
@@ -119,21 +118,21 @@ def _scored(
 ) -> list[Any]:
     """Each score, and then the support if there is no average."""
     options.one_of("average", average, _AVERAGES)
-    pos_label, scorer = options.label("pos_label", pos_label), Scorer(zero_division)
+    pos_label, rule = options.label("pos_label", pos_label), ZeroDivisionRule(zero_division)
     rows, support = rows_of(y_true, y_pred, sample_weight), None
     if average != "binary" and pos_label not in (None, 1):
         warn(f"pos_label is ignored with average={average!r}; use labels=[{pos_label!r}] instead")
     if average == "binary":
         cells = _positive_cells(rows, pos_label)
-        values = [float(scorer.each(score, cells)) for score in scores]
+        values = [float(rule.each(score, cells)) for score in scores]
     elif average == "samples":
         blocks = sample_counts(rows, labels)
-        values = [scorer.over_samples(score, blocks, rows.w) for score in scores]
+        values = [rule.over_samples(score, blocks, rows.w) for score in scores]
     else:
         counts = chosen(counts_of(rows), labels, rows)
-        values = [scorer.averaged(score, counts, average) for score in scores]
+        values = [rule.averaged(score, counts, average) for score in scores]
         support = None if average else support_of(counts, rows)
-    scorer.warn(warn_for)
+    rule.warn(warn_for)
     return [*values, support]
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions.regression import mean_absolute_error, r2_score
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.metrics import mean_absolute_error, r2_score
 from fastmetrics.reporting import wording
 from fastmetrics.reporting.cases import Model
 from fastmetrics.reporting.findings import FEW_OF_A_CLASS, MOST_MODELS, Findings

@@ -238,7 +238,7 @@ def _inverse(places: Array, size: int) -> Array:
     return positions
 
 
-class Table(NamedTuple):
+class PairWeights(NamedTuple):
     """`weights[..., i, j]` is the weight of rows of class i predicted as j."""
 
     classes: Array
@@ -249,23 +249,25 @@ class Table(NamedTuple):
 @dataclass(frozen=True)
 class ClassTable(Statistic):
     view: View = "labels"
-    state_type = Table
+    state_type = PairWeights
     key = "class_table"
 
-    def prepare(self, rows: Rows) -> Callable[[Reducer], Table]:
+    def prepare(self, rows: Rows) -> Callable[[Reducer], PairWeights]:
         classes, y, p = encoded_pair(rows)
         size = len(classes)
         refuse_oversized((rows.n_groups, size, size), "the confusion matrix")
         cell = y * np.int64(size) + p
 
-        def reduce(reducer: Reducer) -> Table:
+        def reduce(reducer: Reducer) -> PairWeights:
             weights = reducer.cells(rows.w, cell, size * size)
             seen = reducer.cells(None, y, size) + reducer.cells(None, p, size)
-            return Table(classes, weights.reshape(*weights.shape[:-1], size, size), seen)
+            return PairWeights(classes, weights.reshape(*weights.shape[:-1], size, size), seen)
 
         return reduce
 
-    def merge(self, states: Sequence[Table], regrouping: Regrouping | None = None) -> Table:
+    def merge(
+        self, states: Sequence[PairWeights], regrouping: Regrouping | None = None
+    ) -> PairWeights:
         classes, places = _aligned(states) or (states[0].classes, None)
         size = len(classes)
         if places is not None:
@@ -273,12 +275,12 @@ class ClassTable(Statistic):
             for (_, weights, seen), place in zip(states, places, strict=True):
                 refuse_oversized((*seen.shape[:-1], size, size), "the confusion matrix")
                 lead = seen.shape[:-1]
-                table = Table(classes, np.zeros((*lead, size, size)), np.zeros((*lead, size)))
+                table = PairWeights(classes, np.zeros((*lead, size, size)), np.zeros((*lead, size)))
                 table.weights[..., place[:, None], place], table.seen[..., place] = weights, seen
                 widened.append(table)
             states = widened
         _, *fields = zip(*states, strict=True)
-        return Table(classes, *(combined(parts, regrouping) for parts in fields))
+        return PairWeights(classes, *(combined(parts, regrouping) for parts in fields))
 
 
 class Shares(NamedTuple):

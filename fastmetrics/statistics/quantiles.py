@@ -12,7 +12,7 @@ from fastmetrics.backends.records import Array, Numeric, Scored, Step, Term
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import SMALLEST_CHUNK
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.statistics.tally import ROUNDING, Source, Swept, Tally, sweep_with
+from fastmetrics.statistics.tally import ROUNDING, Swept, Tally, TallySource, sweep_with
 
 _SAMPLE = 1 << 14
 _MARGIN = 5 * 0.5 / _SAMPLE**0.5  # five standard errors of a sampled share
@@ -49,7 +49,7 @@ def quantile(swept: Swept, share: float) -> Numeric:
     return _midpoint(swept.values[upper], swept.values[lower])
 
 
-def quantile_of(rows: Rows, source: Source, share: float) -> Numeric:
+def quantile_of(rows: Rows, source: TallySource, share: float) -> Numeric:
     """The exact quantile of each column of `source`, over rows without groups."""
     if len(rows) >= SMALLEST_CHUNK and (found := _from_bracket(rows, source, share)) is not None:
         return found
@@ -69,7 +69,7 @@ def _of_equal_weights(ordered: Array, share: float) -> Numeric:
     return values if len(values) > 1 else values.item()
 
 
-def _from_bracket(rows: Rows, source: Source, share: float) -> Numeric | None:
+def _from_bracket(rows: Rows, source: TallySource, share: float) -> Numeric | None:
     """Bracket the quantile from a sample, and sweep the bracket alone. None if it missed."""
     picked = sample_positions(len(rows), _SAMPLE)
     sample = Rows(rows.y[picked], rows.p[picked], None if rows.w is None else rows.w[picked])

@@ -22,7 +22,7 @@ from fastmetrics.statistics.base import ByResample, Regrouping, Statistic, View
 ROUNDING = 2.0**-34
 
 
-class Source(NamedTuple):
+class TallySource(NamedTuple):
     """Makes the columns to be tallied: one, or one per output, class or pair of classes."""
 
     columns: Callable[[Rows], Iterator[Scored]]
@@ -80,12 +80,12 @@ def _each_pair(rows: Rows) -> Iterator[Scored]:
             yield whole.take(np.concatenate([members[k], other]))
 
 
-SCORES = Source(_scores, "binary")
-ABSOLUTE_ERRORS = Source(_absolute_errors, "values")
-TRUTHS = Source(_truths, "values")
-EACH_CLASS = Source(_each_class, "columns")
-EACH_ENTRY = Source(_each_entry, "columns")
-EACH_PAIR = Source(_each_pair, "columns")
+SCORES = TallySource(_scores, "binary")
+ABSOLUTE_ERRORS = TallySource(_absolute_errors, "values")
+TRUTHS = TallySource(_truths, "values")
+EACH_CLASS = TallySource(_each_class, "columns")
+EACH_ENTRY = TallySource(_each_entry, "columns")
+EACH_PAIR = TallySource(_each_pair, "columns")
 
 
 class Columns(NamedTuple):
@@ -117,7 +117,7 @@ def swept_of(terms: Sequence[Term], columns: Sequence[Any]) -> Swept:
 
 @dataclass(frozen=True)
 class Tally(Statistic):
-    source: Source
+    source: TallySource
     terms: tuple[Term, ...] = ()
     state_type = Columns
 

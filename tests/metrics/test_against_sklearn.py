@@ -104,3 +104,10 @@ def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
 )
 def test_odd_but_legal_calls(backend, name, columns, options):
     close(*(getattr(module, name)(*columns, **options) for module in (fm, sklearn.metrics)))
+
+
+def test_one_import_replaces_scikit_learns():
+    from fastmetrics import metrics
+
+    assert all(getattr(metrics, name) is getattr(fm, name) for name in NAMES)
+    assert set(NAMES) <= set(metrics.__all__) <= set(fm.__all__)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions.calibration import calibration_curve
 from fastmetrics.engine.plan import plan_for
 from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.inputs import options
@@ -16,7 +15,7 @@ from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.domains import PROBABILITY
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.labels import as_label_list
-from fastmetrics.metrics import confusion
+from fastmetrics.metrics import calibration_curve, confusion
 from fastmetrics.reporting.cases import Cases, flagged, read_cases
 from fastmetrics.reporting.plot.canvas import (
     Axes,

@@ -1,4 +1,4 @@
-"""What the regression functions share: several outputs, and scores against a baseline."""
+"""What the regression functions share: reading one output or several, and averaging them."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Numeric
+from fastmetrics.definitions.regression import TOO_FEW_ROWS
 from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_vector
 from fastmetrics.inputs.domains import NOT_NEGATIVE
 from fastmetrics.inputs.rows import Rows, as_weights, value_rows
 from fastmetrics.statistics.sums import Sum
-
-TOO_FEW_ROWS = "there are fewer than two rows"
 
 
 def one_output(y_true: Any, y_pred: Any, sample_weight: Any) -> Rows:
@@ -53,20 +52,7 @@ def over_outputs(values: Numeric, multioutput: Any, variances: Numeric = None) -
         return float((values * weights).sum() / weights.sum(dtype=float))
 
 
-def explained(loss: Numeric, baseline: Numeric, force_finite: bool = True) -> Numeric:
-    """1 - loss / baseline. Against a baseline of zero, no loss scores 1 and any other 0."""
-    if isinstance(baseline, float) and baseline > 0:
-        return 1 - loss / baseline
-    with np.errstate(all="ignore"):
-        score = 1 - np.divide(loss, baseline)
-    return np.where(baseline == 0, loss == 0, score) if force_finite else score
-
-
 def has_two_rows(rows: Rows, name: str) -> bool:
     if len(rows) < 2:
         warn_undefined(f"{name} is undefined, as {TOO_FEW_ROWS}; it is NaN")
     return len(rows) >= 2
-
-
-def unless_single_row(score: Numeric, n_rows: Numeric, weight: Numeric) -> Numeric:
-    return np.where((n_rows < 2) | (weight == 0), np.nan, score)

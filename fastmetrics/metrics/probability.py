@@ -1,0 +1,174 @@
+"""scikit-learn's Brier score, log loss and their D² scores."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmetrics.backends.records import Array
+from fastmetrics.definitions.probability import (
+    BRIER,
+    CLASS_BRIER,
+    CLASS_LOG_LOSS,
+    LOG_LOSS,
+    entropy,
+    epsilon_of,
+    gini_impurity,
+    warn_unless_normalised,
+)
+from fastmetrics.definitions.regression import explained
+from fastmetrics.errors import warn
+from fastmetrics.inputs import options
+from fastmetrics.inputs.arrays import as_numbers
+from fastmetrics.inputs.labels import as_labels, greater_class, positive_class
+from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
+from fastmetrics.metrics.outputs import has_two_rows
+from fastmetrics.statistics.counts import ClassWeights, others
+from fastmetrics.statistics.sums import Sum, Total, mean
+
+
+def _rows(y_true: Any, y_proba: Any, sample_weight: Any, labels: Any, choose: Any = None) -> Rows:
+    truth, p = as_labels(y_true, "y_true"), as_numbers(y_proba, "y_proba")
+    w = as_weights(sample_weight)
+    if p.ndim == 1 and truth.values.shape[1:] == (2,) and choose is None:
+        p = np.column_stack([1 - p, p])  # one-hot truths for two classes
+    if p.ndim > 1:
+        return column_rows(truth, p, w, "y_proba", labels)
+    return binary_rows(
+        truth, p, w, "y_proba", choose or (lambda x: greater_class(x, labels, "y_proba"))
+    )
+
+
+def _brier_rows(y_true: Any, y_proba: Any, sample_weight: Any, pos_label: Any, labels: Any) -> Rows:
+    positive = options.label("pos_label", pos_label)
+
+    def choose(found: Collection[Any]) -> Any:
+        is_text = any(isinstance(label, str | bytes) for label in found)
+        if positive is None and not (is_text or {*found} <= {0, 1} or {*found} <= {-1, 1}):
+            return max(found) if labels is None else greater_class(found, labels, "y_proba")
+        return positive_class(found, positive)
+
+    return _rows(y_true, y_proba, sample_weight, labels, choose)
+
+
+def _total(rows: Rows, one: Sum, several: Sum) -> Total:
+    total = (one if rows.p.ndim == 1 else several).of(rows)
+    warn_unless_normalised(rows)
+    return total
+
+
+def _class_weights(rows: Rows) -> tuple[Array, Array]:
+    """The weight in each class or label, and outside it."""
+    if rows.y.ndim > 1:
+        truths, w = rows.block().y, np.ones(len(rows)) if rows.w is None else rows.w.astype(float)
+        return w @ truths, w @ ~truths
+    weights = ClassWeights("columns").of(rows).weights
+    return weights, others(weights)
+
+
+def _d2(loss: float, baseline: float) -> float:
+    # The two come by different sums, so predicting the class shares can miss 0 by a rounding.
+    score = float(explained(loss, baseline, force_finite=False))
+    return 0.0 if abs(score) < 1e-15 else score
+
+
+def _renamed(y_proba: Any, y_pred: Any) -> Any:
+    """scikit-learn 1.9 still takes the probabilities under their former name, with a warning."""
+    if isinstance(y_pred, str) and y_pred == "deprecated":
+        return y_proba
+    if y_proba is not None:
+        raise ValueError("pass the probabilities once, as y_proba; y_pred is another name for it")
+    warn("scikit-learn is retiring y_pred= here; write y_proba=", FutureWarning)
+    return y_pred
+
+
+def brier_score_loss(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+    labels: ArrayLike | None = None,
+    scale_by_half: bool | str = "auto",
+) -> float:
+    """The mean over rows of the squared errors of all class probabilities, halved for two classes.
+
+    `y_proba` is the positive class's probability, or one column per class in sorted order.
+
+    >>> fm.brier_score_loss([0, 1], [0.5, 0.75])
+    0.15625
+    """
+    rows = _brier_rows(y_true, y_proba, sample_weight, pos_label, labels)
+    if isinstance(scale_by_half, str) and scale_by_half == "auto":
+        scale_by_half = rows.width < 3
+    scale = 0.5 if options.flag("scale_by_half", scale_by_half) else 1.0
+    return float(mean(_total(rows, BRIER, CLASS_BRIER)) * (scale if rows.p.ndim > 1 else 2 * scale))
+
+
+def log_loss(
+    y_true: ArrayLike,
+    y_proba: ArrayLike | None = None,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    y_pred: Any = "deprecated",
+) -> float:
+    """The mean, or without `normalize` the sum, of -log(the probability given to the true class).
+
+    `y_proba` is the greater label's probability, or one column per class in sorted order.
+    Probabilities are clipped to [eps, 1 - eps], where eps is the precision of their type.
+
+    >>> fm.log_loss(["ham", "spam"], [0.5, 0.5])
+    0.69314...
+    """
+    rows = _rows(y_true, _renamed(y_proba, y_pred), sample_weight, labels)
+    total = _total(rows, LOG_LOSS, CLASS_LOG_LOSS)
+    return float(mean(total) if options.flag("normalize", normalize) else total.value)
+
+
+def d2_brier_score(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+    labels: ArrayLike | None = None,
+) -> float:
+    """1 - the Brier score / that of always predicting the class shares.
+
+    >>> fm.d2_brier_score([0, 1], [0.25, 0.75])
+    0.75
+    """
+    rows = _brier_rows(y_true, y_proba, sample_weight, pos_label, labels)
+    loss = _total(rows, BRIER, CLASS_BRIER).value * (1 if rows.p.ndim > 1 else 2)
+    score = _d2(loss, gini_impurity(*_class_weights(rows)))
+    return score if has_two_rows(rows, "D²") else math.nan
+
+
+def d2_log_loss_score(
+    y_true: ArrayLike,
+    y_proba: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    y_pred: Any = "deprecated",
+) -> float:
+    """1 - the log loss / that of always predicting the class shares.
+
+    >>> fm.d2_log_loss_score([0, 1], [0.5, 0.5])
+    0.0
+    """
+    y_proba = as_numbers(_renamed(y_proba, y_pred), "y_proba")
+    if len(y_proba) == 1:  # one row cannot show its classes, so this comes before they are needed
+        has_two_rows(Rows(as_labels(y_true, "y_true").values, y_proba, None), "D²")
+        return math.nan
+    rows = _rows(y_true, y_proba, sample_weight, labels)
+    total = _total(rows, LOG_LOSS, CLASS_LOG_LOSS)
+    # A single class is predicted with certainty, which is clipped like any other probability.
+    baseline = entropy(*_class_weights(rows)) or total.weight * epsilon_of(rows.p)
+    return _d2(total.value, baseline)
