@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib
 import os
+import re
 import sys
 import warnings
+from collections.abc import Callable, Mapping
 from functools import cache
 from types import FrameType, ModuleType
 from typing import Any
@@ -21,33 +23,88 @@ class ConvergenceWarning(UserWarning):
     """A fit stopped before it met its tolerance."""
 
 
-class InvalidParameterError(ValueError, TypeError):
+# Brackets from Unicode's private area. `repr` escapes them, so users' values cannot forge one.
+_MARKED = re.compile("\ue000(.*?)\ue001", re.DOTALL)
+
+
+def arg(spelling: str) -> str:
+    """Marks an argument, such as "y_true" or "drop_missing=True", in an `InputError`'s message."""
+    return f"\ue000{spelling}\ue001"
+
+
+class InputError(ValueError):
+    """Something that a user passed cannot be used.
+
+    The parts of the message stay apart, so that a front end can put a column's name or a flag where
+    it marks an `arg`, and a file and line where it has a `position`.
+    """
+
+    argument: str | None = None  # the one at fault
+    position: int | None = None  # of the row at fault
+    place: str = ""  # where that row came from
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        self.problem, self.remedy = problem, remedy
+        self._spellings: dict[str, str] = {}
+        self.args = (str(self),)
+
+    def _template(self) -> str:
+        return f"{self.problem}; {self.remedy}" if self.remedy else self.problem
+
+    def spelled(self, spell: Callable[[str], str]) -> str:
+        """The message, with `spell` of each marked argument that has not been renamed."""
+        text = _MARKED.sub(lambda x: self._spellings.get(x[1]) or spell(x[1]), self._template())
+        return f"{self.place}: {text}" if self.place else text
+
+    def __str__(self) -> str:
+        return self.spelled(str)
+
+    def explain(self, spellings: Mapping[str, str], place: str = "") -> None:
+        """Rename arguments, and say where the rows came from, unless that is known already."""
+        self._spellings, self.place = {**spellings, **self._spellings}, self.place or place
+        self.args = (str(self),)
+
+    def __reduce__(self) -> Any:
+        return _blank, (type(self), self.args), self.__dict__
+
+
+def _blank(kind: type[InputError], args: tuple[Any, ...]) -> InputError:
+    return kind.__new__(kind, *args)
+
+
+class InvalidParameterError(InputError, TypeError):
     """An option has the wrong type or value."""
 
 
-class BadValueError(ValueError):
-    """One entry of an input is unusable.
+class BadValueError(InputError):
+    """One entry of an input is unusable. `problem` follows the argument's name: "is missing"."""
 
-    The parts stay apart so that a file reader can name the file, column and row in their place.
-    """
+    argument: str
+    position: int
 
-    def __init__(self, argument: str, position: int, problem: str) -> None:
-        super().__init__(argument, position, problem)
-        self.argument, self.position, self.problem = argument, position, problem
+    def __init__(self, argument: str, position: int, problem: str, remedy: str = "") -> None:
+        self.argument, self.position = argument, position
+        super().__init__(problem, remedy)
 
-    def __str__(self) -> str:
-        return f"{self.argument} at position {self.position} {self.problem}"
+    def _template(self) -> str:
+        at = "" if self.place else f" at position {self.position}"
+        return f"{arg(self.argument)}{at} {super()._template()}"
 
 
-class PositiveLabelError(ValueError):
+class PositiveLabelError(InputError):
     """The positive class is unnamed or is not among `labels`, the classes that were found."""
 
-    def __init__(self, message: str, labels: list[Any]) -> None:
-        super().__init__(message, labels)
+    def __init__(self, problem: str, remedy: str, labels: list[Any]) -> None:
+        super().__init__(problem, remedy)
         self.labels = labels
 
-    def __str__(self) -> str:
-        return str(self.args[0])
+
+class ExtraClassError(InputError):
+    """The truths hold a class that is not `allowed` or, if that is None, a third class."""
+
+    def __init__(self, problem: str, remedy: str = "", allowed: list[Any] | None = None) -> None:
+        super().__init__(problem, remedy)
+        self.allowed = allowed
 
 
 @cache
@@ -69,7 +126,7 @@ def _also_sklearns(ours: type, module: str) -> Any:
 
 def invalid_parameter(name: str, value: object, expected: str) -> InvalidParameterError:
     kind = _also_sklearns(InvalidParameterError, "sklearn.utils._param_validation")
-    return kind(f"{name} must be {expected}, not {value!r}")
+    return kind(f"{arg(name)} must be {expected}, not {value!r}")
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

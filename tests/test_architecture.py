@@ -11,6 +11,9 @@ PACKAGE = Path(fastmetrics.__file__).parent
 LAYERS = [
     "config",
     "errors",
+    "typing",
+    "docstrings",
+    "spellings",
     "progress",
     "backends",
     "inputs",

@@ -15,7 +15,7 @@ from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
 from fastmetrics.definitions.probability import warn_unless_normalised
 from fastmetrics.definitions.registry import Metrics, named
 from fastmetrics.engine.reading import Reading
-from fastmetrics.errors import warn_undefined
+from fastmetrics.errors import InputError, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import Encoded, union
 from fastmetrics.inputs.groups import Groups, from_columns
@@ -206,7 +206,7 @@ class Plan:
     def check_complete(self, partial: Partial) -> None:
         """Refuse what a batch may lack but the whole data may not."""
         if not partial.has_weight:
-            raise ValueError(NO_WEIGHT)
+            raise InputError(NO_WEIGHT)
         shape = partial.shape
         if shape.column_classes is not None and self.choices.labels is None:
             found = as_label_list(sorted(shape.classes_found))

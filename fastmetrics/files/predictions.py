@@ -209,13 +209,14 @@ class Predictions:
         except ValueError as error:
             if batch is not None and isinstance(error, BadValueError):
                 names = arguments.get(error.argument, error.argument)
-                raise batch.error(error.position, names, error.problem) from None
+                error.explain({error.argument: names}, batch.locate(error.position))
+                raise
             pattern = "|".join(map(re.escape, sorted(arguments, key=len, reverse=True)))
             message = re.sub(rf"(?<!')({pattern})", lambda x: arguments[x[0]], str(error))
             if message == str(error) and not earlier:
                 raise
             if isinstance(error, PositiveLabelError):
-                raise PositiveLabelError(message, error.labels) from None
+                raise PositiveLabelError(message, "", error.labels) from None
             if batch is None:
                 raise ValueError(message) from None
             raise self._located(message, batch, earlier) from None

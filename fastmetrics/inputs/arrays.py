@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import BadValueError, invalid_parameter
+from fastmetrics.errors import BadValueError, InputError, arg, invalid_parameter
 
 MISSING = "is missing"
 
@@ -78,7 +78,7 @@ def _from_sequence(values: Any, name: str) -> Array:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise ValueError(f"the rows of {name} differ in length") from None
+        raise InputError(f"the rows of {arg(name)} differ in length") from None
     # NumPy would turn [1, "1"] into text and [-1, 2**63 + 1] into floats, merging what differs.
     if isinstance(values, Sequence) and array.ndim and array.size:
         kind = array.dtype.kind
@@ -125,7 +125,7 @@ def _from_objects(array: Array, name: str, exact: bool) -> Array:
     try:
         floats = array.astype(np.float64)
     except (TypeError, OverflowError) as error:
-        raise ValueError(f"{name} must hold real numbers: {error}") from None
+        raise InputError(f"{arg(name)} must hold real numbers: {error}") from None
     if exact and np.isfinite(floats).all() and len(np.unique(floats)) < len(set(values)):
         wide = np.array([np.longdouble(str(value)) for value in values])
         if len(np.unique(wide)) < len(set(values)):
@@ -142,21 +142,21 @@ def as_numbers(values: Any, name: str, exact: bool = False) -> Array:
     array = values if type(values) is np.ndarray and values.ndim else as_array(values, name)
     if array.dtype.kind not in "fiub":
         if array.dtype.kind not in "OUST":
-            raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+            raise InputError(f"{arg(name)} must hold real numbers, not {array.dtype}")
         array = _from_objects(array.astype(object, copy=False), name, exact)
     return array if array.ndim == 1 else squeezed(array, name)
 
 
 def squeezed(array: Array, name: str) -> Array:
     if array.ndim > 2 or 0 in array.shape[1:]:
-        raise ValueError(f"{name} must be a vector or a matrix, but has shape {array.shape}")
+        raise InputError(f"{arg(name)} must be a vector or a matrix, but has shape {array.shape}")
     return array[:, 0] if array.shape[1:] == (1,) else array
 
 
 def as_vector(values: Any, name: str, exact: bool = False) -> Array:
     array = as_numbers(values, name, exact)
     if array.ndim != 1:
-        raise ValueError(f"{name} must have one value per row, but has shape {array.shape}")
+        raise InputError(f"{arg(name)} must have one value per row, but has shape {array.shape}")
     return array
 
 

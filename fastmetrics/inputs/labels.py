@@ -9,7 +9,14 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import BadValueError, PositiveLabelError, invalid_parameter
+from fastmetrics.errors import (
+    BadValueError,
+    ExtraClassError,
+    InputError,
+    PositiveLabelError,
+    arg,
+    invalid_parameter,
+)
 from fastmetrics.inputs.arrays import as_csr, as_numbers, first_row, is_sparse
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Encoded, array_or_encoded, encode, listed, positions_in
@@ -53,7 +60,7 @@ def as_label_vector(values: Any, name: str) -> Labels:
     labels = as_labels(values, name)
     if labels.values.ndim > 1:
         shape = labels.values.shape
-        raise ValueError(f"{name} must have one label per row here, but has shape {shape}")
+        raise InputError(f"{arg(name)} must have one label per row here, but has shape {shape}")
     return labels
 
 
@@ -61,7 +68,7 @@ def as_label_list(labels: Any, name: str = "labels") -> Array:
     """The classes that a `labels=` option names, in the order given."""
     given = as_label_vector(labels, name)
     if not len(given.values):
-        raise ValueError(f"{name} is empty; name at least one class")
+        raise InputError(f"{arg(name)} is empty", "name at least one class")
     return given.decoded(as_whole(given.values, name))
 
 
@@ -76,8 +83,10 @@ def as_whole(values: Array, name: str, start: int = 0) -> Array:
     FINITE.check(values, name, start)
     if (fractional := values != np.floor(values)).any():
         problem = f"is {values[fractional][0]}, a continuous score where a class label is needed"
-        hint = "; give a threshold to turn scores into labels" if name.startswith("y_pred") else ""
-        raise BadValueError(name, start + first_row(fractional), problem + hint)
+        remedy = f"give a {arg('threshold')} to turn scores into labels"
+        raise BadValueError(
+            name, start + first_row(fractional), problem, remedy * (name != "y_true")
+        )
     return values
 
 
@@ -103,11 +112,22 @@ def two_values(values: Array, name: str, start: int = 0) -> set[Any]:
     return {first, other}
 
 
-def not_binary(classes: Collection[Any], name: str) -> ValueError:
-    return ValueError(
-        f"{name} has {len(classes):,} classes ({listed(sorted(classes, key=str))}), but this "
-        "metric is for two; for more, use an averaged one such as f1_macro or roc_auc_ovr"
+def _marked(name: str) -> str:
+    """One argument, or two as in "y_true with y_pred"."""
+    return " with ".join(map(arg, name.split(" with ", 1)))
+
+
+def not_binary(classes: Collection[Any], name: str) -> ExtraClassError:
+    found = f"{len(classes):,} classes ({listed(sorted(classes, key=str))})"
+    return ExtraClassError(
+        f"{_marked(name)} has {found}, but this metric is for two",
+        "for more, use an averaged one such as f1_macro or roc_auc_ovr",
     )
+
+
+def not_in_labels(extra: Any, labels: Any) -> ExtraClassError:
+    problem = f"{arg('y_true')} has classes that {arg('labels')} lacks: {listed(extra)}"
+    return ExtraClassError(problem, allowed=list(labels))
 
 
 def positive_class(classes: Collection[Any], pos_label: Any, name: str = "y_true") -> Any:
@@ -117,37 +137,41 @@ def positive_class(classes: Collection[Any], pos_label: Any, name: str = "y_true
     if pos_label is None:
         if {*classes} <= {0, 1} or {*classes} <= {-1, 1}:
             return 1
-        problem = "name the positive one with pos_label"
+        remedy = f"name the positive one with {arg('pos_label')}"
     elif pos_label in classes or (
         len(classes) < 2 and all(isinstance(x, str) == isinstance(pos_label, str) for x in classes)
     ):
         return pos_label
     else:
-        problem = f"pos_label={pos_label!r} is not among them"
+        remedy = f"{arg(f'pos_label={pos_label!r}')} is not among them"
     found = sorted(classes, key=str)
-    raise PositiveLabelError(f"the labels in {name} are {listed(found)}; {problem}", found)
+    raise PositiveLabelError(f"the labels in {_marked(name)} are {listed(found)}", remedy, found)
 
 
 def column_of_class(found: Array, n_columns: int, labels: Any, name: str) -> Array:
     """For each class found in y_true, its column in a score matrix. Columns are in sorted order."""
     if labels is None:
         if len(found) != n_columns:
-            raise ValueError(
-                f"y_true has {len(found)} classes ({listed(found)}), but {name} is for "
-                f"{n_columns}; list every class with labels="
+            raise InputError(
+                f"{arg('y_true')} has {len(found)} classes ({listed(found)}), but {arg(name)} is "
+                f"for {n_columns}",
+                f"list every class with {arg('labels=')}",
             )
         return np.arange(n_columns)
     labels = as_label_list(labels)
     if len(labels) != n_columns:
-        raise ValueError(f"labels names {len(labels)} classes, but {name} is for {n_columns}")
+        raise InputError(
+            f"{arg('labels')} names {len(labels)} classes, but {arg(name)} is for {n_columns}"
+        )
     if not (labels[1:] > labels[:-1]).all():
-        raise ValueError(
-            f"labels ({listed(labels)}) must be distinct and sorted, since the columns of {name} "
-            "are read in sorted class order; sort labels and put the columns in the same order"
+        raise InputError(
+            f"{arg('labels')} ({listed(labels)}) must be distinct and sorted, since the columns of "
+            f"{arg(name)} are read in sorted class order",
+            "sort the labels and put the columns in the same order",
         )
     columns = positions_in(labels, found, "y_true with labels")
     if columns.min(initial=0) < 0:
-        raise ValueError(f"y_true has classes that labels lacks: {listed(found[columns < 0])}")
+        raise not_in_labels(found[columns < 0], labels.tolist())
     return columns
 
 

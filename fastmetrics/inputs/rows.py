@@ -15,6 +15,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import SMALLEST_CHUNK, chunks, parallel_map
+from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import as_numbers, as_vector, rows_in
 from fastmetrics.inputs.domains import NOT_NEGATIVE, Domain
 from fastmetrics.inputs.encoding import union
@@ -32,7 +33,13 @@ Output = TypeVar("Output")
 # Converts part of a column, given the position at which that part starts.
 Reader = Callable[[Any, int], Any]
 
-NO_WEIGHT = "sample_weight is zero for every row; at least one must be positive"
+NO_WEIGHT = f"{arg('sample_weight')} is zero for every row; at least one must be positive"
+
+
+def unequal_lengths(first: str, n_first: int, second: str, n_second: int) -> InputError:
+    return InputError(
+        f"{arg(first)} and {arg(second)} differ in length: {n_first:,} and {n_second:,} rows"
+    )
 
 
 class LabelPair(NamedTuple):
@@ -48,6 +55,7 @@ class Rows:
 
     __slots__ = (
         "categories",
+        "extras",
         "groups",
         "n_groups",
         "names",
@@ -71,20 +79,17 @@ class Rows:
     ) -> None:
         n_rows = y.shape[0]
         if p.shape[0] != n_rows:
-            raise ValueError(
-                f"{names[0]} and {names[1]} differ in length: {n_rows:,} and {p.shape[0]:,} rows"
-            )
+            raise unequal_lengths(names[0], n_rows, names[1], p.shape[0])
         if w is not None and len(w) != n_rows:
-            raise ValueError(
-                f"{names[0]} and sample_weight differ in length: {n_rows:,} and {len(w):,} rows"
-            )
+            raise unequal_lengths(names[0], n_rows, "sample_weight", len(w))
         if not n_rows:
-            raise ValueError(f"{names[0]} and {names[1]} are empty")
+            raise InputError(f"{arg(names[0])} and {arg(names[1])} are empty")
         self.y, self.p, self.w, self.names = y, p, w, names
         self.read_y, self.read_p = read_y, read_p
         self.start = 0
         self.groups: Array | None = None
         self.n_groups = 1
+        self.extras: dict[Any, Array] | None = None  # more columns, such as costs
         self.pair: LabelPair | None = None
         self.categories: Array | None = None  # what label codes stand for
 
@@ -115,7 +120,9 @@ class Rows:
             None,
         )
         block.names, block.n_groups, block.categories = self.names, self.n_groups, self.categories
-        block.pair = self.pair
+        block.pair, block.extras = self.pair, self.extras
+        if self.extras and cut is not None:
+            block.extras = {key: values[cut] for key, values in self.extras.items()}
         return block
 
     def whole(self) -> Rows:
@@ -134,6 +141,8 @@ class Rows:
             self.y[index], self.p[index], None if self.w is None else self.w[index], self.names
         )
         taken.categories = self.categories
+        if self.extras:
+            taken.extras = {key: values[index] for key, values in self.extras.items()}
         return taken
 
     def map(self, task: Callable[[Rows], Output]) -> list[Output]:
@@ -153,13 +162,15 @@ def as_weights(sample_weight: Any, allow_all_zero: bool = False) -> Array | None
         return None
     w = as_vector(sample_weight, "sample_weight")
     if len(w) and not (allow_all_zero or w[0] or w.any()):
-        raise ValueError(NO_WEIGHT)
+        raise InputError(NO_WEIGHT)
     return w
 
 
 def _same_width(y: Any, p: Any, names: tuple[str, str]) -> None:
     if y.shape[1:] != p.shape[1:]:
-        raise ValueError(f"{names[0]} and {names[1]} differ in shape: {y.shape} and {p.shape}")
+        raise InputError(
+            f"{arg(names[0])} and {arg(names[1])} differ in shape: {y.shape} and {p.shape}"
+        )
 
 
 def value_rows(
@@ -181,7 +192,7 @@ class Binary:
         values, categories, name = self._labels = labels
         if values.ndim > 1 or not len(values):
             problem = f"has shape {values.shape}" if len(values) else "is empty"
-            raise ValueError(f"{name} must have one label per row, but {problem}")
+            raise InputError(f"{arg(name)} must have one label per row, but {problem}")
         # From each label to the value that stands for it in the column.
         self.classes: dict[Any, Any]
         if categories is None:
