@@ -7,17 +7,17 @@ docstrings and are the specification.
 from __future__ import annotations
 
 import importlib
-from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends.protocol import Backend
 from fastmetrics.config import settings, stand_ins
 from fastmetrics.errors import warn
 
-_loaded: dict[str, Any] = {}
+_loaded: dict[str, Backend] = {}
 
 
-def backend() -> Any:
+def backend() -> Backend:
     """The package of primitives that the settings choose."""
     try:
         return _loaded[settings().backend]
@@ -26,7 +26,7 @@ def backend() -> Any:
     return _loaded.setdefault(name, _load(name))
 
 
-def _load(name: str) -> Any:
+def _load(name: str) -> Backend:
     # glibc keeps freed blocks for reuse only up to the largest size it has seen freed. Showing it
     # one untouched block spares every chunk's temporaries their page faults (mallopt(3)).
     np.empty(30 << 20, np.uint8)
@@ -37,5 +37,9 @@ def _load(name: str) -> Any:
             stand_ins["numba"] = "numpy"
             warn(f"Numba cannot be imported ({error}); using the slower NumPy back end")
         else:
-            return importlib.import_module("fastmetrics.backends.compiled")
-    return importlib.import_module("fastmetrics.backends.vectorised")
+            from fastmetrics.backends import compiled
+
+            return compiled
+    from fastmetrics.backends import vectorised
+
+    return vectorised

@@ -8,7 +8,7 @@ import sklearn.metrics
 
 import fastmetrics as fm
 from fastmetrics.backends import compiled, elementwise, vectorised
-from fastmetrics.backends.compiled import rare, sorting
+from fastmetrics.backends.compiled import rare_positives, sorting
 from fastmetrics.backends.draws import strata_of, word
 from fastmetrics.backends.records import LARGEST, Scored, Term
 from tests import naive
@@ -200,7 +200,7 @@ def test_negatives_find_their_place_among_crowded_and_extreme_positives():
         y & (abs(scores) == LARGEST),
         y & (np.arange(N) >= 4000) & (np.arange(N) < 4006),
     ):
-        score, tp, fp, *_ = rare.tally_if_rare([Scored(scores, kept)], scores.dtype)
+        score, tp, fp, *_ = rare_positives.tally_if_rare([Scored(scores, kept)], scores.dtype)
         edges, negatives = np.unique(scores[kept])[::-1], np.sort(-scores[~kept])
         np.testing.assert_array_equal(score[1:-1:2], edges)
         np.testing.assert_array_equal(fp[:-2:2], np.searchsorted(negatives, -edges, "left"))

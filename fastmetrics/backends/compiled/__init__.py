@@ -10,6 +10,7 @@ from fastmetrics.backends.compiled.labels import (
     mark,
     sparse_outcomes,
 )
+from fastmetrics.backends.compiled.packed_rows import descending_order
 from fastmetrics.backends.compiled.resamples import (
     lane_cells,
     lane_max,
@@ -28,5 +29,4 @@ from fastmetrics.backends.compiled.sums import (
     trapezoids,
     within,
 )
-from fastmetrics.backends.compiled.sweep import sweep, sweep_short, tally
-from fastmetrics.backends.compiled.words import descending_order
+from fastmetrics.backends.compiled.sweeping import sweep, sweep_short, tally

@@ -9,8 +9,8 @@ import numpy as np
 from fastmetrics.backends import vectorised
 from fastmetrics.backends.compiled.intrinsics import add, choose, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, kernel, native
+from fastmetrics.backends.compiled.packed_rows import FLOATS, descending_order
 from fastmetrics.backends.compiled.sums import weight_at
-from fastmetrics.backends.compiled.words import FLOATS, descending_order
 from fastmetrics.backends.records import Array, Scored, score_type
 from fastmetrics.backends.threads import chunks, parallel_map
 

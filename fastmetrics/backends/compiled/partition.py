@@ -13,9 +13,9 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import choose, prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
+from fastmetrics.backends.compiled.packed_rows import WORD_TYPES, labelled_word
 from fastmetrics.backends.compiled.routing import router
 from fastmetrics.backends.compiled.sums import scatter_add, weight_at
-from fastmetrics.backends.compiled.words import WORD_TYPES, labelled_word
 from fastmetrics.backends.records import Array, Scored
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import parallel_map

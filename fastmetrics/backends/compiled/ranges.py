@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fastmetrics.backends.compiled import partition, words
+from fastmetrics.backends.compiled import packed_rows, partition
 from fastmetrics.backends.compiled.jit import indices, native
 from fastmetrics.backends.compiled.labels import LABEL_TYPES
 from fastmetrics.backends.records import (
@@ -26,19 +26,19 @@ ONE_RANGE = 1 << 17  # fewer rows are sorted whole
 
 
 def sort_whole(score: Array, labels: Array) -> tuple[Array, int] | None:
-    """As `words.sort_labelled`, or None if a score is not finite or a label is not 0 or 1."""
-    score = native(score, words.FLOATS)
-    packed = np.empty(len(score), words.WORD_TYPES[score.itemsize])
-    split = words.pack_labelled(score, native(labels, LABEL_TYPES), packed)
-    return None if split < 0 else words.sort_labelled(packed, split, score)
+    """As `packed_rows.sort_labelled`, or None if a score is not finite or a label is not 0 or 1."""
+    score = native(score, packed_rows.FLOATS)
+    packed = np.empty(len(score), packed_rows.WORD_TYPES[score.itemsize])
+    split = packed_rows.pack_labelled(score, native(labels, LABEL_TYPES), packed)
+    return None if split < 0 else packed_rows.sort_labelled(packed, split, score)
 
 
 def sort_whole_indexed(rows: Scored, n_groups: int, running: bool) -> tuple[Array, Array]:
     signed = np.where(rows.positive, 1.0, -1.0)
     if rows.weight is not None:
         signed *= rows.weight
-    score = native(rows.score, words.FLOATS)
-    return words.sort_indexed(score, signed, indices(rows.group), n_groups, 0, running)
+    score = native(rows.score, packed_rows.FLOATS)
+    return packed_rows.sort_indexed(score, signed, indices(rows.group), n_groups, 0, running)
 
 
 def _as_tallied(out: Array, steps: int, running: bool) -> Tallied:
@@ -94,10 +94,10 @@ def _each_score_range(
             tallied = _as_tallied(out, int(weights[k].any()), running=True)
         elif parts.signed is None:
             split = len(values) if k < len(cuts) and cuts[k] >= 0 else 0
-            tallied = _as_tallied(*words.sort_labelled(values, split, like), running)
+            tallied = _as_tallied(*packed_rows.sort_labelled(values, split, like), running)
         else:
             tallied = _with_ends(
-                *words.sort_indexed(values, parts.signed[rows], None, 1, 0, running)
+                *packed_rows.sort_indexed(values, parts.signed[rows], None, 1, 0, running)
             )
         return visit(tallied, Beyond(above[k : k + 1], through[-1:]))
 
@@ -118,7 +118,7 @@ def _each_run_of_groups(
 
     def of_small_groups(k: int) -> list[Output]:
         rows, first = slice(edges[k], edges[k + 1]), firsts[k]
-        found = words.sort_indexed(
+        found = packed_rows.sort_indexed(
             scores[rows], signed[rows], groups[rows], firsts[k + 1] - first, first, running
         )
         return [visit(_with_ends(*found, first), None)]

@@ -12,8 +12,8 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import FAN, count_above, float_of, unsigned
 from fastmetrics.backends.compiled.jit import Out, kernel
+from fastmetrics.backends.compiled.packed_rows import descending_key, score_bits
 from fastmetrics.backends.compiled.sorting import ascending
-from fastmetrics.backends.compiled.words import descending_key, score_bits
 from fastmetrics.backends.records import Array
 
 _BLOCK = 1024

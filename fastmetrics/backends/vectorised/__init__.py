@@ -26,7 +26,7 @@ from fastmetrics.backends.vectorised.sums import (
     trapezoids,
     within,
 )
-from fastmetrics.backends.vectorised.sweep import (
+from fastmetrics.backends.vectorised.sweeping import (
     ascending,
     auc_influence,
     descending_order,

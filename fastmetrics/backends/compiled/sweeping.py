@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled import words
+from fastmetrics.backends.compiled import packed_rows
 from fastmetrics.backends.compiled.intrinsics import double, reducer, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
 from fastmetrics.backends.compiled.labels import LABEL_TYPES
@@ -18,7 +18,7 @@ from fastmetrics.backends.compiled.ranges import (
     sort_whole,
     sort_whole_indexed,
 )
-from fastmetrics.backends.compiled.rare import tally_if_rare
+from fastmetrics.backends.compiled.rare_positives import tally_if_rare
 from fastmetrics.backends.records import (
     Array,
     Beyond,
@@ -84,7 +84,7 @@ def _sweep_whole(out: Array, steps: int, terms: Sequence[Term]) -> list[float]:
 
 
 def _is_short(score: Array) -> bool:
-    return 0 < len(score) < ONE_RANGE and score.dtype in words.FLOATS
+    return 0 < len(score) < ONE_RANGE and score.dtype in packed_rows.FLOATS
 
 
 def sweep_short(score: Array, labels: Array, terms: Sequence[Term]) -> Any:
@@ -96,7 +96,9 @@ def sweep_short(score: Array, labels: Array, terms: Sequence[Term]) -> Any:
 def _sortable_type(pieces: Sequence[Scored]) -> np.dtype[Any] | None:
     """The float type to sort in; None for no rows, integers past 2^53 and long doubles."""
     dtype = score_type(pieces)
-    return dtype if dtype in words.FLOATS and any(len(piece.score) for piece in pieces) else None
+    return (
+        dtype if dtype in packed_rows.FLOATS and any(len(piece.score) for piece in pieces) else None
+    )
 
 
 def tally(pieces: Sequence[Scored], n_groups: int = 1, running: bool = True) -> list[Tallied]:
