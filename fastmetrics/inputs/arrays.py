@@ -6,6 +6,7 @@ Other libraries are recognised by module name, so none is ever imported.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Number
 from typing import Any
 
@@ -15,10 +16,18 @@ from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError, InputError, arg, invalid_parameter
 
 MISSING = "is missing"
+_SUBCLASSED = ("pandas", "polars", "pyarrow", "torch", "dask")
+
+
+@lru_cache(maxsize=256)
+def _library_of_type(kind: type) -> str:
+    libraries = [base.__module__.partition(".")[0] for base in kind.__mro__]
+    return next((x for x in libraries if x in _SUBCLASSED), libraries[0])
 
 
 def library_of(values: object) -> str:
-    return type(values).__module__.partition(".")[0]
+    """The package that made a container. A subclass, such as a GeoDataFrame, counts as its base."""
+    return _library_of_type(type(values))  # type: ignore[arg-type]
 
 
 def is_sparse(values: object) -> bool:

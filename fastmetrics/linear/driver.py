@@ -23,9 +23,9 @@ from fastmetrics.linear.fits import Fits, fits_for
 from fastmetrics.linear.problem import Problem
 from fastmetrics.linear.result import RULES, ElasticNetResult
 from fastmetrics.progress import progress_bar
-from fastmetrics.validation import spread
+from fastmetrics.validation import split_means
 from fastmetrics.validation.columns import check_finite, nonzero, strongest
-from fastmetrics.validation.frames import as_matrix, check_rows, column_names
+from fastmetrics.validation.features import as_matrix, check_rows, column_names
 from fastmetrics.validation.native_threads import blas_threads
 from fastmetrics.validation.splits import Split, Splits, checked_weights
 from fastmetrics.validation.workers import check_n_jobs
@@ -113,10 +113,10 @@ def elastic_net_cv(
     scores, undefined, converged = (np.concatenate([x[k] for x in batches]) for k in range(3))
     _report_unconverged(np.vstack([converged, refit.converged]), grid, problem)
     if folds.are_k_fold:
-        mean, error = spread.across_folds(scores, np.array(folds.weights))
+        mean, error = split_means.across_folds(scores, np.array(folds.weights))
     else:
-        mean, error = spread.corrected(scores, splits.test_to_train)
-    chosen = spread.choose(mean, error, record.greater_is_better, name)
+        mean, error = split_means.corrected(scores, splits.test_to_train)
+    chosen = split_means.choose(mean, error, record.greater_is_better, name)
     plan.warn_where_undefined([{name: Filled(scores, undefined)}], "fits")
     kept = [path.spread_out(n_features) for batch in batches for path in batch.paths]
     split_coefs, split_intercepts = map(np.array, zip(*kept, strict=True)) if kept else (None, None)

@@ -14,7 +14,7 @@ from fastmetrics.inputs.encoding import listed
 from fastmetrics.linear.problem import Path, probability
 from fastmetrics.results.tables import Column, Table, Tabular, cell_text
 from fastmetrics.validation.columns import check_finite
-from fastmetrics.validation.frames import as_matrix, column_names, take_columns
+from fastmetrics.validation.features import as_matrix, column_names, take_columns
 
 RULES = ("min", "1se")
 

@@ -10,7 +10,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.arrays import is_sparse
 from fastmetrics.inputs.domains import FINITE
-from fastmetrics.validation.frames import as_matrix, take_columns, take_rows, with_values
+from fastmetrics.validation.features import as_matrix, take_columns, take_rows, with_values
 
 TOO_LARGE = "the variance of a column overflows float64; divide the largest columns by a constant"
 

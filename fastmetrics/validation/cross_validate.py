@@ -29,7 +29,7 @@ from fastmetrics.validation.estimators import (
     models_from,
     named_failure,
 )
-from fastmetrics.validation.frames import as_matrix, check_rows, count_rows, indexable
+from fastmetrics.validation.features import as_matrix, check_rows, count_rows, indexable
 from fastmetrics.validation.predictions import Need, need_of
 from fastmetrics.validation.results import CrossValidation, out_of_fold
 from fastmetrics.validation.splits import Splits, at_original_row, checked_weights

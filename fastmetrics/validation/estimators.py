@@ -12,7 +12,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.errors import invalid_parameter, warn
 from fastmetrics.inputs.options import takes
 from fastmetrics.validation.columns import Preparation
-from fastmetrics.validation.frames import take_rows
+from fastmetrics.validation.features import take_rows
 from fastmetrics.validation.predictions import Need, predictions_for
 from fastmetrics.validation.splits import Split
 

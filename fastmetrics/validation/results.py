@@ -13,7 +13,7 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.encoding import encode, listed
 from fastmetrics.results.results import Results
-from fastmetrics.validation.spread import choose, estimate
+from fastmetrics.validation.split_means import choose, estimate
 
 
 class CrossValidation(Results):

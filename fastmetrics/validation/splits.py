@@ -14,7 +14,7 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import NOT_NEGATIVE
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.inputs.rows import as_weights
-from fastmetrics.validation.frames import check_rows, count_rows
+from fastmetrics.validation.features import check_rows, count_rows
 from fastmetrics.validation.splitters import KFold, Splitter
 
 

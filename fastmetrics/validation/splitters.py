@@ -12,8 +12,8 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.inference.resampling import entropy_of
 from fastmetrics.inputs import options
-from fastmetrics.validation.frames import check_rows, count_rows, indexable, take_rows
-from fastmetrics.validation.units import Units, deal_groups, deal_rows, quotas, units_of
+from fastmetrics.validation.dealing import Deck, deal_groups, deal_rows, deck_of, quotas
+from fastmetrics.validation.features import check_rows, count_rows, indexable, take_rows
 
 _KEYS_AT_ONCE = 1 << 15
 
@@ -96,12 +96,12 @@ class KFold(Splitter):
         n_folds = self.n_splits
         if n_folds > n_rows:
             raise ValueError(f"cannot make {n_folds:,} folds from {n_rows:,} rows")
-        units = units_of(n_rows, y, groups, self.stratify, n_folds)
-        if n_folds > units.size:
-            raise ValueError(f"cannot make {n_folds:,} folds from {units.size:,} groups")
+        deck = deck_of(n_rows, y, groups, self.stratify, n_folds)
+        if n_folds > deck.size:
+            raise ValueError(f"cannot make {n_folds:,} folds from {deck.size:,} groups")
         rng = np.random.default_rng(self.rng) if self.shuffle else None
         deal = deal_rows if groups is None else deal_groups
-        deals = (units.per_row(deal(units, n_folds, rng)) for _ in range(self.repeats))
+        deals = (deck.per_row(deal(deck, n_folds, rng)) for _ in range(self.repeats))
         return (fold == k for fold in deals for k in range(n_folds))
 
 
@@ -132,34 +132,34 @@ class MonteCarlo(Splitter):
         )
 
     def _masks(self, n_rows: int, y: Any, groups: Any) -> Iterator[Array]:
-        units = units_of(n_rows, y, groups, self.stratify, 2)
+        deck = deck_of(n_rows, y, groups, self.stratify, 2)
         size = self.test_size
         # 0.07 * 100 is a shade over 7, and must not round up to 8.
-        n_test = size if isinstance(size, int) else math.ceil(size * units.size * (1 - 1e-12))
-        division = f"test_size={size} tests {n_test:,} of {units.size:,} {units.noun}"
-        if n_test >= units.size:
+        n_test = size if isinstance(size, int) else math.ceil(size * deck.size * (1 - 1e-12))
+        division = f"test_size={size} tests {n_test:,} of {deck.size:,} {deck.noun}"
+        if n_test >= deck.size:
             raise ValueError(f"{division}, leaving none to train on")
-        n_classes = sum(len(members) > 1 for members in units.strata)
-        if min(n_test, units.size - n_test) < n_classes:
+        n_classes = sum(len(members) > 1 for members in deck.strata)
+        if min(n_test, deck.size - n_test) < n_classes:
             raise ValueError(f"{division}: too few on one side to stratify {n_classes} classes")
-        return self._draws(units, n_test, n_rows)
+        return self._draws(deck, n_test, n_rows)
 
-    def _draws(self, units: Units, n_test: int, n_rows: int) -> Iterator[Array]:
+    def _draws(self, deck: Deck, n_test: int, n_rows: int) -> Iterator[Array]:
         # Each unit gets a random key, and the lowest are tested: a selection, not a shuffle.
         keys_from, rounding = np.random.PCG64(self.rng), np.random.default_rng([self.rng, 1])
-        sizes = np.array([len(members) for members in units.strata])
+        sizes = np.array([len(members) for members in deck.strata])
         at_once = max(_KEYS_AT_ONCE // n_rows, 1) if len(sizes) == 1 else 1
         for start in range(0, self.n_splits, at_once):
-            keys = keys_from.random_raw((min(at_once, self.n_splits - start), units.size))
+            keys = keys_from.random_raw((min(at_once, self.n_splits - start), deck.size))
             if len(sizes) == 1:
                 tested = _lowest(keys, n_test)
             else:
                 tested = np.zeros(keys.shape, bool)
                 shares = quotas(sizes, n_test, rounding)
-                for members, share in zip(units.strata, shares, strict=True):
+                for members, share in zip(deck.strata, shares, strict=True):
                     if share:
                         tested[:, members] = _lowest(keys.take(members, axis=1), share)
-            yield from units.per_row(tested)
+            yield from deck.per_row(tested)
 
 
 def _lowest(keys: Array, count: int) -> Array:

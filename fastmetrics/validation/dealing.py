@@ -14,7 +14,7 @@ from fastmetrics.inputs.groups import as_groups, members_of
 from fastmetrics.inputs.labels import as_label_vector
 
 
-class Units(NamedTuple):
+class Deck(NamedTuple):
     size: int
     strata: list[Array]  # the units of each stratum
     group: Array | None = None  # each row's unit, unless rows are the units
@@ -47,14 +47,14 @@ def _refuse_small(classes: Array, counts: Array, needed: int, noun: str) -> None
         )
 
 
-def units_of(n_rows: int, y: Any, groups: Any, stratify: bool, rows_per_class: int) -> Units:
+def deck_of(n_rows: int, y: Any, groups: Any, stratify: bool, rows_per_class: int) -> Deck:
     codes, n_classes = np.zeros(n_rows, np.int8), 1
     if stratify:
         classes, codes = _classes(y)
         n_classes = len(classes)
         _refuse_small(classes, np.bincount(codes), rows_per_class, "rows")
     if groups is None:
-        return Units(n_rows, members_of(codes, n_classes) if stratify else [np.arange(n_rows)])
+        return Deck(n_rows, members_of(codes, n_classes) if stratify else [np.arange(n_rows)])
     grouped = as_groups(groups, n_rows, "groups")
     cells = grouped.codes * np.int64(n_classes) + codes
     table = np.bincount(cells, minlength=grouped.size * n_classes).reshape(-1, n_classes)
@@ -62,14 +62,14 @@ def units_of(n_rows: int, y: Any, groups: Any, stratify: bool, rows_per_class: i
         _refuse_small(classes, np.count_nonzero(table, axis=0), 2, "groups")
     # A mixed group goes with the class of which it holds the largest share.
     stratum = (table / table.sum(axis=0)).argmax(axis=1)
-    return Units(grouped.size, members_of(stratum, n_classes), grouped.codes, table)
+    return Deck(grouped.size, members_of(stratum, n_classes), grouped.codes, table)
 
 
-def deal_rows(units: Units, n_folds: int, rng: np.random.Generator | None) -> Array:
+def deal_rows(deck: Deck, n_folds: int, rng: np.random.Generator | None) -> Array:
     """Each row's fold. Sizes differ by one at most, overall and within each class."""
-    fold = np.empty(units.size, np.int32)
+    fold = np.empty(deck.size, np.int32)
     dealt = 0
-    for members in units.strata:
+    for members in deck.strata:
         # Each class starts where the last one stopped, so their remainders do not pile up.
         turns = np.sort(np.arange(dealt, dealt + len(members)) % n_folds)
         fold[members] = turns if rng is None else rng.permutation(turns)
@@ -77,14 +77,14 @@ def deal_rows(units: Units, n_folds: int, rng: np.random.Generator | None) -> Ar
     return fold
 
 
-def deal_groups(units: Units, n_folds: int, rng: np.random.Generator | None) -> Array:
+def deal_groups(deck: Deck, n_folds: int, rng: np.random.Generator | None) -> Array:
     """Each group's fold: large groups first, to the fold that has least of their class."""
-    table = units.class_rows
+    table = deck.class_rows
     assert table is not None
-    fold, sizes = np.empty(units.size, np.int32), table.sum(axis=1)
+    fold, sizes = np.empty(deck.size, np.int32), table.sum(axis=1)
     held = np.zeros((n_folds, table.shape[1]), np.int64)
     for stratum in np.argsort(table.sum(axis=0), kind="stable"):
-        members = units.strata[stratum]
+        members = deck.strata[stratum]
         # Without the jitter, groups of distinct sizes would fall the same way in every repeat.
         jitter = 1.0 if rng is None else rng.uniform(0.25, 1.0, len(members))
         members = members[np.argsort(-table[members, stratum] * jitter, kind="stable")]

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastmetrics.backends.records import Array, Numeric
-from fastmetrics.definitions.metric import UNBOUNDED
+from fastmetrics.definitions.metric import UNBOUNDED, Filled
 from fastmetrics.inference.intervals import Reference, tail_of, wald_estimate
 from fastmetrics.results.results import Estimate
 
@@ -24,6 +24,11 @@ def _mean_and_variance(scores: Array, weights: Numeric) -> tuple[Array, Array, A
         mean = (np.where(counted, scores, 0.0) * weights).sum(axis=0) / total
         squares = (np.where(counted, scores - mean, 0.0) ** 2 * weights).sum(axis=0)
         return mean, np.where(count > 1, squares / total / (count - 1), np.nan), count
+
+
+def without_stand_ins(scores: Filled) -> Array:
+    """NaN where a convention stands in for an undefined score, so that it enters no mean."""
+    return np.where(scores.undefined, np.nan, scores.value)
 
 
 def across_folds(scores: Array, fold_weights: Array) -> tuple[Array, Array]:
