@@ -146,7 +146,9 @@ def threshold_table(
         if name in columns and getattr(criterion, "name", None) != name:
             raise ValueError(f"the table has its own column {name!r}; give the metric another name")
         columns[name] = sweep.values(criterion, sweep.curve).value
-    return Table(columns)
+    table = Table(columns)
+    table.exact_columns = ("threshold",)
+    return table
 
 
 class _Limit(NamedTuple):

@@ -34,10 +34,18 @@ def cell_text(value: Any) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def exact_text(number: Any) -> str:
+    """Digits that read back as the same number, so that a threshold flags the same rows."""
+    if float(number) == number:
+        return repr(float(number)).removesuffix(".0")
+    return str(int(number)) if int(number) == number else str(number)  # past float64's precision
+
+
 class Tabular:
     """Printing and conversion for anything that can give its `columns`."""
 
     max_printed_rows = 60
+    exact_columns: tuple[str, ...] = ()  # those that are printed with all their digits
 
     def columns(self) -> dict[str, Column]:
         raise NotImplementedError
@@ -74,7 +82,7 @@ class Tabular:
             values = as_list(column[:half]) + as_list(column[-half:]) if is_cut else as_list(column)
             if values and all(value is None for value in values):
                 continue
-            cells = [cell_text(value) for value in values]
+            cells = list(map(exact_text if name in self.exact_columns else cell_text, values))
             if is_cut:
                 cells.insert(half, "...")
                 note = f"{len(column):,} rows"
