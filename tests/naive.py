@@ -92,7 +92,11 @@ REGRESSION = {
     "mse": mse,
     "rmse": lambda y, p, w: math.sqrt(mse(y, p, w)),
     "mae": mean_of(lambda y, p: abs(y - p)),
-    "mape": mean_of(lambda y, p: abs(y - p) / max(abs(y), Fraction(EPS))),
+    "mape": mean_of(lambda y, p: abs(y - p) / abs(y)),
+    "wape": lambda y, p, w: mean(map(abs, errors(y, p)), w) / mean(map(abs, y), w),
+    "smape": mean_of(lambda y, p: 2 * abs(y - p) / (abs(y) + abs(p)) if y or p else 0),
+    "bias": mean_of(lambda y, p: p - y),
+    "mean": mean_of(lambda y, p: p),
     "medae": lambda y, p, w: median([abs(e) for e in errors(y, p)], w),
     "msle": msle,
     "rmsle": lambda y, p, w: math.sqrt(msle(y, p, w)),
@@ -144,6 +148,7 @@ COUNTS = {
     "fn": lambda tp, fp, fn, tn: fn,
     "tn": lambda tp, fp, fn, tn: tn,
     "flagged": lambda tp, fp, fn, tn: ratio(tp + fp, tp + fp + fn + tn),
+    "prevalence": lambda tp, fp, fn, tn: ratio(tp + fn, tp + fp + fn + tn),
     "lr_positive": lambda tp, fp, fn, tn: ratio(tp, tp + fn) / ratio(fp, fp + tn),
     "lr_negative": lambda tp, fp, fn, tn: ratio(fn, tp + fn) / ratio(tn, fp + tn),
 }
@@ -292,11 +297,11 @@ def precision_in_top(y, p, w, k):
     for (tp0, fp0), (tp1, fp1) in steps(y, p, w)[0]:
         if tp1 + fp1 >= k:
             return (tp0 + (tp1 - tp0) * (k - tp0 - fp0) / (tp1 + fp1 - tp0 - fp0)) / k
-    return mean(y, w)
+    return mean(y, w) * sum(w) / k
 
 
 def ece(y, p, w):
-    bins = [sum(s > Fraction(k * 0.1) for k in range(1, 10)) for s in p]
+    bins = [sum(s > Fraction(k / 10) for k in range(1, 10)) for s in p]
     rows = list(zip(bins, errors(y, p), w, strict=True))
     return sum(abs(sum(e * v for b, e, v in rows if b == k)) for k in range(10)) / sum(w)
 

@@ -14,7 +14,8 @@ MAX_BINS = 1_000_000
 
 
 def even_edges(n_bins: int) -> Array:
-    return np.linspace(0, 1, options.whole("n_bins", n_bins, 1, MAX_BINS) + 1)[1:-1]
+    """k / n_bins, each rounded once. Multiples of a rounded step would miss scores such as 5/6."""
+    return np.arange(1, options.whole("n_bins", n_bins, 1, MAX_BINS)) / n_bins
 
 
 def calibration_error(bins: BinSums) -> Numeric:

@@ -142,6 +142,16 @@ register(
         np.nan,
     )
 )
+register(
+    from_formula(
+        "prevalence",
+        lambda tp, fp, fn, tn: (tp + fn) / (tp + fp + fn + tn),
+        "binary",
+        False,
+        UNIT,
+        np.nan,
+    )
+)
 register(from_formula("lr_positive", positive_likelihood, "binary", True, FROM_ZERO, np.nan))
 register(from_formula("lr_negative", negative_likelihood, "binary", False, FROM_ZERO, np.nan))
 

@@ -245,7 +245,8 @@ def _precision_at_k(k: float) -> Metric:
     term = Term(caught_in_top, options.number("k", k, 0, ends="()"))
 
     def finish(swept: Swept) -> Numeric:
-        return _share(swept.values[term], np.minimum(k, swept.positives + swept.negatives))
+        has_weight = swept.positives + swept.negatives > 0
+        return _share(swept.values[term], np.where(has_weight, k, 0.0))
 
     return _ranking("precision_at_k", SweepFormula((term,), finish), "its rows have no weight")
 

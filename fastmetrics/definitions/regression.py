@@ -6,15 +6,17 @@ import sys
 
 import numpy as np
 
-from fastmetrics.backends.elementwise import log1p, maximum
+from fastmetrics.backends.elementwise import log1p, maximum, where
 from fastmetrics.backends.records import Numeric, Term
-from fastmetrics.definitions.metric import Recipe, regression_metric
+from fastmetrics.definitions.metric import UNBOUNDED, Recipe, regression_metric
 from fastmetrics.definitions.registry import register
 from fastmetrics.inputs.domains import ABOVE_MINUS_ONE, Domain
 from fastmetrics.statistics.moments import Moments, Spread
 from fastmetrics.statistics.quantiles import quantile, quantile_terms
 from fastmetrics.statistics.sums import Sum, Total, largest, mean
 from fastmetrics.statistics.tally import ABSOLUTE_ERRORS, Tally
+
+TOO_FEW_ROWS = "there are fewer than two rows"
 
 
 def squared_error(y: Numeric, p: Numeric, _: float) -> Numeric:
@@ -25,8 +27,29 @@ def absolute_error(y: Numeric, p: Numeric, _: float) -> Numeric:
     return abs(y - p)
 
 
-def relative_error(y: Numeric, p: Numeric, floor: float) -> Numeric:
+def signed_error(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return p - y
+
+
+def relative_error(y: Numeric, p: Numeric, _: float) -> Numeric:
+    """Infinite at a truth of 0, which carries through every sum and merge to the finisher."""
+    return where(y == 0, np.inf, abs(y - p) / abs(y))
+
+
+def floored_relative_error(y: Numeric, p: Numeric, floor: float) -> Numeric:
     return abs(y - p) / maximum(abs(y), floor)
+
+
+def symmetric_relative_error(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return where(y == p, 0.0, 2 * (abs(y - p) / (abs(y) + abs(p))))
+
+
+def absolute_truth(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return abs(y)
+
+
+def prediction(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return p
 
 
 def squared_log_error(y: Numeric, p: Numeric, _: float) -> Numeric:
@@ -36,7 +59,8 @@ def squared_log_error(y: Numeric, p: Numeric, _: float) -> Numeric:
 
 SQUARED = Sum(Term(squared_error))
 ABSOLUTE = Sum(Term(absolute_error))
-RELATIVE = Sum(Term(relative_error, sys.float_info.epsilon))
+RELATIVE = Sum(Term(relative_error), saved_as="sum:values:relative_error:2.220446049250313e-16")
+FLOORED_RELATIVE = Sum(Term(floored_relative_error, sys.float_info.epsilon))
 SQUARED_LOG = Sum(Term(squared_log_error), Domain(ABOVE_MINUS_ONE, ABOVE_MINUS_ONE))
 WORST = Sum(Term(absolute_error, reduce="max"))
 MIDDLE = Tally(ABSOLUTE_ERRORS, quantile_terms(0.5))
@@ -47,7 +71,12 @@ def _root_mean(total: Total) -> Numeric:
     return mean(total) ** 0.5
 
 
-TOO_FEW_ROWS = "there are fewer than two rows"
+def _mape(relative: Total) -> Numeric:
+    return np.where(relative.value < np.inf, mean(relative), np.nan)
+
+
+def _wape(errors: Total, truths: Total) -> Numeric:
+    return np.where(truths.value > 0, np.divide(errors.value, truths.value), np.nan)
 
 
 def explained(loss: Numeric, baseline: Numeric, force_finite: bool = True) -> Numeric:
@@ -75,7 +104,27 @@ def _explained_variance(truths: Spread, errors: Spread) -> Numeric:
 register(regression_metric("mse", Recipe((SQUARED,), mean)))
 register(regression_metric("rmse", Recipe((SQUARED,), _root_mean)))
 register(regression_metric("mae", Recipe((ABSOLUTE,), mean)))
-register(regression_metric("mape", Recipe((RELATIVE,), mean)))
+register(
+    regression_metric(
+        "mape",
+        Recipe((RELATIVE,), _mape),
+        undefined_when="a truth is 0 (wape and smape allow that)",
+    )
+)
+register(
+    regression_metric(
+        "wape",
+        Recipe((ABSOLUTE, Sum(Term(absolute_truth))), _wape),
+        undefined_when="every truth is 0",
+    )
+)
+register(
+    regression_metric(
+        "smape", Recipe((Sum(Term(symmetric_relative_error)),), mean), range=(0.0, 2.0)
+    )
+)
+register(regression_metric("bias", Recipe((Sum(Term(signed_error)),), mean), range=UNBOUNDED))
+register(regression_metric("mean", Recipe((Sum(Term(prediction)),), mean), True, range=UNBOUNDED))
 register(regression_metric("medae", Recipe((MIDDLE,), lambda swept: quantile(swept, 0.5))))
 register(regression_metric("msle", Recipe((SQUARED_LOG,), mean)))
 register(regression_metric("rmsle", Recipe((SQUARED_LOG,), _root_mean)))

@@ -24,10 +24,10 @@ def _quantile_edges(rows: Rows, shares: Array) -> Array:
     PROBABILITY.check(rows.p, "y_prob")
     if rows.w is None:
         ordered = backend().ascending(rows.p).astype(np.float64)
-        position = shares * (len(ordered) - 1)
-        below = position.astype(int)
+        n_bins = len(shares) + 1  # whole numbers, so that an edge that is a score is exactly that
+        below, rest = np.divmod(np.arange(1, n_bins) * (len(ordered) - 1), n_bins)
         above = ordered[np.minimum(below + 1, len(ordered) - 1)]
-        return ordered[below] + (position - below) * (above - ordered[below])
+        return ordered[below] + rest / n_bins * (above - ordered[below])
     tally = Tally(
         TRUTHS, tuple(term for share in shares.tolist() for term in quantile_terms(share))
     )

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from fastmetrics.definitions.regression import (
     ABSOLUTE,
+    FLOORED_RELATIVE,
     OF_ERRORS,
     OF_TRUTHS,
-    RELATIVE,
     SQUARED,
     SQUARED_LOG,
     WORST,
@@ -83,7 +83,7 @@ def mean_absolute_percentage_error(
     >>> fm.mean_absolute_percentage_error([4, 8], [5, 6])
     0.25
     """
-    return over_outputs(mean_of(RELATIVE, y_true, y_pred, sample_weight), multioutput)
+    return over_outputs(mean_of(FLOORED_RELATIVE, y_true, y_pred, sample_weight), multioutput)
 
 
 def mean_squared_log_error(

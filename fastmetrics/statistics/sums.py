@@ -35,12 +35,14 @@ class Sum(Statistic):
     term: Term
     domain: Domain = ANY_NUMBERS
     view: View = "values"
+    # The key, where saved files know this sum by one that its term no longer spells.
+    saved_as: str | None = None
     state_type = Total
 
     @property
     def key(self) -> str:
         function, parameter, reduce = self.term
-        return f"{reduce}:{self.view}:{function.__name__}:{parameter!r}"
+        return self.saved_as or f"{reduce}:{self.view}:{function.__name__}:{parameter!r}"
 
     def term_for(self, rows: Rows) -> Term:
         return self.term

@@ -1,0 +1,65 @@
+"""Values at the edges of definitions: zero truths, bin edges, short lists and skipped grades."""
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+
+
+@pytest.mark.parametrize("y, p", [([0, 2], [1, 2]), ([0, 2], [0, 2]), ([-0.0, 2], [1e-30, 3])])
+def test_mape_is_undefined_at_a_truth_of_zero(backend, y, p):
+    with pytest.warns(fm.UndefinedMetricWarning, match="a truth is 0"):
+        assert np.isnan(fm.evaluate(y, p, ["mape"])["mape"])
+    with pytest.warns(fm.UndefinedMetricWarning, match="1 of 2 groups"):
+        by_row = fm.evaluate(y, p, ["mape"], by=[0, 1])["mape"]
+    assert np.isnan(by_row[0]) and by_row[1] == abs(p[1] - 2) / 2
+    assert fm.evaluate(y, p, ["mape"], sample_weight=[0, 1])["mape"] == by_row[1]
+
+
+def test_an_undefined_mape_survives_saving(tmp_path):
+    fm.Accumulator(["mape"]).update([0, 2], [1, 2]).save(tmp_path / "state")
+    with pytest.warns(fm.UndefinedMetricWarning):
+        assert np.isnan(fm.Accumulator.load(tmp_path / "state").update([1], [1]).result()["mape"])
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+def test_relative_errors_have_no_unit(backend, unit):
+    y, p = np.array([4, -8]) * unit, np.array([6, -6]) * unit
+    found = fm.evaluate(y, p, ["mape", "wape", "smape"])
+    assert dict(found) == pytest.approx({"mape": 3 / 8, "wape": 1 / 3, "smape": 12 / 35})
+
+
+def test_scikit_learns_mape_keeps_its_floor():
+    assert fm.mean_absolute_percentage_error([0, 2], [1, 2]) == 2.0**51
+
+
+def test_wape_and_smape_allow_zeros(backend):
+    found = fm.evaluate([0, 0, 4], [0, 1, 2], ["wape", "smape", "bias", "mean"])
+    assert dict(found) == pytest.approx({"wape": 0.75, "smape": 8 / 9, "bias": -1 / 3, "mean": 1})
+    with pytest.warns(fm.UndefinedMetricWarning, match="every truth is 0"):
+        assert np.isnan(fm.evaluate([0, 0], [0, 1], ["wape"])["wape"])
+
+
+def test_a_score_on_an_edge_belongs_to_the_bin_below(backend):
+    assert fm.ece([1, 0], [5 / 6, 0.75], n_bins=6) == pytest.approx(7 / 24)
+    for n in range(1, 60):
+        edges, middles = np.arange(1, n + 1) / n, (np.arange(n) + 0.5) / n
+        y, p = np.repeat([1, 0], n), np.append(edges, middles)
+        assert fm.calibration_curve(y, p, n_bins=n)[0].tolist() == [0.5] * n
+        name, expected = f"ece(n_bins={n})", abs(1 - edges - middles).sum() / (2 * n)
+        assert fm.evaluate(y, p, [name])[name] == pytest.approx(expected)
+
+
+def test_quantile_bins_end_exactly_at_their_scores():
+    for n in range(1, 60):
+        p = np.arange(2 * n + 1) / (2 * n)  # every second score ends a bin
+        y = np.arange(2 * n + 1) % 2
+        shares, _ = fm.calibration_curve(y, p, n_bins=n, strategy="quantile")
+        assert shares.tolist() == [1 / 3] + [0.5] * (n - 1)
+
+
+def test_precision_at_k_divides_by_k_however_few_the_rows(backend):
+    y, s, name = [1, 1, 0], [0.9, 0.5, 0.1], "precision_at_k(k=10)"
+    assert fm.evaluate(y, s, [name])[name] == 0.2
+    assert dict(fm.evaluate(y, s, [name], by=[0, 1, 1])[name]) == {0: 0.1, 1: 0.1}
+    assert fm.evaluate(y, s, [name], sample_weight=[2, 0.5, 1])[name] == 0.25
