@@ -13,8 +13,12 @@ from fastmetrics.inputs.encoding import Encoded, listed
 from fastmetrics.inputs.groups import as_groups, members_of
 from fastmetrics.inputs.labels import as_label_vector
 
+_STEPS_WITHOUT_GAIN = 200
+
 
 class Deck(NamedTuple):
+    """The units to be dealt, which are rows or groups."""
+
     size: int
     strata: list[Array]  # the units of each stratum
     group: Array | None = None  # each row's unit, unless rows are the units
@@ -96,7 +100,46 @@ def deal_groups(deck: Deck, n_folds: int, rng: np.random.Generator | None) -> Ar
             chosen.append(k)
         fold[members] = chosen
         np.add.at(held, fold[members], table[members])
-    return fold
+    return with_every_class(fold, n_folds, table, rng or np.random.default_rng(0))
+
+
+def with_every_class(
+    side: Array, n_sides: int, class_rows: Array, rng: np.random.Generator, swap: bool = False
+) -> Array:
+    """Each group's side, after moving groups until every class is on as many sides as it can be.
+
+    Dealing counts a mixed group for one class only, so a side may lack another. This is a
+    min-conflicts search (Minton and others, 1992). With `swap`, each side keeps its size in groups.
+    """
+    holds, sizes = class_rows > 0, class_rows.sum(axis=1)
+    held = np.array([np.bincount(side[column], minlength=n_sides) for column in holds.T]).T
+    side, best, fewest, idle = side.copy(), side, np.inf, 0
+
+    def move_one(candidates: Array, target: int) -> int:
+        """Move the group that opens the fewest gaps, or now and then another, to escape a cycle."""
+        opened = (holds[candidates] & (held[side[candidates]] == 1)).sum(axis=1)
+        closed = (holds[candidates] & (held[target] == 0)).sum(axis=1)
+        harm = opened - closed + rng.random(len(candidates)) * (3.0 if idle > 10 else 0.0)
+        group = candidates[np.lexsort((rng.random(len(harm)), sizes[candidates], harm))[0]]
+        source, side[group] = int(side[group]), target
+        held[source] -= holds[group]
+        held[target] += holds[group]
+        return source
+
+    while idle < _STEPS_WITHOUT_GAIN:
+        n_gaps = np.count_nonzero(held == 0)
+        best, fewest, idle = (
+            (side.copy(), n_gaps, 0) if n_gaps < fewest else (best, fewest, idle + 1)
+        )
+        fillable = np.argwhere((held == 0) & (held > 1).any(axis=0))
+        if not len(fillable):
+            break
+        target, lacking = fillable[rng.integers(len(fillable))]
+        residents = np.flatnonzero(side == target)
+        source = move_one(np.flatnonzero(holds[:, lacking] & (held[side, lacking] > 1)), target)
+        if swap:
+            move_one(residents, source)
+    return best
 
 
 def quotas(sizes: Array, n_test: int, rng: np.random.Generator) -> Array:

@@ -12,10 +12,18 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.inference.resampling import entropy_of
 from fastmetrics.inputs import options
-from fastmetrics.validation.dealing import Deck, deal_groups, deal_rows, deck_of, quotas
+from fastmetrics.validation.dealing import (
+    Deck,
+    deal_groups,
+    deal_rows,
+    deck_of,
+    quotas,
+    with_every_class,
+)
 from fastmetrics.validation.features import check_rows, count_rows, indexable, take_rows
 
 _KEYS_AT_ONCE = 1 << 15
+MOST_SPLITS = 1_000_000
 
 
 def _seed_from(rng: Any) -> int:
@@ -84,7 +92,7 @@ class KFold(Splitter):
         rng: Any = None,
     ) -> None:
         super().__init__(options.whole("n_splits", n_splits, 2), stratify, rng)
-        self.repeats = options.whole("repeats", repeats, 1)
+        self.repeats = options.whole("repeats", repeats, 1, max(MOST_SPLITS // self.n_splits, 1))
         self.shuffle = options.flag("shuffle", shuffle)
         if self.repeats > 1 and not self.shuffle:
             raise ValueError("repeats needs shuffle=True, or every repeat would be the same")
@@ -124,7 +132,7 @@ class MonteCarlo(Splitter):
         stratify: bool = False,
         rng: Any = None,
     ) -> None:
-        super().__init__(options.whole("n_splits", n_splits, 1), stratify, rng)
+        super().__init__(options.whole("n_splits", n_splits, 1, MOST_SPLITS), stratify, rng)
         self.test_size = (
             options.whole("test_size", test_size, 1)
             if isinstance(test_size, Integral)
@@ -139,9 +147,12 @@ class MonteCarlo(Splitter):
         division = f"test_size={size} tests {n_test:,} of {deck.size:,} {deck.noun}"
         if n_test >= deck.size:
             raise ValueError(f"{division}, leaving none to train on")
-        n_classes = sum(len(members) > 1 for members in deck.strata)
-        if min(n_test, deck.size - n_test) < n_classes:
+        smaller, n_classes = min(n_test, deck.size - n_test), len(deck.strata)
+        most_per_unit = 1 if deck.class_rows is None else (deck.class_rows > 0).sum(axis=1).max()
+        if smaller * most_per_unit < n_classes:
             raise ValueError(f"{division}: too few on one side to stratify {n_classes} classes")
+        if smaller < sum(len(members) > 1 for members in deck.strata):
+            deck = deck._replace(strata=[np.arange(deck.size)])  # mixed groups must cover them
         return self._draws(deck, n_test, n_rows)
 
     def _draws(self, deck: Deck, n_test: int, n_rows: int) -> Iterator[Array]:
@@ -159,6 +170,9 @@ class MonteCarlo(Splitter):
                 for members, share in zip(deck.strata, shares, strict=True):
                     if share:
                         tested[:, members] = _lowest(keys.take(members, axis=1), share)
+            if self.stratify and deck.class_rows is not None:
+                for side in tested.view(np.int8):
+                    side[:] = with_every_class(side, 2, deck.class_rows, rounding, swap=True)
             yield from deck.per_row(tested)
 
 

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import tracemalloc
 
@@ -68,6 +69,60 @@ def test_grouped_folds_are_balanced_in_size_and_class():
     assert np.ptp([len(fold) for fold in folds]) <= 22
 
 
+def rows_of(table):
+    """The class and group of each row, from (group, class) counts."""
+    groups, classes = np.indices(np.shape(table)).reshape(2, -1).repeat(np.ravel(table), axis=1)
+    return classes, groups
+
+
+def test_mixed_groups_leave_no_side_without_a_class():
+    y, groups = rows_of([(10, 0)] * 5 + [(9, 1)] * 4 + [(0, 60)])
+    for seed in range(30):
+        for splitter in (
+            fm.KFold(5, stratify=True, rng=seed),
+            fm.KFold(5, stratify=True, shuffle=False),
+            fm.MonteCarlo(5, stratify=True, rng=seed),
+            fm.MonteCarlo(5, 1, stratify=True, rng=seed),
+        ):
+            for train, test in splitter.split(y, y, groups):
+                assert set(y[train]) == set(y[test]) == {0, 1}
+        assert all(map(np.ptp, fm.train_test_split(y, stratify=y, groups=groups, rng=seed)))
+
+
+def test_every_class_is_on_every_side_whenever_a_full_search_can_do_it():
+    rng, n_possible = np.random.default_rng(0), 0
+    deals = np.array(list(itertools.product(range(3), repeat=7)))
+    pairs = [list(pair) for pair in itertools.combinations(range(7), 2)]
+    for seed in range(150):
+        table = rng.integers(1, 30, (7, 4)) * (rng.random((7, 4)) < 0.55)
+        if not table.any(axis=1).all():
+            continue
+        y, groups = rows_of(table)
+        splitters = []
+        if np.all([((deals == k) @ table).all(axis=1) for k in range(3)], axis=0).any():
+            splitters.append(fm.KFold(3, stratify=True, rng=seed))
+        if any(table[x].any(0).all() and np.delete(table, x, 0).any(0).all() for x in pairs):
+            splitters.append(fm.MonteCarlo(3, 2, stratify=True, rng=seed))
+        for splitter in splitters:
+            n_possible += 1
+            for train, test in splitter.split(y, y, groups):
+                assert len(set(y[train])) == len(set(y[test])) == 4
+    assert n_possible > 100
+
+
+def test_a_subclass_of_a_pandas_type_is_split_by_position():
+    class Series(pd.Series):
+        pass
+
+    class Frame(pd.DataFrame):
+        pass
+
+    rows = np.arange(10)
+    given = Series(rows, index=rows[::-1]), Frame({"a": rows}, index=rows[::-1])
+    _, expected, _, series, _, frame = fm.train_test_split(rows, *given, rng=0)
+    assert series.tolist() == frame["a"].tolist() == expected.tolist()
+
+
 def test_unshuffled_folds_are_runs():
     folds = [test.tolist() for _, test in fm.KFold(3, shuffle=False).split(range(7))]
     assert folds == [[0, 1, 2], [3, 4], [5, 6]]
@@ -96,8 +151,8 @@ def test_test_size(size, expected):
 
 def test_splits_are_lazy():
     tracemalloc.start()
-    next(fm.MonteCarlo(10**9).split(X))
-    next(fm.KFold(5, repeats=10**9).split(X))
+    next(fm.MonteCarlo(10**6).split(X))
+    next(fm.KFold(5, repeats=10**5).split(X))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5e6
@@ -146,6 +201,8 @@ def test_scikit_learn_accepts_ours(routing):
         (lambda: fm.KFold(4).split(X, groups=Y), "4 folds from 3 groups"),
         (lambda: fm.KFold(stratify=True).split(X), "needs y"),
         (lambda: fm.KFold(stratify=True).split(X, X[:, 0]), "cannot stratify"),
+        (lambda: fm.MonteCarlo(10**9), "n_splits must be .* to 1,000,000"),
+        (lambda: fm.KFold(5, repeats=10**9), "repeats must be .* to 200,000"),
         (lambda: fm.KFold(1), "n_splits must be"),
         (lambda: fm.KFold(repeats=2, shuffle=False), "needs shuffle"),
         (lambda: fm.KFold(rng="seed"), "rng must be"),
