@@ -1,9 +1,9 @@
-"""`elastic_net_cv`: its checks, its grid of penalties, and its choice among them."""
+"""`elastic_net_cv`: its checks, and its choice among the penalties."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from numbers import Integral, Real
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,25 +14,24 @@ from fastmetrics.definitions.metric import Filled
 from fastmetrics.definitions.registry import MetricLike, named
 from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.engine.reading import DEFAULT_THRESHOLD
-from fastmetrics.errors import warn_unconverged
+from fastmetrics.errors import warn, warn_unconverged
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_vector
-from fastmetrics.inputs.domains import FINITE, NOT_NEGATIVE
+from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.labels import as_label_vector, positive_class
-from fastmetrics.linear.fits import Fits, fits_for
+from fastmetrics.linear.penalty_grid import PenaltyGrid, is_still_falling
 from fastmetrics.linear.problem import Problem
 from fastmetrics.linear.result import RULES, ElasticNetResult
+from fastmetrics.linear.split_fits import fits_for
 from fastmetrics.progress import progress_bar
 from fastmetrics.validation import split_means
-from fastmetrics.validation.columns import check_finite, nonzero, strongest
+from fastmetrics.validation.columns import DOUBLE_ROUNDING, check_finite, rounding_of
 from fastmetrics.validation.features import as_matrix, check_rows, column_names
 from fastmetrics.validation.native_threads import blas_threads
 from fastmetrics.validation.splits import Split, Splits, checked_weights
 from fastmetrics.validation.workers import check_n_jobs
 
 _FINEST_TOL = 1e-13  # below this, rounding decides
-# Ridge never reaches zero, so its grid starts where this much lasso would.
-_LEAST_L1_FOR_GRID = 1e-3
 
 
 def elastic_net_cv(
@@ -81,6 +80,7 @@ def elastic_net_cv(
     binomial = options.one_of("family", family, ("gaussian", "binomial")) == "binomial"
     options.one_of("rule", rule, RULES)
     check_n_jobs(n_jobs)
+    penalties = PenaltyGrid.checked(alphas, alpha_min_ratio)
     plan = _plan(metric, binomial, threshold)
     ((name, record),) = plan.metrics.items()
     values = np.ascontiguousarray(as_matrix(X))
@@ -93,6 +93,7 @@ def elastic_net_cv(
         values,
         target,
         w,
+        np.append(np.broadcast_to(rounding_of(X), n_features), DOUBLE_ROUNDING),
         binomial,
         options.number("l1_ratio", l1_ratio, 0, 1),
         options.flag("standardize", standardize),
@@ -100,23 +101,33 @@ def elastic_net_cv(
         max(options.number("tol", tol, 0, 1), _FINEST_TOL),
         options.whole("max_iter", max_iter, 1),
     )
-    splits = Splits(cv, X, y if binomial else target, groups, w, binomial, rng)
-    folds = _Folds(n_rows, w)
+    cv = list(cv) if isinstance(cv, Iterator) else cv  # a longer grid needs the splits again
+    new_splits = partial(Splits, cv, X, y if binomial else target, groups, w, binomial, rng)
+    splits = new_splits()
     threads = n_jobs if n_jobs is None or n_jobs > 0 else max(thread_count() + 1 + n_jobs, 1)
     # Threads are spent on splits. One BLAS thread also gives the same bits for any `n_jobs`.
     with blas_threads(1), config_context(threads=threads):
         fits = fits_for(problem, plan, options.flag("return_paths", return_paths))
-        grid = _grid(alphas, alpha_min_ratio, fits)
-        with progress_bar(progress, splits.total, "splits") as advance:
-            refit, batches = fits.run(folds.watch(splits), grid, advance)
+        for grid in penalties.attempts(problem, fits.associations):
+            splits = new_splits() if splits.sizes else splits
+            folds = _Folds(n_rows, w)
+            with progress_bar(progress, splits.total, "splits") as advance:
+                refit, batches = fits.run(folds.watch(splits), grid, advance)
+            scores, undefined, converged = (
+                np.concatenate([x[k] for x in batches]) for k in range(3)
+            )
+            scores = split_means.without_stand_ins(Filled(scores, undefined))
+            if folds.are_k_fold:
+                mean, error = split_means.across_folds(scores, np.array(folds.weights))
+            else:
+                mean, error = split_means.corrected(scores, splits.test_to_train)
+            chosen = split_means.choose(mean, error, record.greater_is_better, name)
+            if not is_still_falling(grid, -mean if record.greater_is_better else mean, error):
+                break
 
-    scores, undefined, converged = (np.concatenate([x[k] for x in batches]) for k in range(3))
     _report_unconverged(np.vstack([converged, refit.converged]), grid, problem)
-    if folds.are_k_fold:
-        mean, error = split_means.across_folds(scores, np.array(folds.weights))
-    else:
-        mean, error = split_means.corrected(scores, splits.test_to_train)
-    chosen = split_means.choose(mean, error, record.greater_is_better, name)
+    if complaint := penalties.complaint(grid, chosen[0], refit.coefs[0].any()):
+        warn(complaint)
     plan.warn_where_undefined([{name: Filled(scores, undefined)}], "fits")
     kept = [path.spread_out(n_features) for batch in batches for path in batch.paths]
     split_coefs, split_intercepts = map(np.array, zip(*kept, strict=True)) if kept else (None, None)
@@ -164,27 +175,6 @@ def _target(y: Any, binomial: bool, pos_label: Any) -> tuple[Array, Array | None
     labels = classes.tolist()
     positive = labels.index(positive_class(labels, options.label("pos_label", pos_label), "y"))
     return (codes == positive).astype(np.float64), classes[[1 - positive, positive]]
-
-
-def _grid(alphas: Any, ratio: float | None, fits: Fits) -> Array:
-    if isinstance(alphas, Real) and not isinstance(alphas, Integral):
-        alphas = [alphas]
-    if not isinstance(alphas, Integral):
-        given = as_vector(alphas, "alphas").astype(np.float64)
-        if not len(given):
-            raise ValueError("alphas is empty; give at least one penalty, or how many to try")
-        NOT_NEGATIVE.check(given, "alphas")
-        return np.sort(given)[::-1].copy()
-    count, problem = options.whole("alphas, as a count,", alphas, 1), fits.problem
-    if ratio is None:
-        ratio = 1e-2 if len(problem.X) < problem.X.shape[1] else 1e-4
-    ratio = options.number("alpha_min_ratio", ratio, 0, 1, "()")
-    pulls = np.abs(fits.covariance) / (nonzero(fits.deviation) if problem.standardize else 1.0)
-    if problem.screen is not None and len(pulls):
-        pulls = pulls[strongest(fits.covariance, fits.deviation, problem.screen)]
-    largest = pulls.max(initial=0.0) / max(problem.l1_ratio, _LEAST_L1_FOR_GRID)
-    # If nothing covaries with y, every penalty gives the same fit.
-    return (largest or 1.0) * ratio ** np.linspace(0, 1, count)
 
 
 class _Folds:

@@ -15,6 +15,7 @@ class Problem(NamedTuple):
     X: Array
     y: Array
     w: Array | None
+    rounding: Array  # of each feature and then y: see `rounding_of`
     binomial: bool
     l1_ratio: float
     standardize: bool
@@ -26,6 +27,14 @@ class Problem(NamedTuple):
         """Each column's l1 and l2 weight. Scaling its penalty is the same as standardising it."""
         scale = deviation if self.standardize else np.ones(deviation.shape)
         return self.l1_ratio * scale, (1 - self.l1_ratio) * scale * scale
+
+
+class Associations(NamedTuple):
+    """Each feature's covariance with y and standard deviation, and the standard deviation of y."""
+
+    covariance: Array
+    deviation: Array
+    y_deviation: float
 
 
 class Path(NamedTuple):

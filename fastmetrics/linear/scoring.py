@@ -13,8 +13,8 @@ from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
+from fastmetrics.linear.moment_paths import Paths
 from fastmetrics.linear.problem import Path, Problem, probability
-from fastmetrics.linear.tall import Paths
 from fastmetrics.statistics.sums import Total
 from fastmetrics.validation.splits import Split, at_original_row
 

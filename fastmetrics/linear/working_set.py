@@ -31,7 +31,7 @@ class Training:
     def __init__(self, problem: Problem, transposed: Array, rows: Array) -> None:
         rows, self.shares = weighted_rows(rows, problem.w)
         self.columns, self.y = transposed.take(rows, axis=1), problem.y[rows]
-        self.centre, self.deviation = centre(self.columns, self.shares)
+        self.centre, self.deviation = centre(self.columns, self.shares, problem.rounding[:-1])
         self.centred_y = self.y.copy()
         (self.y_mean,), (self.y_deviation,) = centre(self.centred_y[None], self.shares)
         self.covariance = self.columns @ (self.shares * self.centred_y)

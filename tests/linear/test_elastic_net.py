@@ -11,9 +11,13 @@ from sklearn.linear_model import ElasticNetCV, LinearRegression, LogisticRegress
 from sklearn.model_selection import TimeSeriesSplit
 
 import fastmetrics as fm
+from fastmetrics.definitions import registry
 from fastmetrics.linear.kernels import kernels
 
-pytestmark = pytest.mark.usefixtures("backend")
+pytestmark = [
+    pytest.mark.usefixtures("backend"),
+    pytest.mark.filterwarnings("ignore:the best penalty"),  # short grids keep these tests quick
+]
 FOLDS = fm.KFold(3, rng=0)
 KINDS = [
     ("gaussian", (90, 6)),
@@ -233,7 +237,7 @@ def test_metrics(family, name, peer, n_rows):
 @pytest.mark.filterwarnings("ignore::fastmetrics.UndefinedMetricWarning")
 def test_every_registry_metric_can_choose():
     X, y = data("binomial")
-    for record in fm.metrics.registry.examples():
+    for record in registry.examples():
         if (record.vector or record.matrix) and "gamma" not in record.name:  # y has zeros
             net = fm.elastic_net_cv(X, y, cv=2, alphas=3, family="binomial", metric=record)
             assert np.isfinite(net.mean[net.index_min]), record.name
@@ -328,7 +332,7 @@ def test_split_products(n_rows, n_splits):
     values, w = rng.normal(size=(n_rows, 5)), rng.integers(0, 3, n_rows) * 0.7
     masks = rng.random((n_splits, n_rows)) < 0.3
     masks[0] = False
-    found = kernels().split_products(values[:, :-1], values[:, -1], w, masks)
+    found = kernels().split_products(values[:, :-2], values[:, -2:], w, masks)
     for index in np.ndindex(n_splits, 2):
         weights, side = w * (masks[index[0]] == index[1]), found.at(index)
         mean = weights @ values / (weights.sum() or 1)

@@ -27,7 +27,7 @@ _MOST_CELL_VALUES = 1 << 22
 @kernel
 def _add_rows(
     X: Array,
-    y: Array,
+    Y: Array,
     w: Array,
     rows: Array,
     ends: Array,
@@ -42,20 +42,22 @@ def _add_rows(
     products: Out,
 ) -> None:
     """Add `rows[start:stop]` to their cells, filling the lower triangles. `w` may be empty."""
-    last = X.shape[1]
+    n_features, n_outputs = unsigned(X.shape[1]), unsigned(Y.shape[1])
     while start < stop:
         while ends[cell] <= start:
             cell += 1
         count, before, added = min(_TILE - 1, min(ends[cell], stop) - start), weight[cell], 0.0
         if before == 0:
-            for j in range(last):
+            for j in range(n_features):
                 pivot[cell, j] = X[rows[start], j]
-            pivot[cell, last] = y[rows[start]]
+            for j in range(n_outputs):
+                pivot[cell, n_features + j] = Y[rows[start], j]
         for i in range(unsigned(count)):
             row = unsigned(rows[unsigned(start) + i])
-            for j in range(unsigned(last)):
+            for j in range(n_features):
                 tile[j, i] = X[row, j]
-            tile[last, i] = y[row]
+            for j in range(n_outputs):
+                tile[n_features + j, i] = Y[row, j]
             w_i = w[row] if len(w) else 1.0
             roots[0, i], roots[1, i], added = w_i, math.sqrt(w_i), added + w_i
         length = unsigned((count + 32) & -32)  # whole vectors, with room for one more entry
@@ -63,7 +65,7 @@ def _add_rows(
             roots[0, i] = roots[1, i] = 0.0
         weight[cell] = before + added
         share = added / (before + added)
-        for j in range(unsigned(last + 1)):
+        for j in range(n_features + n_outputs):
             origin, total = pivot[cell, j], 0.0
             for i in range(length):
                 total = add(total, roots[0, i] * (tile[j, i] - origin))
@@ -95,9 +97,9 @@ def _add_rows(
                     products[cell, j + unsigned(m // 3), k + unsigned(m % 3)] += sums[m]
 
 
-def _cells(X: Array, y: Array, w: Any, rows: Array, ends: Array) -> CrossProducts:
+def _cells(X: Array, Y: Array, w: Any, rows: Array, ends: Array) -> CrossProducts:
     """The moments of consecutive runs of `rows`. The products are padded, and not yet mirrored."""
-    width = X.shape[1] + 1
+    width = X.shape[1] + Y.shape[1]
     padded = -(-width // 3) * 3
     out = CrossProducts.zeros(ends.shape, width)._replace(
         products=np.zeros((len(ends), padded, padded))
@@ -112,7 +114,7 @@ def _cells(X: Array, y: Array, w: Any, rows: Array, ends: Array) -> CrossProduct
     )
     for start in range(0, len(rows), step):
         cell, stop = int(ends.searchsorted(start)), min(start + step, len(rows))
-        _add_rows(X, y, weights, rows, ends, start, stop, cell, tile, roots, *out)
+        _add_rows(X, Y, weights, rows, ends, start, stop, cell, tile, roots, *out)
     return out
 
 
@@ -135,40 +137,42 @@ def _pooled(cells: CrossProducts, members: Array) -> CrossProducts:
     return CrossProducts(weight, pivot, offset, _mirrored(within, pivot.shape[1]) + between)
 
 
-def _bundle(X: Array, y: Array, w: Any, masks: Array, counted: Any) -> CrossProducts:
+def _bundle(X: Array, Y: Array, w: Any, masks: Array, counted: Any) -> CrossProducts:
     code = np.zeros(masks.shape[1], np.uint8)
     for bit, mask in enumerate(masks):
         code += mask.view(np.uint8) * np.uint8(1 << bit)
     sizes = np.bincount(code)
     used, order = np.flatnonzero(sizes), np.argsort(code, kind="stable")
-    cells = _cells(X, y, w, order if counted is None else counted[order], np.cumsum(sizes[used]))
+    cells = _cells(X, Y, w, order if counted is None else counted[order], np.cumsum(sizes[used]))
     bits = used >> np.arange(len(masks))[:, None, None] & 1
     return _pooled(cells, (bits == np.arange(2)[:, None]).reshape(-1, len(used)))
 
 
-def _one_by_one(X: Array, y: Array, w: Any, masks: Array, counted: Any) -> CrossProducts:
+def _one_by_one(X: Array, Y: Array, w: Any, masks: Array, counted: Any) -> CrossProducts:
     order, n_rows = np.argsort(masks, axis=1, kind="stable").ravel(), masks.shape[1]
     ends = np.repeat(np.arange(1, len(masks) + 1) * n_rows, 2)
     ends[::2] -= masks.sum(axis=1)
-    cells = _cells(X, y, w, order if counted is None else counted[order], ends)
-    return cells._replace(products=_mirrored(cells.products, X.shape[1] + 1))
+    cells = _cells(X, Y, w, order if counted is None else counted[order], ends)
+    return cells._replace(products=_mirrored(cells.products, X.shape[1] + Y.shape[1]))
 
 
-def split_products(X: Array, y: Array, w: Array | None, masks: Array) -> CrossProducts:
-    X, y, w, counted = doubles(X), doubles(y), doubles(w), None
+def split_products(X: Array, Y: Array, w: Array | None, masks: Array) -> CrossProducts:
+    X, Y, w, counted = doubles(X), doubles(Y), doubles(w), None
     if w is not None and not w.all():
         counted = np.flatnonzero(w)
         masks = masks[:, counted]
-    most_cells = min(masks.shape[1] // _ROWS_PER_CELL, _MOST_CELL_VALUES // (X.shape[1] + 1) ** 2)
+    most_cells = min(
+        masks.shape[1] // _ROWS_PER_CELL, _MOST_CELL_VALUES // (X.shape[1] + Y.shape[1]) ** 2
+    )
     size = min(most_cells.bit_length() - 1, 8)
     if size >= 1 and masks.sum() <= masks.shape[1]:
         # Folds that do not overlap make few cells, however many of them there are.
         size = min(most_cells - 1, 8) if masks.sum(axis=0).max() <= 1 else size
     with np.errstate(over="ignore", invalid="ignore"):
         if size < 3 or len(masks) == 1:
-            sides = _one_by_one(X, y, w, masks, counted)
+            sides = _one_by_one(X, Y, w, masks, counted)
         else:
             starts = range(0, len(masks), size)
-            parts = [_bundle(X, y, w, masks[k : k + size], counted) for k in starts]
+            parts = [_bundle(X, Y, w, masks[k : k + size], counted) for k in starts]
             sides = CrossProducts(*map(np.concatenate, zip(*parts, strict=True)))
     return CrossProducts(*(field.reshape(len(masks), 2, *field.shape[1:]) for field in sides))

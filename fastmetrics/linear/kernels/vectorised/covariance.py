@@ -29,13 +29,13 @@ class CrossProducts(NamedTuple):
         return CrossProducts(*(field[index] for field in self))
 
 
-def split_products(X: Array, y: Array, w: Array | None, masks: Array) -> CrossProducts:
-    """The moments of the columns of `X` and then `y`, by split and side: unmasked, then masked.
+def split_products(X: Array, Y: Array, w: Array | None, masks: Array) -> CrossProducts:
+    """The moments of the columns of `X` and then `Y`, by split and side: unmasked, then masked.
 
     No bit of one side's moments depends on the values in the other side's rows.
     """
-    out = CrossProducts.zeros((len(masks), 2), X.shape[1] + 1)
-    data = np.column_stack([X, y])
+    out = CrossProducts.zeros((len(masks), 2), X.shape[1] + Y.shape[1])
+    data = np.column_stack([X, Y])
     for split, side in np.ndindex(out.weight.shape):
         chosen = masks[split] == side
         rows = np.flatnonzero(chosen if w is None else chosen & (w > 0))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,9 @@ from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.kernels.vectorised.descent import Quadratics
 from fastmetrics.linear.problem import Path, Problem
+from fastmetrics.linear.split_moments import MOST_FEATURES, covariances, diagonals
 from fastmetrics.statistics.moments import Spread
 from fastmetrics.validation.columns import TOO_LARGE, nonzero, strongest
-from fastmetrics.validation.splits import Split
 
 # Squared errors from moments are trusted down to this share of the terms that cancel in them.
 _SMALLEST_SHARE = 1e-5
@@ -23,42 +22,14 @@ _SMALLEST_SHARE = 1e-5
 def suits(problem: Problem) -> bool:
     """Whether the products of all pairs of columns are worth having."""
     n_rows, n_features = problem.X.shape
-    most = 2048 if problem.screen is None else max(4 * problem.screen, 256)
-    return not problem.binomial and n_features <= min(n_rows // 2, most, 2048)
+    most = MOST_FEATURES if problem.screen is None else max(4 * problem.screen, 256)
+    return not problem.binomial and n_features <= min(n_rows // 2, most, MOST_FEATURES)
 
 
-def _finite(sides: CrossProducts) -> CrossProducts:
-    if not np.isfinite(sides.products).all():
+def finite(side: CrossProducts) -> CrossProducts:
+    if not np.isfinite(side.products).all():
         raise ValueError(TOO_LARGE)
-    return sides
-
-
-def of_all_rows(problem: Problem) -> CrossProducts:
-    X, y, w = problem[:3]
-    return _finite(kernels().split_products(X, y, w, np.zeros((1, len(y)), bool))).at(np.s_[:, 0])
-
-
-def of_splits(problem: Problem, splits: Sequence[Split]) -> tuple[CrossProducts, CrossProducts]:
-    """The moments of the training rows and of the test rows."""
-    X, y, w = problem[:3]
-    if all(split.mask is not None for split in splits):
-        sides = kernels().split_products(X, y, w, np.array([split.mask for split in splits]))
-    else:
-        parts = []
-        for split in splits:
-            rows = np.concatenate([split.train, split.test])
-            mask = np.arange(len(rows))[None] >= split.n_train
-            parts.append(
-                kernels().split_products(X[rows], y[rows], w if w is None else w[rows], mask)
-            )
-        sides = CrossProducts(*map(np.concatenate, zip(*parts, strict=True)))
-    return _finite(sides).at(np.s_[:, 0]), sides.at(np.s_[:, 1])
-
-
-def covariances(train: CrossProducts) -> tuple[Array, Array]:
-    """Of the features and then y, with their standard deviations."""
-    covariance = train.products / train.weight[:, None, None]
-    return covariance, np.sqrt(_diagonal(covariance))
+    return side
 
 
 class Paths(NamedTuple):
@@ -83,7 +54,7 @@ class Paths(NamedTuple):
         shift = (test.pivot - self.train.pivot) + (test.offset - self.train.offset)
         bias = shift[:, -1:] - (coefs @ shift[:, :-1, None])[..., 0]
         terms = (
-            y_squares + (np.square(coefs, out=slopes) @ _diagonal(products)[:, :-1, None])[..., 0]
+            y_squares + (np.square(coefs, out=slopes) @ diagonals(products)[:, :-1, None])[..., 0]
         )
         exact = (squares >= _SMALLEST_SHARE * terms).all(axis=1) & (test.weight > 0)
         count, weight, y_mean, y_squares, zero, total = np.broadcast_arrays(
@@ -98,12 +69,8 @@ class Paths(NamedTuple):
         return truths, Spread(count, weight, bias, zero, squares, total), exact
 
 
-def _diagonal(matrices: Array) -> Array:
-    return np.einsum("bjj->bj", matrices)
-
-
 def fit(problem: Problem, train: CrossProducts, alphas: Array) -> Paths:
-    covariance, deviation = covariances(train)
+    covariance, deviation = covariances(train, problem.rounding)
     linear = covariance[:, -1, :-1]
     if problem.screen is not None:  # a column of zeros never enters
         kept = np.zeros(deviation.shape)

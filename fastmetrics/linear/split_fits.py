@@ -12,8 +12,8 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.engine.plan import Plan
-from fastmetrics.linear import scoring, tall, working_set
-from fastmetrics.linear.problem import Path, Problem
+from fastmetrics.linear import moment_paths, scoring, split_moments, working_set
+from fastmetrics.linear.problem import Associations, Path, Problem
 from fastmetrics.validation.splits import Split
 
 _TICKETS = range(1024)
@@ -33,10 +33,9 @@ class _Stopped(Exception):
 
 
 class Fits:
-    """`covariance` and `deviation` describe the features on all rows, for the grid of alphas."""
+    """One way to fit paths. `associations` are those of all the rows, for the grid of alphas."""
 
-    covariance: Array
-    deviation: Array
+    associations: Associations
     batch_size = 1
 
     def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
@@ -62,6 +61,7 @@ class Fits:
         """
         lock, numbers, done = threading.Lock(), itertools.count(), threading.Event()
         outputs: dict[int, Any] = {}
+        self._stop = threading.Event()
 
         def work(_: int) -> None:
             if done.is_set():
@@ -92,21 +92,18 @@ class Fits:
 class _FromMoments(Fits):
     def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
         super().__init__(problem, plan, keep_paths)
-        self._all_rows = tall.of_all_rows(problem)
-        covariance, deviation = tall.covariances(self._all_rows)
-        self.covariance, self.deviation = covariance[0, -1, :-1], deviation[0, :-1]
-        # Small splits go many to a batch, to share the cost of Python. Large ones go in eights,
-        # which share a pass over the rows, unless their products would fill the memory.
-        n_rows, width = problem.X.shape
-        by_rows = 8 * min(max((1 << 16) // (n_rows * width), 1), 6)
-        self.batch_size = max(min(by_rows, (1 << 22) // (width + 1) ** 2), 1)
+        self._data = problem.X, problem.y[:, None], problem.w
+        self._all_rows = moment_paths.finite(split_moments.of_all_rows(*self._data))
+        (covariance,), (deviation,) = split_moments.covariances(self._all_rows, problem.rounding)
+        self.associations = Associations(covariance[-1, :-1], deviation[:-1], deviation[-1])
+        self.batch_size = split_moments.batch_size(*problem.X.shape)
 
     def refit(self, alphas: Array) -> Path:
-        return tall.fit(self.problem, self._all_rows, alphas).path(0)
+        return moment_paths.fit(self.problem, self._all_rows, alphas).path(0)
 
     def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
-        train, test = tall.of_splits(self.problem, splits)
-        paths = tall.fit(self.problem, train, alphas)
+        train, test = map(moment_paths.finite, split_moments.of_splits(*self._data, splits))
+        paths = moment_paths.fit(self.problem, train, alphas)
         scores = scoring.from_moments(self.plan, self.problem, paths, test, splits)
         kept = [paths.path(k) for k in range(len(splits))] if self.keep_paths else []
         return Scores(*scores, paths.converged, kept)
@@ -116,8 +113,8 @@ class _FromColumns(Fits):
     def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
         super().__init__(problem, plan, keep_paths)
         self._transposed = np.ascontiguousarray(problem.X.T)
-        self._all_rows = self._training(np.arange(len(problem.y)), "y")
-        self.covariance, self.deviation = self._all_rows.covariance, self._all_rows.deviation
+        data = self._training(np.arange(len(problem.y)), "y")
+        self.associations = Associations(data.covariance, data.deviation, data.y_deviation)
 
     def _training(self, rows: Array, name: str) -> working_set.Training:
         data = working_set.Training(self.problem, self._transposed, rows)
@@ -129,7 +126,8 @@ class _FromColumns(Fits):
         return data
 
     def refit(self, alphas: Array) -> Path:
-        return working_set.fit(self.problem, self._all_rows, alphas, self.checkpoint)
+        data = self._training(np.arange(len(self.problem.y)), "y")
+        return working_set.fit(self.problem, data, alphas, self.checkpoint)
 
     def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
         (split,) = splits
@@ -140,4 +138,6 @@ class _FromColumns(Fits):
 
 
 def fits_for(problem: Problem, plan: Plan, keep_paths: bool) -> Fits:
-    return (_FromMoments if tall.suits(problem) else _FromColumns)(problem, plan, keep_paths)
+    return (_FromMoments if moment_paths.suits(problem) else _FromColumns)(
+        problem, plan, keep_paths
+    )

@@ -1,0 +1,63 @@
+"""The means and cross-products on each side of many splits, for the elastic net and ridge alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmetrics.backends.records import Array
+from fastmetrics.linear.kernels import kernels
+from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
+from fastmetrics.validation.columns import varies
+from fastmetrics.validation.splits import Split
+
+MOST_FEATURES = 2048
+
+
+def batch_size(n_rows: int, width: int) -> int:
+    """How many splits to take at once.
+
+    Small splits go many to a batch, to share the cost of Python. Large ones go in eights, which
+    share a pass over the rows, unless their products would fill the memory.
+    """
+    by_rows = 8 * min(max((1 << 16) // (n_rows * width), 1), 6)
+    return max(min(by_rows, (1 << 22) // (width + 1) ** 2), 1)
+
+
+def of_all_rows(X: Array, Y: Array, w: Array | None) -> CrossProducts:
+    """As the training side of one split. `Y` is (row, output), and its columns come last."""
+    return kernels().split_products(X, Y, w, np.zeros((1, len(X)), bool)).at(np.s_[:, 0])
+
+
+def of_splits(
+    X: Array, Y: Array, w: Array | None, splits: Sequence[Split]
+) -> tuple[CrossProducts, CrossProducts]:
+    """Of the training rows and of the test rows."""
+    if all(split.mask is not None for split in splits):
+        sides = kernels().split_products(X, Y, w, np.array([split.mask for split in splits]))
+    else:
+        parts = []
+        for split in splits:
+            rows = np.concatenate([split.train, split.test])
+            mask = np.arange(len(rows))[None] >= split.n_train
+            parts.append(
+                kernels().split_products(X[rows], Y[rows], w if w is None else w[rows], mask)
+            )
+        sides = CrossProducts(*map(np.concatenate, zip(*parts, strict=True)))
+    return sides.at(np.s_[:, 0]), sides.at(np.s_[:, 1])
+
+
+def diagonals(matrices: Array) -> Array:
+    """A view, along any leading axes."""
+    return np.einsum("...jj->...j", matrices)
+
+
+def covariances(side: CrossProducts, rounding: Array) -> tuple[Array, Array]:
+    """With the standard deviations. Both are zero for a column that varies only by `rounding`."""
+    covariance = side.products / side.weight[:, None, None]
+    deviation = np.sqrt(diagonals(covariance))
+    real = varies(side.pivot + side.offset, deviation, rounding)
+    if not real.all():
+        covariance *= real[:, None] & real[..., None]
+    return covariance, deviation * real
