@@ -22,7 +22,7 @@ from fastmetrics.errors import ConvergenceWarning, UndefinedMetricWarning
 from fastmetrics.inference.bands import pr_band, roc_band
 from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.inference.delong import delong
-from fastmetrics.linear.driver import elastic_net_cv
+from fastmetrics.linear.elastic_net import elastic_net_cv
 from fastmetrics.linear.result import ElasticNetResult
 from fastmetrics.metrics import *  # noqa: F403
 from fastmetrics.results.results import Estimate, Results

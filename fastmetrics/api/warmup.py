@@ -15,7 +15,7 @@ from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import Metrics, named
 from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.inference.delong import delong
-from fastmetrics.linear.driver import elastic_net_cv
+from fastmetrics.linear.elastic_net import elastic_net_cv
 from fastmetrics.metrics.areas import roc_auc_score
 from fastmetrics.metrics.curves import roc_curve
 from fastmetrics.metrics.precision_recall import f1_score

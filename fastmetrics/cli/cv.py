@@ -14,7 +14,7 @@ from fastmetrics.errors import BadValueError, warn
 from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Coded, listed
-from fastmetrics.linear.driver import elastic_net_cv
+from fastmetrics.linear.elastic_net import elastic_net_cv
 from fastmetrics.linear.result import ElasticNetResult
 from fastmetrics.results.tables import Table, Tabular
 from fastmetrics.validation.splitters import KFold, MonteCarlo
