@@ -238,7 +238,8 @@ def test_metrics(family, name, peer, n_rows):
 def test_every_registry_metric_can_choose():
     X, y = data("binomial")
     for record in registry.examples():
-        if (record.vector or record.matrix) and "gamma" not in record.name:  # y has zeros
+        refuses_zeros = "gamma" in record.name or record.name == "mape"
+        if (record.vector or record.matrix) and not refuses_zeros:
             net = fm.elastic_net_cv(X, y, cv=2, alphas=3, family="binomial", metric=record)
             assert np.isfinite(net.mean[net.index_min]), record.name
 
