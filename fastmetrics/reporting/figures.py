@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from fastmetrics.reporting.findings import Findings
 from fastmetrics.reporting.plot.canvas import Axes, captioned, finish, guide, literals, next_style
 from fastmetrics.reporting.plot.classes import draw_calibration, draw_confusion
 from fastmetrics.reporting.plot.curves import UNIT_LIMITS, draw_curve
-from fastmetrics.reporting.plot.errors import cloud_of, draw_cloud
+from fastmetrics.reporting.plot.errors import Cloud, cloud_of, draw_cloud
 from fastmetrics.reporting.plot.estimates import draw_segments, height_for
 from fastmetrics.reporting.segments import Segments
 
@@ -137,19 +138,18 @@ def _calibration(found: Findings) -> Picture:
 def _trade_off(found: Findings) -> Picture:
     def draw(ax: Axes) -> None:
         for name, stops in zip(_legend_names(found), found.stops, strict=True):
-            tp, fp, fn, _ = (x[stops.on_slider] for x in stops.counts.values())
-            x, style = np.array(stops.thresholds, float)[stops.on_slider], next_style(ax)
-            x[np.abs(x) > 1e300] = np.nan  # Matplotlib's margins would overflow
+            tp, fp, fn, tn = (x[stops.on_slider] for x in stops.counts.values())
+            x, style = (tp + fp) / (tp + fp + fn + tn), next_style(ax)
             for text, rest, dashes in (("caught", fn, "-"), ("alerts real", fp, "--")):
                 share = tp / np.where(tp + rest > 0, tp + rest, np.nan)
                 ax.plot(x, share, dashes, color=style["color"], gid=style.pop("gid", None))
                 ax.lines[-1].set_label(captioned(name, text))
         ax.set_ylim(UNIT_LIMITS)
-        _in_percent(ax.yaxis)
-        finish(ax, "Threshold", "Share", "above")
+        _in_percent(ax.xaxis, ax.yaxis)
+        finish(ax, "Cases given an alert", "Share", "above")
 
     return _picture(
-        "What the threshold trades",
+        "What more alerts bring",
         "Solid: the share of positives caught. Dashed: the share of alerts that are real.",
         draw,
     )
@@ -173,15 +173,25 @@ def _confusion(found: Findings, model: int) -> Picture:
     )
 
 
-def _errors(found: Findings, model: int, kind: str) -> Picture:
+def _errors(found: Findings, kind: str) -> list[Picture]:
+    """One for each model, all on one scale."""
     cases = found.cases
-    cloud = cloud_of(Rows(cases.y, cases.models[model].scores, cases.w), kind)
+    clouds = [cloud_of(Rows(cases.y, model.scores, cases.w), kind) for model in cases.models]
+    extent = [(pick(x.x), pick(x.y)) for x in clouds for pick in (np.min, np.max)]
     title, caption = {
         "actual": ("Predicted against actual", "Perfect predictions would lie on the dotted line."),
         "residual": ("Where the errors are", "Above the dotted line, the prediction was too low."),
     }[kind]
     caption += " The solid line is the average among similar predictions."
-    return _picture(_titled(found, title, model), caption, lambda x: draw_cloud(x, cloud, "", kind))
+
+    def draw(cloud: Cloud, ax: Axes) -> None:
+        ax.update_datalim(extent)
+        draw_cloud(ax, cloud, "", kind)
+
+    return [
+        _picture(_titled(found, title, k), caption, partial(draw, cloud))
+        for k, cloud in enumerate(clouds)
+    ]
 
 
 def pictures(found: Findings) -> list[Picture]:
@@ -196,7 +206,7 @@ def pictures(found: Findings) -> list[Picture]:
         drawn.append(_calibration(found))
     if task.name == "regression":
         kinds = ("actual", "residual") if len(models) <= 2 else ("residual",)
-        drawn += [_errors(found, k, kind) for k in models for kind in kinds]
+        drawn += [picture for kind in kinds for picture in _errors(found, kind)]
     return drawn
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
+from fastmetrics.decisions.thresholds import best_threshold, threshold_table
 from fastmetrics.definitions.costs import Costs
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.engine.plan import plan_for
@@ -21,7 +22,8 @@ from fastmetrics.reporting.names import all_shown
 from fastmetrics.reporting.plot.canvas import COLOURS
 from fastmetrics.reporting.plot.curves import pr_points, roc_points
 from fastmetrics.reporting.plot.estimates import THIN
-from fastmetrics.reporting.slider import STOPS_ON_A_PAGE, Scale, Stops, single_stop
+from fastmetrics.reporting.slider import STOPS_ON_A_PAGE, Scale, Stops, amount_name, stops_at
+from fastmetrics.statistics.curves import Curve
 
 MOST_MODELS = len(COLOURS)
 FEW_OF_A_CLASS = 10
@@ -67,26 +69,44 @@ def _keep_the_best(cases: Cases, metric: Metric, threshold: Any, costs: Costs | 
         alone = replace(cases, models=[replace(model)])
         if model.decisions is None and cases.task.name == "binary" and metric.kind == "labels":
             scores = np.asarray(model.scores)
-            start, _ = Scale(cases, scores, costs).starting(threshold)
+            start = _cut(cases, scores, threshold, costs)[2]
             alone.models[0].decisions = flagged(scores, start)
         gains.append(values_of(alone, metric)[0, 0] * (1 if metric.greater_is_better else -1))
     best = 1 + np.argsort(-np.array(gains[1:]), kind="stable")[: MOST_MODELS - 1]
     cases.models = [cases.models[k] for k in (0, *sorted(best))]
 
 
+def _cut(cases: Cases, scores: Array, threshold: Any, costs: Costs | None) -> Any:
+    by_row = {amount_name(k): Costs(**{k: x}) for k, x in (costs.by_row if costs else {}).items()}
+    table = threshold_table(cases.y, scores, by_row, sample_weight=cases.w)
+    scale = Scale(table, scores.dtype)
+    if threshold is not None:
+        return table, scale, float(threshold), "given"
+    if costs is not None:
+        best = best_threshold(cases.y, scores, costs, sample_weight=cases.w).threshold
+        return table, scale, scale.cut(scale.row_of(best)), "cheapest"
+    if cases.task.predictions == "probabilities" and scale.balance(0.5) >= 0.5:
+        return table, scale, 0.5, "default"
+    return table, scale, scale.matched(), "matched"
+
+
 def _set_thresholds(found: Findings, threshold: Any) -> None:
     cases, n_models = found.cases, len(found.cases.models)
     for model in cases.models:
         if model.scores is None:
-            found.stops.append(single_stop(cases, np.asarray(model.decisions), found.costs))
+            table, scale, *_ = _cut(cases, np.asarray(model.decisions, float), 0.5, found.costs)
+            found.stops.append(Stops([""], *stops_at(table.columns(), [scale.row_of(0.5)]), [0], 0))
             continue
-        scale = Scale(cases, model.scores, found.costs)
-        start, found.threshold_rule = scale.starting(threshold)
+        table, scale, start, found.threshold_rule = _cut(
+            cases, model.scores, threshold, found.costs
+        )
         model.decisions = flagged(model.scores, start)
-        found.stops.append(scale.stops(start, STOPS_ON_A_PAGE // max(n_models, 2)))
-        if scale.curve.tp[-1] and scale.curve.fp[-1]:
+        also = [k / 20 for k in range(1, 20)] * (cases.task.predictions == "probabilities")
+        found.stops.append(scale.stops(start, also, STOPS_ON_A_PAGE // max(n_models, 2)))
+        curve = Curve(table["threshold"], table["tp"], table["fp"])
+        if curve.tp[-1] and curve.fp[-1]:
             columns = min(_CURVE_COLUMNS // n_models, 400)
-            roc, pr = (points(scale.curve, columns) for points in (roc_points, pr_points))
+            roc, pr = (points(curve, columns) for points in (roc_points, pr_points))
             found.curves.append({"roc": roc, "pr": pr})
 
 

@@ -52,14 +52,17 @@ def _decision(found: Findings) -> dict[str, Any] | None:
         return None
     costs, stops = found.costs or Costs(fp=1, fn=1), found.stops[0]
     return {
-        "data": slider.script_data(found.names, found.stops),
+        "data": slider.script_data(found.names, found.stops)
+        | {
+            "hasCosts": found.costs is not None,
+            "averages": {k: float(x.mean()) for k, x in costs.by_row.items()},
+        },
+        "first": 0,
         "has_slider": found.threshold_rule is not None,
-        "costs_given": found.costs is not None,
         # A cost that varies by row is edited as a multiple of itself.
         "prices": {
-            x: "1" if x in stops.amounts else slider.exact_text(getattr(costs, x)) for x in CELLS
+            x: "1" if x in stops.amounts else wording.exact(getattr(costs, x)) for x in CELLS
         },
-        "by_row": list(stops.amounts),
         "counts": stops.at_start(),
         "total": float(stops.total_costs(costs)[stops.start]),
     }

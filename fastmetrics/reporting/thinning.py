@@ -33,11 +33,20 @@ def visible(x: Array, y: Array, columns: int = COLUMNS) -> Array:
     return np.unique(kept)
 
 
-def upper_hull(x: Array, y: Array) -> Array:
-    """The positions of the corners of the concave hull of a curve on which both values rise."""
+def corners(x: Array, y: Array) -> Array:
+    """The positions of the ends and upper left corners of a curve on which neither value falls."""
+    rises, runs = y[1:] > y[:-1], x[1:] > x[:-1]
+    if not (moves := rises | runs).all():  # a repeated point would hide its corner
+        distinct = np.flatnonzero(np.append(True, moves))
+        return distinct[corners(x[distinct], y[distinct])]
     corner = np.ones(len(x), bool)
-    corner[1:-1] = (y[1:-1] > y[:-2]) & (x[2:] > x[1:-1])
-    kept = np.flatnonzero(corner)
+    corner[1:-1] = rises[:-1] & runs[1:]
+    return np.flatnonzero(corner)
+
+
+def upper_hull(x: Array, y: Array) -> Array:
+    """The positions of those `corners` that lie on the curve's concave hull."""
+    kept = corners(x, y)
     x, y = x[kept] / (x[-1] or 1), y[kept] / (y[-1] or 1)
     while len(kept) > 1000:  # whole passes while they pay, each dropping the dents
         dx, dy = np.diff(x), np.diff(y)

@@ -6,6 +6,7 @@ import math
 from decimal import ROUND_CEILING, Context, Decimal
 
 UNDEFINED = "undefined"
+_UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"))
 
 
 def decimal(value: float, places: int = 3, whole: float = 1.0) -> str:
@@ -42,6 +43,33 @@ def at_most(value: float) -> str:
     return amount(float(Context(digits, ROUND_CEILING).plus(Decimal(f"{value:.14g}"))))
 
 
+def tick(value: float, step: float, largest: float) -> str:
+    """One of an axis's numbers, complete in itself: 120M, never 1.2 under a distant "1e8"."""
+    if abs(value) < step * 1e-6:
+        return "0"
+    if not 1e-5 <= largest < 1e15:
+        return f"{value:.{places_for(step / largest, 1) + 3}g}"
+    unit, suffix = next((x for x in _UNITS if largest >= x[0] and step >= x[0] / 100), (1, ""))
+    return _trimmed(f"{value / unit:,.{places_for(step / unit, 2)}f}") + suffix
+
+
+def exact(number: float) -> str:
+    """The shortest digits that read back as the same number."""
+    if 1e-6 <= abs(number) < 1:
+        return f"{Decimal(repr(float(number))):f}"
+    return repr(float(number)).removesuffix(".0").replace("e-0", "e-")
+
+
+def spelled_out(number: str) -> str:
+    """A note on what `exact` gave, for a reader who has not met 2e-19. Plain digits need none."""
+    digits, _, exponent = number.removeprefix("-").partition("e")
+    if not exponent:
+        return ""
+    if int(exponent) > 0:
+        return f" (a number of {int(exponent) + 1} digits)"
+    return f" (a decimal point, {-int(exponent) - 1} zeros, then {digits.replace('.', '')})"
+
+
 def percent(share: float, places: int | None = None) -> str:
     if math.isnan(share):
         return UNDEFINED
@@ -68,6 +96,13 @@ def catches(tp: float, fn: float) -> str:
     return (
         f"catches {of_every_100(tp, fn, 'positives')}" if tp or fn else "has no positives to catch"
     )
+
+
+def flags(flagged: float, passed: float) -> str:
+    """What a threshold does, which means more than its digits when the scores are extreme."""
+    if not flagged or not passed:
+        return f"flags {'every' if flagged else 'no'} case"
+    return f"flags the {percent(flagged / (flagged + passed))} of cases that score highest"
 
 
 def alerts(tp: float, fp: float) -> str:

@@ -6,7 +6,12 @@ import pytest
 import fastmetrics as fm
 
 CELLS = ["tp", "fp", "fn", "tn"]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+]
 
 
 @pytest.fixture(scope="module")
@@ -18,9 +23,14 @@ def browser():
 
 
 @pytest.fixture
-def show(browser, tmp_path):
+def locale():
+    return "en-US"
+
+
+@pytest.fixture
+def show(browser, tmp_path, locale):
     """Opens a report, and fails the test on any console message, error or request."""
-    page, path, trouble = browser.new_page(), tmp_path / "report.html", []
+    page, path, trouble = browser.new_page(locale=locale), tmp_path / "report.html", []
     for event in ("console", "pageerror", "request"):
         page.on(event, lambda what: trouble.append(getattr(what, "url", what)))
 
@@ -40,7 +50,6 @@ def value(page, name):
 def test_the_slider_and_costs_give_the_librarys_counts(show, data):
     models = {"weak": data.weak, "strong": data.strong.astype(np.float32)}
     page, seen = show(data.y, models, costs=fm.Costs(fp=5, fn=40)), set()
-    assert page.inner_text("#threshold") == "0.5"
     page.fill("#cost-tp", "-2")
     for name, scores in models.items():
         page.select_option("#model", name)
@@ -61,10 +70,86 @@ def test_the_slider_and_costs_give_the_librarys_counts(show, data):
     best = fm.best_threshold(data.y, scores, fm.Costs(fp=5, fn=40, tp=-2))
     assert (value(page, "total"), value(page, "tp")) == (best.value, best.tp)
     page.click("#reset")
+    assert value(page, "total") == fm.best_threshold(data.y, scores, fm.Costs(fp=5, fn=40)).value
+    start = float(page.inner_text("#threshold"))
     page.press("#slider", "ArrowRight")
-    assert 0.5 < float(page.inner_text("#threshold")) <= 0.55
-    page.fill("#cost-fp", "")
-    assert page.inner_text("#total") == "needs all four costs"
+    assert float(page.inner_text("#threshold")) > start
+
+
+EVERYWHERE = {
+    "2,5": 2.5,
+    "2.5": 2.5,
+    "0,125": 0.125,
+    "1234.567": 1234.567,
+    " 25 000 ": 25000,
+    "1.234,5": 1234.5,
+    "1,234.5": 1234.5,
+    "1,234,567": 1234567,
+    "1.234.567": 1234567,
+    "1e3": 1000,
+    "-5": "minus sign",
+    "1e308": "too large",
+    "1e999": "too large",
+    "": "Type a cost",
+    "1,2,3": "Type a number",
+    "0x10": "Type a number",
+    "5k": "Type a number",
+}
+
+
+@pytest.mark.parametrize(
+    ("locale", "own"),
+    [
+        ("en-US", {"25,000": 25000, "1.125": 1.125}),
+        (
+            "de-DE",
+            {"25.000": "Type 25000 or 25.", "1,125": "Type 1125 or 1,1250.", "1,1250": 1.125},
+        ),
+    ],
+)
+def test_a_cost_box_takes_the_number_meant_or_says_why_not(show, data, own):
+    page = show(data.y, data.strong, costs=fm.Costs(fp=1.234, fn=40))
+    for typed, meant in (EVERYWHERE | own).items():
+        page.fill("#cost-fn", typed)
+        if isinstance(meant, str):
+            assert meant in page.inner_text("#note-fn"), typed
+            assert page.inner_text("#total") == "check the costs" and page.is_disabled("#cheapest")
+        else:
+            expected = 1.234 * value(page, "fp") + meant * value(page, "fn")
+            assert value(page, "total") == pytest.approx(expected), typed
+    page.click("#reset")
+    page.fill("#cost-tp", "-5")
+    assert page.inner_text("#note-tp") == "a gain of 5" and page.is_enabled("#cheapest")
+
+
+def test_a_printed_page_has_the_whole_cost_and_is_light_in_a_dark_theme(show, data):
+    page = show(data.y, data.strong, costs=fm.Costs(fp=25000, fn=90000))
+    page.fill("#cost-fn", "123456789012345")
+    paper = "getComputedStyle(document.body).backgroundColor"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(paper) == "rgb(20, 24, 29)"
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 900})
+    assert page.evaluate(paper) == "rgb(255, 255, 255)"
+    for cell, text in (("fp", "25000"), ("fn", "123456789012345")):
+        printed = page.locator(f"#printed-{cell}")
+        assert printed.is_visible() and printed.inner_text() == text
+        assert printed.evaluate("(x) => x.scrollWidth <= x.clientWidth")
+
+
+@pytest.mark.parametrize("share", [0.02, 0.5])
+def test_the_lowest_cost_with_costs_per_row_is_the_lowest_or_said_to_be_near(show, share):
+    rng, n = np.random.default_rng(0), 60_000
+    y, amount = rng.random(n) < share, rng.lognormal(4, 1, n).round() * (rng.random(n) < 0.9)
+    s = 1.5 * y + rng.normal(size=n)
+    page = show(y, s, costs=fm.Costs(fp=5, fn=amount), metrics=["recall"])
+    for fp, times, tp in ((12, 1, 0), (2, 0.3, 0), (70, 3, 0), (12, 1, 8)):
+        for cell, price in (("fp", fp), ("fn", times), ("tp", tp)):
+            page.fill(f"#cost-{cell}", str(price))
+        page.click("#cheapest")
+        best = fm.best_threshold(y, s, fm.Costs(fp=fp, fn=times * amount, tp=tp)).value
+        assert ("near the lowest" in page.inner_text("#found")) == bool(tp)
+        assert value(page, "total") == pytest.approx(best, rel=0.01 if tp else 1e-12)
 
 
 def test_weights_and_costs_that_vary_by_row(show, data):

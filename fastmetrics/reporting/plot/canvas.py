@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, TypeAlias
 
 from fastmetrics.errors import invalid_parameter, require
 from fastmetrics.inputs.record import models_of
 from fastmetrics.reporting.names import all_shown
+from fastmetrics.reporting.wording import tick
 
 Axes: TypeAlias = Any  # Matplotlib is optional, so its types cannot be named
 
@@ -64,7 +66,24 @@ def guide(ax: Axes, x: Any, y: Any, label: str) -> None:
         ax.plot(x, y, label=label, **GUIDE)
 
 
+def _tick_text(axis: Any, value: float, _: Any) -> str:
+    first, second, *rest = axis.get_major_locator()().tolist()
+    return tick(value, abs(second - first), max(map(abs, (first, second, *rest))))
+
+
+def _readable(axis: Any) -> None:
+    """Matplotlib's own numbers put a factor or an offset in a corner, where it is missed."""
+    ticker = require("matplotlib.ticker", "fm.plot")
+    is_plain = type(axis.get_major_formatter()) is ticker.ScalarFormatter
+    if is_plain and type(axis.get_major_locator()) is ticker.AutoLocator:
+        axis.set_major_formatter(partial(_tick_text, axis))
+        if axis.axis_name == "x":
+            axis.get_major_locator().set_params(nbins=5)  # room for long numbers
+
+
 def finish(ax: Axes, x: str, y: str, legend: str | None = "best", grid: str = "both") -> Axes:
+    _readable(ax.xaxis)
+    _readable(ax.yaxis)
     ax.set_xlabel(x, usetex=False)
     ax.set_ylabel(y, usetex=False)
     ax.spines[["top", "right"]].set_visible(False)

@@ -91,8 +91,10 @@ def draw_cloud(ax: Axes, cloud: Cloud, name: str, kind: str) -> Axes:
     if kind == "residual":
         ax.axhline(0, **GUIDE)
         return finish(ax, "Predicted", "Actual minus predicted", "above")
-    middle = float(np.median(cloud.x))
+    ax.autoscale_view()
+    middle, limits = float(np.median(cloud.x)), ax.dataLim.frozen()
     ax.axline((middle, middle), slope=1, **GUIDE)
+    ax.dataLim.set(limits)  # the guide must not stretch the axes
     return finish(ax, "Predicted", "Actual", "above")
 
 
