@@ -164,7 +164,7 @@ def test_any_container_and_coding_gives_the_same_report(read, data):
     [
         ([0, 0, 0], [0.1, 0.2, 0.9], {}, "has no positives to catch; no alert is real"),
         ([1], [0.9], {"by": ["a"]}, "Only one class occurs"),
-        ([0, 1], {"a": [0.1, 0.2], "b": [0.3, 0.1]}, {}, "no row is predicted positive undefined"),
+        ([0, 1], [0.1, 0.2], {"threshold": 0.5}, "no row is predicted positive undefined"),
         ([0, 1, 1], [0.1, 0.9, 0.2], {"sample_weight": [1, 0, 0], "by": [1, 2, 2]}, "one class"),
         ([0, 1], {"a": [True, True], "b": [0.3, 0.6]}, {}, "1 alert in 2 is real"),
         ([0, 1], [0.3, 0.6], {"threshold": np.float32(7)}, "it raises no alerts"),
