@@ -11,6 +11,37 @@ import numpy as np
 import pyarrow as pa
 
 from fastmetrics.backends.records import Array
+from fastmetrics.errors import require
+
+
+class PeriodType(pa.ExtensionType):
+    """pandas' periods, which are stored as counts from 1970."""
+
+    def __init__(self, frequency: str) -> None:
+        self.frequency = frequency
+        super().__init__(pa.int64(), "fastmetrics.period")
+
+    def __hash__(self) -> int:
+        return hash(self.frequency)
+
+    def __str__(self) -> str:
+        return f"period[{self.frequency}]"
+
+    def __arrow_ext_serialize__(self) -> bytes:
+        return self.frequency.encode()
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, _: Any, serialized: bytes) -> PeriodType:
+        return cls(serialized.decode())
+
+    def periods(self, counts: Array) -> Any:
+        pandas = require("pandas", "a column of periods")
+        return pandas.arrays.PeriodArray(counts, pandas.PeriodDtype(self.frequency))
+
+
+def plain_type(kind: Any) -> Any:
+    """The type of the values, whether or not they are kept in a dictionary."""
+    return kind.value_type if kind is not None and pa.types.is_dictionary(kind) else kind
 
 
 def is_text(kind: Any) -> bool:
@@ -22,8 +53,11 @@ def is_number(kind: Any) -> bool:
 
 
 def is_moment(kind: Any) -> bool:
-    """Whether NumPy has a type for these times. It has none with a time zone."""
-    return pa.types.is_date(kind) or (pa.types.is_timestamp(kind) and kind.tz is None)
+    return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+
+
+def is_list(kind: Any) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def _bits(buffer: Any, array: Any) -> Array:
@@ -37,7 +71,7 @@ def nulls_of(array: Any) -> Array | None:
 
 
 def values_of(array: Any) -> Array:
-    """The numbers, booleans or moments of an array. Those at its nulls mean nothing."""
+    """An array's numbers, booleans or times, in UTC if zoned. Those at its nulls mean nothing."""
     kind = array.type
     if pa.types.is_boolean(kind):
         return _bits(array.buffers()[1], array) if len(array) else np.zeros(0, bool)
@@ -49,4 +83,4 @@ def values_of(array: Any) -> Array:
     if is_moment(kind):
         unit = "D" if kind == pa.date32() else getattr(kind, "unit", "ms")
         return values.astype(f"M8[{unit}]")
-    return values
+    return values.view(f"m8[{kind.unit}]") if pa.types.is_duration(kind) else values

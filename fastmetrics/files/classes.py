@@ -23,6 +23,22 @@ def _stems(names: Sequence[str]) -> Iterator[list[str]]:
             yield [name[start : len(name) - end] for name in names]
 
 
+def _numbered(names: Sequence[str]) -> list[int] | None:
+    """Each column's place, if the names only count up from 0 or 1."""
+    for stems in _stems(names):
+        for first in (0, 1):
+            places = [int(stem) - first if stem.isdecimal() else -1 for stem in stems]
+            if sorted(places) == list(range(len(names))):
+                return places
+    return None
+
+
+def _could_be_shifted(meant: Sequence[Any], found: Sequence[Any]) -> bool:
+    """Whether columns 0, 1, 2 could as well be for classes 1, 2, 3, or 1, 2, 3 for 0, 1, 2."""
+    numbers, present = ({as_number(str(x)) or 0 for x in each} for each in (meant, found))
+    return min(numbers) in (0, 1) and (0 if 0 in numbers else max(numbers)) not in present
+
+
 def classes_of(names: Sequence[str], found: Sequence[Any]) -> list[Any]:
     """From names such as p_cat and p_dog, given the sorted classes `found` among the truths.
 
@@ -30,20 +46,23 @@ def classes_of(names: Sequence[str], found: Sequence[Any]) -> list[Any]:
     """
     are_words = isinstance(found[0], str)
     meanings: list[Callable[[Any], Any]] = [str, folded] if are_words else [as_number]
+    numbered = _numbered(names)
     for meaning in meanings:
         known = {meaning(x) if are_words else x: x for x in found}
         for stems in _stems(names):
             meant = [meaning(stem) for stem in stems]
             is_clear = None not in meant and len(set(meant)) == len(names)
             if is_clear and len(known) == len(found) and known.keys() <= set(meant):
+                if numbered and _could_be_shifted(meant, found):
+                    raise _unclear(names, found)
                 return [known.get(x, x) for x in meant]
-    if len(found) == len(names):
-        for stems in _stems(names):
-            for first in (0, 1):
-                numbers = [int(stem) - first if stem.isdecimal() else -1 for stem in stems]
-                if sorted(numbers) == list(range(len(names))):
-                    return [found[number] for number in numbers]
-    raise ValueError(
+    if numbered and len(found) == len(names):
+        return [found[place] for place in numbered]
+    raise _unclear(names, found)
+
+
+def _unclear(names: Sequence[str], found: Sequence[Any]) -> ValueError:
+    return ValueError(
         f"cannot tell which of the classes {listed(found)} the columns {listed(names)} are for; "
         "give each column's class, in order, with labels=, or give separate models separately"
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from fastmetrics.config import thread_count
-from fastmetrics.files.buffers import is_text
-from fastmetrics.files.shard import Piece, Shard
+from fastmetrics.files.buffers import PeriodType, is_text, plain_type
+from fastmetrics.files.shard import Piece, Shard, column_at, paths_in
 from fastmetrics.files.sources import Source
 
 # Without a buffer size Parquet reads a row group whole, however large that is.
@@ -21,13 +22,24 @@ def _row(start: int, row: int) -> str:
     return f"row {start + row + 1}"
 
 
+def _type_of(field: Any) -> Any:
+    """Periods look like integers to Arrow, unless pandas happens to have told it of them."""
+    kind, notes = field.type, field.metadata or {}
+    if getattr(kind, "extension_name", None) == "pandas.period":
+        return PeriodType(kind.freq)
+    if notes.get(b"ARROW:extension:name") == b"pandas.period":
+        return PeriodType(json.loads(notes[b"ARROW:extension:metadata"])["freq"])
+    return kind
+
+
 class _Columnar(Shard):
     def __init__(self, source: Source) -> None:
         self.source = source
         with source.blamed(), source.open() as file:
             schema = self._schema(file)
-        self.names = schema.names
-        self.types = [x.value_type if pa.types.is_dictionary(x) else x for x in schema.types]
+        self._paths, fields = zip(*paths_in(schema), strict=True) if len(schema) else ((), ())
+        names = [".".join(path) for path in self._paths]
+        super().__init__(source, names, list(map(_type_of, fields)), len(schema))
 
     def _schema(self, file: Any) -> Any:
         raise NotImplementedError
@@ -35,12 +47,19 @@ class _Columnar(Shard):
     def _batches(self, file: Any, places: list[int], n_rows: int) -> Iterator[Any]:
         raise NotImplementedError
 
-    def pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
-        start = 0
+    def _column(self, batch: Any, place: int) -> Any:
+        array, kind = column_at(batch, self._paths[place]), self.types[place]
+        if isinstance(kind, PeriodType):
+            return kind.wrap_array(getattr(array, "storage", array))
+        return array
+
+    def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
+        start, outer = 0, sorted({self.names.index(self._paths[k][0]) for k in places})
         with self.source.blamed(), self.source.open() as file:
-            for batch in self._batches(file, sorted(set(places)), n_rows):
+            for batch in self._batches(file, outer, n_rows):
                 for offset in range(0, len(batch), n_rows):
-                    columns = [batch.column(self.names[k]).slice(offset, n_rows) for k in places]
+                    rows = batch.slice(offset, n_rows)
+                    columns = [self._column(rows, k) for k in places]
                     yield Piece(columns, partial(_row, start + offset))
                 start += len(batch)
 
@@ -56,7 +75,7 @@ class Parquet(_Columnar):
     def _batches(self, file: Any, places: list[int], n_rows: int) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
 
-        text = [self.names[k] for k in places if is_text(self.types[k])]
+        text = [self.names[k] for k in places if is_text(plain_type(self.types[k]))]
         opened = ParquetFile(
             file,
             read_dictionary=text,

@@ -17,12 +17,15 @@ import pyarrow as pa
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError
 from fastmetrics.files.buffers import (
+    PeriodType,
     is_moment,
     is_number,
     is_text,
     nulls_of,
+    plain_type,
     values_of,
 )
+from fastmetrics.files.sources import FileError
 from fastmetrics.inputs.arrays import first_row
 from fastmetrics.inputs.encoding import Coded
 
@@ -47,9 +50,33 @@ def _decoded(array: Any) -> Any:
     return values.take(array.indices)
 
 
+def _objects(array: Any) -> Array:
+    """Python values, with None for each null."""
+    is_period = isinstance(array.type, PeriodType)
+    values = array.type.periods(values_of(array.storage)) if is_period else array.to_pylist()
+    objects = np.fromiter(values, object, len(array))
+    if array.null_count:
+        objects[nulls_of(array)] = None
+    return objects
+
+
+def as_numbers(array: Any) -> Any:
+    """Decimals become the nearest float64. Arrow's own cast can miss it; its parser does not."""
+    array = _decoded(array)
+    if not pa.types.is_decimal(array.type):
+        return array
+    if array.type.scale == 0:
+        with suppress(pa.ArrowInvalid):
+            return array.cast(pa.int64())
+    return array.cast(pa.string()).cast(pa.float64())
+
+
 def as_text(array: Any) -> Any:
     """Arrow strings, with "" for each null."""
-    text = _decoded(array).cast(pa.string())
+    array = _decoded(array)
+    if isinstance(array.type, pa.BaseExtensionType):
+        return pa.array(["" if x is None else str(x) for x in _objects(array)])
+    text = array.cast(pa.string())
     return text.fill_null("") if text.null_count else text
 
 
@@ -81,7 +108,7 @@ class Column:
 
     def start(self, types: Sequence[Any]) -> None:
         """Take note of this column's type in every file."""
-        self._widens, self.is_untyped = len(set(types)) > 1, None in types
+        self._widens, self.is_untyped = len(set(types)) > 1, any(x is None for x in types)
 
     def _composed(self, text: str) -> str:
         """Editors save an accented letter as one character or as two. It is the same text."""
@@ -91,10 +118,10 @@ class Column:
         return np.fromiter(map(self._composed, array.to_pylist()), object, len(array))
 
     def read(self, array: Any, notation: Any) -> Read:
-        kind = getattr(array.type, "value_type", array.type)
-        return (
-            self._of_numbers(_decoded(array)) if is_number(kind) else self._of_text(array, notation)
-        )
+        kind = plain_type(array.type)
+        if is_number(kind) or pa.types.is_decimal(kind):
+            return self._of_numbers(as_numbers(array))
+        return self._of_text(array, notation)
 
     def _of_numbers(self, array: Any) -> Read:
         values, missing = values_of(array), nulls_of(array)
@@ -225,36 +252,63 @@ class LabelColumn(Column):
                 raise BadValueError(self.name, k, problem + _AS_WRITTEN)
 
 
+def _family(kind: Any) -> Any:
+    """Keys of one family are read as the values that they are. Any mix is read as text."""
+    if kind is None or isinstance(kind, pa.BaseExtensionType):
+        return kind and str(kind)
+    if pa.types.is_decimal(kind) or pa.types.is_time(kind):
+        return "decimals" if pa.types.is_decimal(kind) else "times of day"
+    if is_moment(kind):
+        return "moments"
+    return "numbers" if is_number(kind) else "durations" if pa.types.is_duration(kind) else None
+
+
 class KeyColumn(Column):
     """Names of groups or clusters. Text stays as written, so "007" is not 7 and "NA" is a name."""
 
     needs = "single values"
-    _is_text = False
+    zone: str | None = None
+    _family: Any = None
     _typed_as: Any = None
 
     def accepts(self, kind: Any) -> bool:
-        return not pa.types.is_nested(kind)
+        return not pa.types.is_nested(getattr(kind, "storage_type", kind))
 
     def start(self, types: Sequence[Any]) -> None:
         super().start(types)
-        self._is_text = self.is_untyped or not any(
-            all(map(test, types)) for test in (is_number, is_moment)
-        )
-        kinds = (getattr(kind, "value_type", kind) for kind in types if kind is not None)
-        self._typed_as = next((x for x in kinds if is_number(x) or pa.types.is_temporal(x)), None)
+        typed = [x for x in types if x is not None and x != pa.null()]
+        families = {_family(x) for x in typed} | ({None} if self.is_untyped else set())
+        self._family = families.pop() if len(families) == 1 else None
+        self._typed_as = next((x for x in typed if _family(x)), None)
+        zones = [getattr(x, "tz", None) for x in typed if is_moment(x)]
+        if any(zones) and not all(zones):
+            problem = "has a time zone in some files and none in others; give it one in all"
+            raise FileError(f"column {self.name!r} {problem}")
+        self.zone = zones[0] if self._family == "moments" else None
 
     def read(self, array: Any, notation: Any) -> Read:
-        if not self._is_text:
+        if array.type == pa.null() and self._family:
+            array = pa.nulls(len(array), self._typed_as)
+        if self._family in ("numbers", "moments", "durations"):
             return self._of_numbers(_decoded(array))
+        if self._family:
+            return self._of_objects(_decoded(array))
         texts, codes = _encoded(array)
         keys = self._texts(texts)
         blank = keys == ""
-        if pa.types.is_floating(getattr(array.type, "value_type", array.type)):
+        if pa.types.is_floating(plain_type(array.type)):
             blank |= keys == "nan"
         if self._typed_as is not None:
             for k in np.flatnonzero(~blank):
                 keys[k] = self._respelled(keys[k])
         return Read(Coded(keys, codes), blank[codes] if blank.any() else None)
+
+    def _of_objects(self, array: Any) -> Read:
+        coded = getattr(array, "storage", array).dictionary_encode(null_encoding="encode")
+        distinct = coded.dictionary
+        if isinstance(array.type, pa.BaseExtensionType):
+            distinct = array.type.wrap_array(distinct)
+        return Read(Coded(_objects(distinct), values_of(coded.indices)), nulls_of(array))
 
     def _respelled(self, key: str) -> str:
         """Where some file types this column, one spelling of each value: "True" is "true"."""
@@ -263,6 +317,9 @@ class KeyColumn(Column):
             if pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
                 return pa.scalar(key).cast(kind).cast(pa.string()).as_py()
             if _DECIMAL.fullmatch(key):  # plain digits stay as written
+                whole, _, fraction = key.partition(".")
+                if fraction and not fraction.strip("0"):
+                    return whole
                 return f"{float(key):.0f}" if float(key) % 1 == 0 else repr(float(key))
         return key
 

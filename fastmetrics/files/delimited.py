@@ -1,4 +1,4 @@
-"""CSV and its relatives: finding the header and the delimiter, and knowing each row's line.
+"""The rows of CSV and its relatives, each of which knows its line.
 
 The text is read in blocks of whole lines. Arrow parses a regular block. One that it cannot take as
 it stands goes through the `csv` module, which counts lines and so can say what is wrong where.
@@ -6,141 +6,66 @@ it stands goes through the `csv` module, which counts lines and so can say what 
 
 from __future__ import annotations
 
-import csv
 import io
-from collections import Counter
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from itertools import chain, islice
 from operator import or_
-from typing import Any, NamedTuple, TextIO
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastmetrics.config import thread_count
 from fastmetrics.files.buffers import values_of
+from fastmetrics.files.header import Record, layout_of, records, without_blank_end
 from fastmetrics.files.shard import Piece, Shard, folded
 from fastmetrics.files.sources import FileError, Source
 
-_DELIMITERS = ",;\t|"
-_LINES_SEARCHED = 200
 _CHARACTERS_PER_ROW = 8
-_LONGEST_CELL = 1 << 24
 _TOTALS = ("total", "totals", "grandtotal", "sum")
 _END_MARK = "\x1e"
-
-
-class _Record(NamedTuple):
-    line: int  # on which it starts
-    last_line: int
-    cells: list[str]  # trimmed
+_NUMERAL = re.compile(r"[\W\d]*\d(e[-+]?\d+)?\W*|true|false", re.IGNORECASE)
+_GAP = re.compile(r"\W*(n/?a|nan|null|none)?\W*", re.IGNORECASE)
 
 
 class Delimited(Shard):
     delimiter: str
 
-    def __init__(self, source: Source, wanted: Sequence[str], encoding: str) -> None:
+    def __init__(self, source: Source, wanted: Sequence[str]) -> None:
         """The header is the first row that holds the most of the `wanted` names."""
-        self.source, self._encoding = source, encoding
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        with self._text() as text:
-            lines = list(islice(text, _LINES_SEARCHED))
-        if lines and "\0" in lines[0]:
-            raise self._not_text()
-        self.delimiter, header = self._header(lines, {folded(name) for name in wanted})
-        self.names = _without_blank_end(header.cells)
-        self.types = [None] * len(self.names)
-        self._header_text, self._n_above = lines[header.line - 1].strip(), header.last_line
-        with self._text(self._n_above) as text:
-            first = next(self._rows(text, self._n_above), header)
-        # A delimiter may end the header, or every row, or both. The first row shows which.
-        self._width = len(first.cells)
-        if not len(_without_blank_end(first.cells)) <= len(self.names) <= self._width:
-            self._width = len(self.names)
+        layout = layout_of(source, wanted)
+        super().__init__(source, layout.names, [None] * len(layout.names), len(layout.names))
+        self.delimiter, self._header, self._header_text, _, self._width = layout
+        self._check_quotes(self._header, ())
 
-    def _not_text(self) -> FileError:
-        return FileError(
-            f"{self.source.name} is not Parquet, Arrow or {self._encoding} text; "
-            "if it is text, name its encoding with encoding=, such as cp1252 or utf-16"
-        )
-
-    @contextmanager
-    def _text(self, skipped_lines: int = 0) -> Iterator[TextIO]:
-        with self.source.blamed(), self.source.open() as file:
-            text = io.TextIOWrapper(file, self._encoding)
-            try:
-                next(islice(text, skipped_lines, skipped_lines), None)
-                yield text
-            except UnicodeError:
-                raise self._not_text() from None
-
-    def _records(self, lines: Iterable[str], delimiter: str, n_above: int) -> Iterator[_Record]:
-        """Every record, blank or not, of lines that have `n_above` before them."""
-        reader = csv.reader(chain(lines, [_END_MARK]), delimiter=delimiter, skipinitialspace=True)
-        line = n_above + 1
-        with suppress(csv.Error):  # a cell longer than any real one
-            for cells in reader:
-                if cells == [_END_MARK]:
-                    return
-                if cells and cells[-1].endswith(_END_MARK):
-                    break
-                yield _Record(line, n_above + reader.line_num, [x.strip() for x in cells])
-                line = n_above + reader.line_num + 1
-        raise FileError(f"{self.source.name}, line {line}: a quotation mark is never closed")
-
-    def _header(self, lines: list[str], wanted: set[str]) -> tuple[str, _Record]:
-        if lines:
-            lines[0] = lines[0].removeprefix("\ufeff")
-        candidates = []
-        for delimiter in _DELIMITERS:
-            records = []
-            with suppress(FileError):  # the sample may end inside a quoted cell
-                for record in self._records(lines, delimiter, 0):
-                    if any(record.cells):
-                        records.append(record)
-            widths = Counter(len(_without_blank_end(x.cells)) for x in records)
-            for record in records:
-                width = len(_without_blank_end(record.cells))
-                # Only words can be the wanted names, and folding every number would be slow.
-                words = (
-                    x for x in record.cells if x in wanted or not x[-2:].isdigit() or x[0] > "9"
-                )
-                n_found = len(wanted.intersection(map(folded, words))) if width > 1 else 0
-                rank = n_found, width > 1, n_found > 0 or widths[width], -record.line, width
-                candidates.append((rank, delimiter, record))
-                if n_found == len(wanted):
-                    break
-        if not candidates:
-            raise FileError(f"{self.source.name} has no header row")
-        return max(candidates)[1:]
-
-    def _is_row(self, record: _Record) -> bool:
+    def _is_row(self, record: Record) -> bool:
         """Not blank, nor the header again, as it comes where files were joined end to end."""
         if not any(record.cells):
             return False
-        first, *rest = _without_blank_end(record.cells)
-        return rest != self.names[1:] or first.lstrip("\ufeff").strip('"') != self.names[0]
-
-    def _rows(self, lines: Iterable[str], n_above: int) -> Iterator[_Record]:
-        return filter(self._is_row, self._records(lines, self.delimiter, n_above))
+        first, *rest = without_blank_end(record.cells)
+        name, *others = without_blank_end(self._header.cells)
+        return rest != others or first.lstrip("\ufeff").strip('"') != name
 
     def _line(self, n_above: int, row: int) -> str:
-        with self._text(n_above) as text:
-            return f"line {next(islice(self._rows(text, n_above), row, None)).line}"
+        with self.source.text(n_above) as text:
+            rows = filter(self._is_row, records(self.source, text, self.delimiter, n_above))
+            return f"line {next(islice(rows, row, None)).line}"
 
-    def pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
-        n_above, size = self._n_above, n_rows * _CHARACTERS_PER_ROW * len(places)
-        with self._text(n_above) as text:
+    def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
+        n_above, size = self._header.last_line, n_rows * _CHARACTERS_PER_ROW * len(places)
+        with self.source.text(n_above) as text:
             while block := text.read(size) + text.readline():
                 is_last = len(block) < size
                 block += "" if block.endswith("\n") else "\n"
-                last_line = n_above + block.count("\n")
+                n_lines = block.count("\n")
+                last_line = n_above + n_lines
                 if is_last:
                     self._refuse_totals(block, n_above)
-                columns = self._parsed_by_arrow(block, places)
+                columns = self._parsed_by_arrow(block, n_lines, places)
                 if columns is None:
                     lines = chain(io.StringIO(block), text)
                     columns, last_line = self._parsed_with_care(lines, places, n_above, last_line)
@@ -158,45 +83,97 @@ class Delimited(Shard):
                 "it or, if it is a prediction, move it above the last"
             )
 
-    def _parsed_by_arrow(self, block: str, places: Sequence[int]) -> list[Any] | None:
+    def _table(self, block: str, places: Iterable[int]) -> Any:
+        """Columns of text, named by their places, with a last row of marks."""
+        names, read = list(map(str, range(self._width))), list(map(str, places))
+        return pyarrow.csv.read_csv(
+            pa.BufferReader((block + self.delimiter.join([_END_MARK] * self._width)).encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=thread_count() > 1),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values='"' in block),
+            pyarrow.csv.ConvertOptions(
+                include_columns=read,
+                column_types=dict.fromkeys(read, pa.string()),
+                check_utf8=False,
+            ),
+        )
+
+    def _parsed_by_arrow(self, block: str, n_lines: int, places: Sequence[int]) -> list[Any] | None:
         """The columns, or None unless every row is whole, filled and as wide as the others."""
         has_quotes = '"' in block
-        if self._header_text in block or (has_quotes and self.delimiter + ' "' in block):
+        if self._header_text in block or (has_quotes and self._has_padded_quotes(block)):
             return None
-        # A last row of marks comes out whole only if the block does not end inside quotes.
-        marks = self.delimiter.join([_END_MARK] * self._width)
-        names = [str(k) for k in range(self._width)]
-        beyond = names[len(self.names) :]
-        read = [*{names[k] for k in places}, *beyond]
+        if self.delimiter == " " and ("  " in block or "\n " in block or block[0] == " "):
+            return None
+        beyond = range(self.n_plain, self._width)
+        read = [*{*places}, *beyond]
         try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader((block + marks).encode()),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=thread_count() > 1),
-                pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=has_quotes),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=read,
-                    column_types=dict.fromkeys(read, pa.string()),
-                    check_utf8=False,
-                ),
-            )
+            table = self._table(block, read)
         except pa.ArrowInvalid:
             return None
+        # The row of marks comes out whole only if the block does not end inside quotes.
         if any(column[-1].as_py() != _END_MARK for column in table.columns):
             return None
-        cells = {x: pc.utf8_trim_whitespace(table[x].combine_chunks()[:-1]) for x in read}
-        lengths = {x: values_of(pc.binary_length(cells[x])) for x in read}
-        if any(lengths[x].any() for x in beyond) or not reduce(or_, lengths.values()).all():
+        if has_quotes and len(table) <= n_lines and self._has_stray_quotes(block, places):
             return None
-        return [cells[names[k]] for k in places]
+        cells = {k: pc.utf8_trim_whitespace(table[str(k)].combine_chunks()[:-1]) for k in read}
+        lengths = {k: values_of(pc.binary_length(cells[k])) for k in read}
+        if any(lengths[k].any() for k in beyond) or not reduce(or_, lengths.values()).all():
+            return None
+        return [cells[k] for k in places]
+
+    def _has_padded_quotes(self, block: str) -> bool:
+        """Arrow takes a quotation mark after a space for part of the value."""
+        padded = (self.delimiter + ' "', self.delimiter + "  ", "\n ")
+        return block[0] == " " or any(x in block for x in padded)
+
+    def _has_stray_quotes(self, block: str, places: Sequence[int]) -> bool:
+        table = self._table(block, range(self._width))
+        for column in map(pa.ChunkedArray.combine_chunks, table.columns):
+            is_long = values_of(pc.count_substring(column, self.delimiter)) >= self._width - 1
+            for row in np.flatnonzero(is_long & values_of(pc.match_substring(column, "\n"))):
+                if self._swallows_rows([x[row].as_py() for x in table.columns], places):
+                    return True
+        return False
+
+    def _swallows_rows(self, cells: list[str], places: Sequence[int]) -> bool:
+        """Whether a cell of several lines would be whole rows, were its quotation marks just text.
+
+        Its first line must then be the end of this row, and its last the start of another.
+        """
+        for k, cell in enumerate(cells):
+            if "\n" not in cell:
+                continue
+            first = cells[:k] + cell.partition("\n")[0].split(self.delimiter)
+            last = cell.rpartition("\n")[2].split(self.delimiter) + cells[k + 1 :]
+            if not len(first) == len(last) == len(cells):
+                continue
+            # Prose has commas too, so the values to be read must also look like this row's.
+            others = {j: (last if j < k else first)[j] for j in places if j != k}
+            numbers = [x.strip() for j, x in others.items() if _NUMERAL.fullmatch(cells[j].strip())]
+            if numbers:
+                if all(_NUMERAL.fullmatch(x) or _GAP.fullmatch(x) for x in numbers):
+                    return True
+            elif not any(x.startswith(" ") for x in others.values()):
+                return True
+        return False
+
+    def _check_quotes(self, record: Record, places: Sequence[int]) -> None:
+        if record.last_line > record.line and self._swallows_rows(record.untrimmed, places):
+            raise FileError(
+                f"{self.source.name}, line {record.line}: a quotation mark here is closed only on "
+                f"line {record.last_line}, and the lines between look like rows; if they are, put "
+                'each such value in quotes and double the marks inside it, as in "a 15"" screen"'
+            )
 
     def _parsed_with_care(
         self, lines: Iterable[str], places: Sequence[int], n_above: int, last_line: int
     ) -> tuple[list[Any], int]:
         """The columns down to `last_line`, or to the end of a record that runs on past it."""
         columns: list[list[str]] = [[] for _ in places]
-        for record in self._records(lines, self.delimiter, n_above):
+        for record in records(self.source, lines, self.delimiter, n_above):
             if self._is_row(record):
                 self._check_width(record)
+                self._check_quotes(record, places)
                 for column, place in zip(columns, places, strict=True):
                     column.append(record.cells[place])
             if record.last_line >= last_line:
@@ -204,19 +181,16 @@ class Delimited(Shard):
                 break
         return [pa.array(column, pa.string()) for column in columns], last_line
 
-    def _check_width(self, record: _Record) -> None:
-        cells, n_names = record.cells, len(self.names)
-        if len(cells) in (n_names, self._width) and not any(cells[n_names:]):
+    def _check_width(self, record: Record) -> None:
+        cells, n_named = record.cells, self.n_plain
+        if len(cells) in (n_named, self._width) and not any(cells[n_named:]):
             return
-        hint = "; quote any value that holds one" if len(cells) > n_names else ""
+        hint = ""
+        if record.last_line > record.line:
+            hint = f"; a quotation mark here is closed only on line {record.last_line}"
+        elif len(cells) > n_named:
+            hint = "; quote any value that holds one, and name every column in the header"
         raise FileError(
-            f"{self.source.name}, line {record.line}: the header has {n_names} cells, but this "
+            f"{self.source.name}, line {record.line}: the header has {n_named} cells, but this "
             f"row has {len(cells)} when split at each {self.delimiter!r}{hint}"
         )
-
-
-def _without_blank_end(cells: list[str]) -> list[str]:
-    end = len(cells)
-    while end and not cells[end - 1]:
-        end -= 1
-    return cells[:end]

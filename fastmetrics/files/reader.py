@@ -18,11 +18,12 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.config import thread_count
 from fastmetrics.errors import BadValueError, invalid_parameter, warn
-from fastmetrics.files.buffers import is_text
+from fastmetrics.files.buffers import is_text, plain_type
 from fastmetrics.files.columnar import Arrow, Parquet
 from fastmetrics.files.columns import Column, KeyColumn, Values, as_text, shown
+from fastmetrics.files.paths import expanded
 from fastmetrics.files.shard import Piece, Shard
-from fastmetrics.files.sources import FileError, Source, expanded, source_of
+from fastmetrics.files.sources import EmptyFileError, FileError, Source, source_of
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import first_row
 from fastmetrics.inputs.encoding import Coded, concatenated
@@ -115,8 +116,16 @@ class Reader:
         self._drops = options.flag("drop_missing", drop_missing)
         self.memory_limit, self.temp_dir, self._progress = memory_limit, temp_dir, progress
         with ExitStack() as cleanup:
-            sources = [source_of(path, cleanup, temp_dir) for path in expanded(paths)]
-            self.shards = [_shard_of(source, wanted, encoding) for source in sources]
+            self.paths, shards, empties = expanded(paths), [], []
+            for path in self.paths:
+                try:
+                    shards.append(_shard_of(source_of(path, encoding, cleanup, temp_dir), wanted))
+                except EmptyFileError as error:
+                    empties.append(error)
+            if not shards:
+                raise empties[0]
+            # A shard with no rows often has no columns either, or none of the right type.
+            self.shards = [shard for shard in shards if shard.n_rows != 0] or shards
             self._cleanup = cleanup.pop_all()
 
     def __enter__(self) -> Reader:
@@ -130,7 +139,7 @@ class Reader:
         # Every file is checked first, so that the last cannot spoil an hour's work.
         places = [[shard.place_of(column.name) for column in columns] for shard in self.shards]
         for column, each in zip(columns, zip(*places, strict=True), strict=True):
-            types = [shard.types[place] for shard, place in zip(self.shards, each, strict=True)]
+            types = [plain_type(x.types[k]) for x, k in zip(self.shards, each, strict=True)]
             for shard, kind in zip(self.shards, types, strict=True):
                 if kind is not None and not column.accepts(kind):
                     raise FileError(
@@ -188,12 +197,17 @@ class Reader:
                         yield batch
 
 
-def _shard_of(source: Source, wanted: Sequence[str], encoding: str) -> Shard:
-    if source.format != "text":
-        return Parquet(source) if source.format == "parquet" else Arrow(source)
-    from fastmetrics.files.delimited import Delimited
+def _shard_of(source: Source, wanted: Sequence[str]) -> Shard:
+    # Files of numbers start faster without Arrow's text functions.
+    if source.format == "text":
+        from fastmetrics.files.delimited import Delimited
 
-    return Delimited(source, wanted, encoding)
+        return Delimited(source, wanted)
+    if source.format == "json":
+        from fastmetrics.files.json_lines import JsonLines
+
+        return JsonLines(source, wanted)
+    return Parquet(source) if source.format == "parquet" else Arrow(source)
 
 
 class _Converter:

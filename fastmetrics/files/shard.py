@@ -4,20 +4,43 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
+from fastmetrics.files.paths import partitions_of
 from fastmetrics.files.sources import FileError, Source
 from fastmetrics.inputs.encoding import listed
 
 _MOST_LISTED = 40
 
 
+@lru_cache(1 << 12)  # every shard has the same names
 def folded(name: str) -> str:
-    """A name without what typing varies: case, spaces around it, and the marks between words."""
+    """A name without what typing varies: case, spaces around it, and the marks between words.
+
+    The # that NumPy puts before a header goes too.
+    """
     plain = unicodedata.normalize("NFKC", name).casefold().replace("\ufeff", "").strip()
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", plain)
+    return re.sub(r"^#\s*(?=\w)|(?<=\w)[\s_-]+(?=\w)", "", plain)
+
+
+def paths_in(fields: Iterable[Any]) -> list[tuple[tuple[str, ...], Any]]:
+    """Each Arrow field with its path, and after them all, the fields inside structs."""
+    found = [((field.name,), field) for field in fields]
+    for path, field in found:  # it grows as it is read
+        if pa.types.is_struct(field.type):
+            found += [((*path, inner.name), inner) for inner in field.type]
+    return found
+
+
+def column_at(batch: Any, path: Sequence[str]) -> Any:
+    array = batch[path[0]]
+    for name in path[1:]:  # flattening passes a struct's nulls down
+        array = array.flatten()[array.type.get_field_index(name)]
+    return array
 
 
 class Piece(NamedTuple):
@@ -28,15 +51,34 @@ class Piece(NamedTuple):
 class Shard:
     """One file. Making it reads only the names and types of its columns."""
 
-    source: Source
-    names: list[str]
-    types: list[Any]  # Arrow types; None in delimited text, which has none
     n_rows: int | None = None
     delimiter: str | None = None
 
+    def __init__(self, source: Source, names: list[str], types: list[Any], n_plain: int) -> None:
+        """`types` are Arrow's, or None for text that has none.
+
+        After the first `n_plain` columns come any inside those, such as meta.region, and then
+        those that partition folders add.
+        """
+        self.source, self.n_plain = source, n_plain
+        partitions = {x: v for x, v in partitions_of(source.name).items() if x not in names}
+        self.names, self.types = [*names, *partitions], types + [None] * len(partitions)
+        self._constants = dict(enumerate(partitions.values(), len(names)))
+
+    def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
+        """As `pieces`, for columns that are stored in the file."""
+        raise NotImplementedError
+
     def pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
         """The columns at `places`, about `n_rows` at a time."""
-        raise NotImplementedError
+        stored = [k for k in places if k not in self._constants] or [0]
+        for columns, locate in self._pieces(stored, n_rows):
+            found = dict(zip(stored, columns, strict=True))
+            for k in self._constants.keys() & places:
+                zeros = pa.repeat(pa.scalar(0, pa.int32()), len(columns[0]))
+                value = pa.array([self._constants[k] or ""])
+                found[k] = pa.DictionaryArray.from_arrays(zeros, value, safe=False)
+            yield Piece([found[k] for k in places], locate)
 
     def places_of(self, name: str) -> list[int]:
         """The columns spelled exactly so or, failing that, nearly so."""
@@ -57,5 +99,7 @@ class Shard:
             raise FileError(f"{self.source.name} has no column {name!r}; its columns are {present}")
         if len(places) > 1:
             rivals = " and ".join(f"{self.names[k]!r} (column {k + 1})" for k in places)
-            raise FileError(f"{self.source.name} has {rivals}; {name!r} could be either")
+            raise FileError(
+                f"{self.source.name} has {rivals}; {name!r} could be either, so rename one of them"
+            )
         return places[0]

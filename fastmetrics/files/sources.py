@@ -1,43 +1,71 @@
-"""From paths, patterns, folders and pipes to files that can be opened again and again."""
+"""A file or pipe as something that can be opened again and again, and what format it is in."""
 
 from __future__ import annotations
 
-import glob
+import io
 import os
+import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, TextIO
 
 import pyarrow as pa
 
-from fastmetrics.errors import invalid_parameter
-
 # Contents decide the format, as standard input has no name and shards often have no extension.
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
-_FORMATS = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow stream"}
-_FOREIGN = {
-    b"PK\x03\x04": "a workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"FEA1": "in version 1 of Feather",
+# Where a header could start with the same letters, as ORCID does, the pattern asks for more.
+_COMPRESSIONS = {
+    rb"\x1f\x8b": "gzip",
+    rb"\x28\xb5\x2f\xfd": "zstd",
+    rb"BZh[1-9](1AY|\x17)": "bz2",
+    rb"\x04\x22\x4d\x18": "lz4",
 }
+_FORMATS = {
+    rb"PAR1[^ -~\t\r\n]": "parquet",
+    rb"ARROW1\0": "arrow",
+    rb"\xff{4}": "arrow stream",
+    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\{[\s\0]*["}]': "json",
+}
+_CONVERT, _UNPACK = "save it as CSV or Parquet", "unpack it first"
+_FOREIGN = {
+    rb"PK\x03\x04": f"a workbook or a zip archive; {_CONVERT}, or unpack it",
+    rb"\xd0\xcf\x11\xe0": f"an Excel workbook; {_CONVERT}",
+    rb"FEA1\0": f"in version 1 of Feather; {_CONVERT}",
+    rb"ORC.*[\0-\x08]": f"an ORC file; {_CONVERT}",
+    rb"Obj\x01": f"an Avro file; {_CONVERT}",
+    rb"\x89HDF": f"an HDF5 file; {_CONVERT}",
+    rb"\x93NUMPY": f"a NumPy array, which has no column names; {_CONVERT}",
+    rb"\x80[\x02-\x05]": f"a pickle; {_CONVERT}",
+    rb"(RDX\d\n)?X\n\0": f"an R data file; {_CONVERT}",
+    rb"SQLite format|.{8}DUCK.\0": f"a database; export the table and {_CONVERT}",
+    rb"(\xef\xbb\xbf)?\s*\[\s*\{": "one JSON array; save it as JSON Lines, an object to a line",
+    rb"\xfd7zXZ": f"compressed with xz; {_UNPACK}, or use gzip, Zstandard, bzip2 or LZ4",
+    rb"\xff\x06\0\0sNaPpY": f"compressed with Snappy; {_UNPACK}",
+    rb"7z\xbc\xaf|Rar!\x1a": f"a 7z or RAR archive; {_UNPACK}",
+    rb".{257}ustar[ \0]": f"a tar archive; {_UNPACK}",
+}
+_BYTES_LOOKED_AT = 512
 
 
 class FileError(ValueError):
     """Something is wrong in a file. The message says where."""
 
 
+class EmptyFileError(FileError):
+    """A file has not even a header. Beside other files, it is a shard with no rows."""
+
+
 class Source(NamedTuple):
     name: str  # for messages
     path: str
+    encoding: str
     format: str = "text"
     compression: str | None = None
 
     def open(self) -> Any:
-        file = pa.OSFile(os.fsencode(self.path))
-        return pa.CompressedInputStream(file, self.compression) if self.compression else file
+        return pa.input_stream(pa.OSFile(os.fsencode(self.path)), self.compression)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -51,51 +79,21 @@ class Source(NamedTuple):
             cause = " ".join(str(error).split())
             raise FileError(f"{self.name} is damaged or cut short: {cause}") from error
 
+    @contextmanager
+    def text(self, skipped_lines: int = 0) -> Iterator[TextIO]:
+        with self.blamed(), self.open() as file:
+            text = io.TextIOWrapper(file, self.encoding)
+            try:
+                next(islice(text, skipped_lines, skipped_lines), None)
+                yield text
+            except UnicodeError:
+                raise self.not_text() from None
 
-def _matches(path: str) -> list[str]:
-    """A name that exists is never taken for a pattern."""
-    if path == "-":
-        return [path]
-    path = os.path.expanduser(path)
-    if os.path.isdir(path):
-        # Spark and the like leave _SUCCESS and .crc files beside their shards.
-        found = [
-            str(file)
-            for file in sorted(Path(path).rglob("*"))
-            if file.is_file() and not any(x[0] in "._" for x in file.relative_to(path).parts)
-        ]
-        if not found:
-            raise FileNotFoundError(f"the folder {path} holds no files")
-        return found
-    if os.path.exists(path):
-        return [path]
-    if not any(sign in path for sign in "*?["):
-        raise FileNotFoundError(f"there is no file {path}")
-    found = sorted(glob.glob(path, recursive=True))
-    if not found:
-        raise FileNotFoundError(f"no file matches {path}")
-    if "**" in path:  # it has been into the folders already
-        return [file for file in found if not os.path.isdir(file)]
-    return [file for match in found for file in _matches(match)]
-
-
-def expanded(paths: Any) -> list[str]:
-    """Every file named, in order. A file named twice is refused: its rows would count double."""
-    single = isinstance(paths, str | bytes) or not isinstance(paths, Iterable)
-    found: dict[Any, str] = {}
-    for given in [paths] if single else paths:
-        if not isinstance(given, str | os.PathLike) or not os.fspath(given):
-            raise invalid_parameter("paths", given, "a path, a pattern or a list of them")
-        for path in _matches(os.fspath(given)):
-            status = None if path == "-" else os.stat(path)
-            identity = status and (status.st_dev, status.st_ino or os.path.realpath(path))
-            if identity in found:
-                also = "" if found[identity] == path else f", once as {found[identity]}"
-                raise ValueError(f"{path} is listed twice{also}; its rows would count double")
-            found[identity] = path
-    if not found:
-        raise ValueError("there are no files to read")
-    return list(found.values())
+    def not_text(self) -> FileError:
+        return FileError(
+            f"{self.name} is not Parquet, Arrow or {self.encoding} text; "
+            "if it is text, name its encoding with encoding=, such as cp1252 or utf-16"
+        )
 
 
 def _copied(stream: Any, cleanup: ExitStack, temp_dir: Any) -> str:
@@ -107,17 +105,21 @@ def _copied(stream: Any, cleanup: ExitStack, temp_dir: Any) -> str:
     return copy.name
 
 
-def _looked_up(table: dict[bytes, str], source: Source) -> str | None:
+def _start_of(source: Source) -> bytes:
     with source.open() as file:
-        start = file.read(8)
+        start = file.read(_BYTES_LOOKED_AT)
     if not start:
-        raise FileError(f"{source.name} is empty")
-    return next((kind for magic, kind in table.items() if start.startswith(magic)), None)
+        raise EmptyFileError(f"{source.name} is empty")
+    return start
 
 
-def source_of(path: str, cleanup: ExitStack, temp_dir: Any = None) -> Source:
+def _looked_up(table: dict[bytes, str], start: bytes) -> str | None:
+    return next((kind for magic, kind in table.items() if re.match(magic, start, re.DOTALL)), None)
+
+
+def source_of(path: str, encoding: str, cleanup: ExitStack, temp_dir: Any = None) -> Source:
     """What cannot be read twice is first copied to a temporary file, which `cleanup` removes."""
-    source = Source("standard input" if path == "-" else path, path)
+    source = Source("standard input" if path == "-" else path, path, encoding)
     if path == "-":
         if sys.stdin is None:
             raise FileError("standard input is closed")
@@ -126,11 +128,14 @@ def source_of(path: str, cleanup: ExitStack, temp_dir: Any = None) -> Source:
         with open(path, "rb") as pipe:
             source = source._replace(path=_copied(pipe, cleanup, temp_dir))
     with source.blamed():
-        source = source._replace(compression=_looked_up(_COMPRESSIONS, source))
-        kind = _looked_up(_FORMATS | _FOREIGN, source) or "text"
-        if kind in _FOREIGN.values():
-            raise FileError(f"{source.name} is {kind}; save it as CSV or Parquet")
-        if source.compression and kind in ("parquet", "arrow"):  # these are read from the end
+        start = _start_of(source)
+        if compression := _looked_up(_COMPRESSIONS, start):
+            source = source._replace(compression=compression)
+            start = _start_of(source)
+        kind = _looked_up(_FORMATS, start)
+        if kind is None and (foreign := _looked_up(_FOREIGN, start)):
+            raise FileError(f"{source.name} is {foreign}")
+        if compression and kind in ("parquet", "arrow"):  # these are read from the end
             with source.open() as file:
-                source = Source(source.name, _copied(file, cleanup, temp_dir))
-    return source._replace(format=kind)
+                source = source._replace(path=_copied(file, cleanup, temp_dir), compression=None)
+    return source._replace(format=kind or "text")

@@ -1,6 +1,8 @@
 """`evaluate_files` over formats, shards and memory limits, against scikit-learn."""
 
+import bz2
 import gzip
+import json
 import subprocess
 import sys
 import threading
@@ -49,6 +51,11 @@ WRITERS = {
     "polars.arrow": lambda rows, path: (
         pl.from_pandas(rows).cast({"region": pl.Categorical}).write_ipc(path)
     ),
+    "i.jsonl": lambda rows, path: path.write_text(
+        "".join(json.dumps(row) + "\n" for row in rows.to_dict("records"))
+    ),
+    "j.csv.bz2": lambda rows, path: path.write_bytes(bz2.compress(rows.to_csv().encode(), 1)),
+    "k.csv.lz4": lambda rows, path: path.write_bytes(pa.compress(rows.to_csv().encode(), "lz4")),
     "h": lambda rows, path: rows.astype({"region": "category"}).to_parquet(path),
 }
 
@@ -166,6 +173,18 @@ class TestClassColumns:
         with pytest.raises(ValueError, match="cannot tell which of the classes 'car', 'cat'"):
             scored(tmp_path, "log_loss", pred=[["u", "s3", "v"]])
 
+    @pytest.mark.parametrize("first", [0, 1])
+    @pytest.mark.parametrize("kind", [int, str])
+    def test_numbers_that_could_be_places(self, tmp_path, first, kind):
+        """Columns 0, 1, 2 are for classes 1, 2, 3, or the reverse, and one class has no row."""
+        classes = [kind(k + 1 - first) for k in range(3)]
+        y = [kind(1), kind(2)]
+        scores = {f"p_{k + first}": [float(x == classes[k]) for x in y] for k in range(3)}
+        path = parquet(tmp_path / "a", y=y, **scores)
+        with pytest.raises(ValueError, match=r"cannot tell which .* labels"):
+            scored(path, "accuracy", pred="p_*")
+        assert scored(path, "accuracy", pred="p_*", labels=classes)["accuracy"] == 1
+
     def test_an_unlisted_class_is_located(self, tmp_path, pets):
         with pytest.raises(ValueError, match="2, row 1 has 'cow'"):
             scored(tmp_path, "log_loss", pred="s*", labels=["car", "cat", "dog"])
@@ -183,13 +202,13 @@ class TestBadInput:
             ("region", None, ": column 'region' is missing"),
         ],
     )
-    @pytest.mark.parametrize("name", ["a.parquet", "b.csv", "e.feather"])
+    @pytest.mark.parametrize("name", ["a.parquet", "b.csv", "e.feather", "i.jsonl"])
     def test_names_file_and_row(self, tmp_path, name, column, value, message):
         rows = frame()
         rows.to_parquet(tmp_path / "0.parquet")
         rows.loc[2500, column] = value
         WRITERS[name](rows, tmp_path / name)
-        place = "line 2502" if name == "b.csv" else "row 2501"
+        place = {"b.csv": "line 2502", "i.jsonl": "line 2501"}.get(name, "row 2501")
         with pytest.raises(ValueError, match=f"{name}, {place}{message}"):
             scored(tmp_path, "brier", sample_weight="w", by="region", memory_limit=TINY)
         assert not any(x.name.startswith("fastmetrics-reader") for x in threading.enumerate())
@@ -247,10 +266,10 @@ def test_pandas_stays_unloaded(tmp_path):
         WRITERS[name](frame(50), tmp_path / name)
     code = (
         "import sys, fastmetrics as fm; assert 'pyarrow' not in sys.modules;"
-        "fm.evaluate_files(sys.argv[1], truth='y', pred='old', metrics='brier', by='region');"
+        "fm.evaluate_files(sys.argv[1:], truth='y', pred='old', metrics='brier', by='region');"
         "assert 'pandas' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+    subprocess.run([sys.executable, "-c", code, *tmp_path.iterdir()], check=True)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,19 @@ SAVED = {
     "ends in delimiters": CLEAN.replace("\n", ",\n"),
     "rows end in delimiters": CLEAN.replace("\n", ",\n").replace("note,", "note"),
     "joined end to end": CLEAN + "\ufeff" + CLEAN,
-    "line break in a cell": CLEAN.replace("b\n", '"b\n1,0.1,x"\n'),
+    "line break in a cell": CLEAN.replace("b\n", '"b\n1,0.1,x\nwell, fine, thanks"\n'),
+    "NumPy's header": "# " + CLEAN,
+    "NumPy's spaces": "# " + CLEAN.replace(",", " "),
+    "aligned": CLEAN.replace(",", "   ").replace("\n1", "\n  1"),
+    "R's table": '"y" "my_score" "note"\n"1" 0 0.25 "a b"\n"2" 1 0.75 NA\n"9" 1 0.5 "c"\n'
+    '"4" 0 0.625 "d"\n',
+    "R's, with commas": '"y","my_score"\n"a",0,0.25\n"b",1,0.75\n"c",1,0.5\n"d",0,0.625\n',
+    "row names, unquoted": "y\tmy_score\ng7\t0\t0.25\ng2\t1\t0.75\ng5\t1\t0.5\ng1\t0\t0.625\n",
+    "row numbers": "y,my_score,z\n0,0,0.25,\n1,1,0.75,x\n2,1,0.5,\n3,0,0.625,\n",
+    "ids, and rows end in delimiters": "id,y,my_score,z\n1,0,0.25,a,\n2,1,0.75,b,\n3,1,0.5,c,\n"
+    "4,0,0.625,d,\n",
+    "starts like another format": "ORCID,y,my_score\na,0,0.25\nb,1,0.75\nc,1,0.5\nd,0,0.625\n",
+    "a record separator": CLEAN.replace("a\n", "a\n\x1e\n"),
     "inch mark": CLEAN.replace("b\n", '5" disk\n'),
 }
 
@@ -138,7 +150,11 @@ def test_none_is_a_class_among_words(scored):
         ('y,p,z\n0,1,a\n0,1,"b\n0,9,c\n', "line 3: a quotation mark is never closed"),
         ("k,y,p\na,1,2\nb,1,2\nTotal,2,4\n,,\n", "line 4: 'Total' looks like a row of totals"),
         ("Title\ntruth;guess\n0;1\n", "no column 'y'; its columns are 'truth', 'guess'"),
-        ("y,p,p\n0,1,2\n", "'p' could be either"),
+        ("y,p,p\n0,1,2\n", "'p' could be either, so rename one"),
+        ("y,p,z\n0,3.0,3.5,\n1,2.0,2.5,\n2,4.0,1.0,\n", "line 2: .* start with row names or"),
+        ("y,p,z\n17,3.0,3.5,\n4,2.0,2.5,\n9,4.0,1.0,\n", "line 2: .* start with row names or"),
+        ("k,y,p\n1,0,0,5\n2,1,0,75\n3,1,0,25\n", "line 2: the header has 3 cells"),
+        ("id\ty\tp\n1\t0\t0.5\t7\n2\t1\t0.7\t7\n3\t1\t0.2\t7\n", "line 2: the header has 3"),
         ("y,p\n", "there are no rows"),
         ("\n\n", "has no header row"),
         ("", "is empty"),

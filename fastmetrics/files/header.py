@@ -1,0 +1,159 @@
+"""The layout of delimited text, from its first lines: delimiter, header, and any row names."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from fastmetrics.files.shard import folded
+from fastmetrics.files.sources import EmptyFileError, FileError, Source
+
+_DELIMITERS = ",;\t|"  # and a space, where a header has none of these
+_LINES_SEARCHED = 200
+_LONGEST_CELL = 1 << 24
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
+_NAME_OF_IDS = re.compile(r"|#|(?i:(.*[\W_])?(id|index|idx|row|no|nr|key|name))|.*[a-z]I[dD]")
+
+
+class Record(NamedTuple):
+    line: int  # on which it starts
+    last_line: int
+    cells: list[str]  # trimmed
+    untrimmed: list[str]
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    header: Record
+    header_text: str
+    names: list[str]  # of the columns. Row names make a first one called ""
+    width: int  # of the rows, which may end in a delimiter
+
+
+def without_blank_end(cells: list[str]) -> list[str]:
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]
+
+
+def records(source: Source, lines: Iterable[str], delimiter: str, n_above: int) -> Iterator[Record]:
+    """Every record, blank or not, of lines that have `n_above` before them."""
+    has_ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal has_ended
+        for text in lines:  # noqa: UP028 (`yield from` would close the file with this generator)
+            yield text
+        has_ended = True
+
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    reader = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True)
+    line = n_above + 1
+    with suppress(csv.Error):  # a cell longer than any real one
+        for cells in reader:
+            if has_ended:  # only an open quotation makes the reader ask for a line past the last
+                break
+            yield Record(line, n_above + reader.line_num, [x.strip() for x in cells], cells)
+            line = n_above + reader.line_num + 1
+        else:
+            return
+    raise FileError(f"{source.name}, line {line}: a quotation mark is never closed")
+
+
+def _filled(source: Source, lines: Sequence[str], delimiter: str, n_above: int) -> list[Record]:
+    found = []
+    with suppress(FileError):  # the sample may end inside a quoted cell
+        for record in records(source, lines, delimiter, n_above):
+            if any(record.cells):
+                found.append(record)
+    return found
+
+
+def _header(source: Source, lines: list[str], wanted: set[str]) -> tuple[str, Record]:
+    """The first row that holds the most of the `wanted` names, with its delimiter."""
+    candidates = []
+    for delimiter in _DELIMITERS + " ":
+        filled = _filled(source, lines, delimiter, 0)
+        widths = Counter(len(without_blank_end(x.cells)) for x in filled)
+        for record in filled:
+            if delimiter == " " and set(_DELIMITERS) & set(lines[record.line - 1]):
+                continue
+            width = len(without_blank_end(record.cells))
+            # Only words can be the wanted names, and folding every number would be slow.
+            words = (x for x in record.cells if x in wanted or not x[-2:].isdigit() or x[0] > "9")
+            n_found = len(wanted.intersection(map(folded, words))) if width > 1 else 0
+            is_likely = n_found > 0 or widths[width]
+            rank = n_found, width > 1, delimiter != " ", is_likely, -record.line, width
+            candidates.append((rank, delimiter, record))
+            if n_found == len(wanted):
+                break
+    if not candidates:
+        is_blank = len(lines) < _LINES_SEARCHED and not "".join(lines).replace('""', "").strip()
+        raise (EmptyFileError if is_blank else FileError)(f"{source.name} has no header row")
+    return max(candidates)[1:]
+
+
+def _could_name_rows(cells: Sequence[str]) -> bool:
+    """Row names differ, or else count up and start again, as in frames that were joined."""
+    if any(map(_FRACTION.fullmatch, cells)):
+        return False
+    n_steps = sum(a.isdecimal() and b == str(int(a[-18:]) + 1) for a, b in pairwise(cells))
+    return len(set(cells)) == len(cells) or (len(set(cells)) > 2 and n_steps > 0.7 * len(cells))
+
+
+def _has_row_names(
+    source: Source, layout: Layout, rows: list[Record], lines: Sequence[str], wanted: set[str]
+) -> bool:
+    """For rows with one cell more than the header. R writes row names so, and pandas can.
+
+    The extra cell may instead be a delimiter at the end of each row, or a value split in two.
+    """
+    names, firsts = layout.names, [row.cells[0] for row in rows]
+    is_quoted = layout.header_text[0] == '"' and all(lines[x.line - 1][0] == '"' for x in rows)
+    is_possible = _could_name_rows(firsts) and not _NAME_OF_IDS.fullmatch(names[0])
+    if not any(row.cells[-1] for row in rows):
+        if is_possible and folded(names[-1]) not in wanted:
+            raise FileError(
+                f"{source.name}, line {rows[0].line}: the rows have one cell more than the header, "
+                "so either they start with row names or they end with a delimiter; add a "
+                f"{layout.delimiter!r} to the start of the header or to its end, to show which"
+            )
+        return False
+    if is_quoted:
+        return True
+    if layout.delimiter == ",":  # in 1,0,5 the extra cell could come from a decimal comma
+        are_counted = firsts[:3] in (["0", "1", "2"], ["1", "2", "3"])
+        is_possible &= are_counted and any(_FRACTION.fullmatch(x) for x in rows[0].cells)
+    return is_possible and len(rows) > 2
+
+
+def layout_of(source: Source, wanted_names: Sequence[str]) -> Layout:
+    wanted = set(map(folded, wanted_names))
+    with source.text() as text:
+        lines = list(islice(text, _LINES_SEARCHED))
+        if lines and "\0" in lines[0]:
+            raise source.not_text()
+        lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+        delimiter, header = _header(source, lines, wanted)
+        lines += islice(text, header.last_line)
+    names = without_blank_end(header.cells)
+    below = _filled(source, lines[header.last_line :], delimiter, header.last_line)
+    rows = [row for row in below if row.cells != header.cells]
+    first = (rows or [header])[0].cells
+    if delimiter == " " and names[0] == "#" and len(without_blank_end(first)) < len(names):
+        names = names[1:]  # NumPy writes its header as a comment
+    layout = Layout(delimiter, header, lines[header.line - 1].strip(), names, len(names))
+    if len(first) == len(header.cells) + 1:
+        alike = [row for row in rows if len(row.cells) == len(first)]
+        if 2 * len(alike) > len(rows) and _has_row_names(source, layout, alike, lines, wanted):
+            return layout._replace(names=["", *names], width=len(first))
+    # A delimiter may end the header, or every row, or both. The first row shows which.
+    if len(without_blank_end(first)) <= len(names) <= len(first):
+        return layout._replace(width=len(first))
+    return layout
