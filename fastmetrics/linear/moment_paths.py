@@ -11,19 +11,12 @@ from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.kernels.vectorised.descent import Quadratics
 from fastmetrics.linear.problem import Path, Problem
-from fastmetrics.linear.split_moments import MOST_FEATURES, covariances, diagonals
+from fastmetrics.linear.split_moments import covariances, diagonals
 from fastmetrics.statistics.moments import Spread
 from fastmetrics.validation.columns import TOO_LARGE, nonzero, strongest
 
 # Squared errors from moments are trusted down to this share of the terms that cancel in them.
 _SMALLEST_SHARE = 1e-5
-
-
-def suits(problem: Problem) -> bool:
-    """Whether the products of all pairs of columns are worth having."""
-    n_rows, n_features = problem.X.shape
-    most = MOST_FEATURES if problem.screen is None else max(4 * problem.screen, 256)
-    return not problem.binomial and n_features <= min(n_rows // 2, most, MOST_FEATURES)
 
 
 def finite(side: CrossProducts) -> CrossProducts:

@@ -138,6 +138,6 @@ class _FromColumns(Fits):
 
 
 def fits_for(problem: Problem, plan: Plan, keep_paths: bool) -> Fits:
-    return (_FromMoments if moment_paths.suits(problem) else _FromColumns)(
-        problem, plan, keep_paths
-    )
+    is_tall = split_moments.are_worthwhile(*problem.X.shape, problem.screen)
+    kind = _FromMoments if is_tall and not problem.binomial else _FromColumns
+    return kind(problem, plan, keep_paths)

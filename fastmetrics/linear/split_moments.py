@@ -15,6 +15,12 @@ from fastmetrics.validation.splits import Split
 MOST_FEATURES = 2048
 
 
+def are_worthwhile(n_rows: int, n_features: int, screen: int | None) -> bool:
+    """Whether the products of all pairs of columns are worth having."""
+    most = MOST_FEATURES if screen is None else max(4 * screen, 256)
+    return n_features <= min(n_rows // 2, most, MOST_FEATURES)
+
+
 def batch_size(n_rows: int, width: int) -> int:
     """How many splits to take at once.
 
@@ -44,7 +50,7 @@ def of_splits(
             parts.append(
                 kernels().split_products(X[rows], Y[rows], w if w is None else w[rows], mask)
             )
-        sides = CrossProducts(*map(np.concatenate, zip(*parts, strict=True)))
+        sides = CrossProducts.joined(parts)
     return sides.at(np.s_[:, 0]), sides.at(np.s_[:, 1])
 
 

@@ -174,5 +174,5 @@ def split_products(X: Array, Y: Array, w: Array | None, masks: Array) -> CrossPr
         else:
             starts = range(0, len(masks), size)
             parts = [_bundle(X, Y, w, masks[k : k + size], counted) for k in starts]
-            sides = CrossProducts(*map(np.concatenate, zip(*parts, strict=True)))
+            sides = CrossProducts.joined(parts)
     return CrossProducts(*(field.reshape(len(masks), 2, *field.shape[1:]) for field in sides))

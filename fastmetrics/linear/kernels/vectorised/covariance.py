@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,19 @@ class CrossProducts(NamedTuple):
     @classmethod
     def zeros(cls, shape: tuple[int, ...], width: int) -> CrossProducts:
         return cls(*(np.zeros(shape + (width,) * rank) for rank in (0, 1, 1, 2)))
+
+    @classmethod
+    def joined(cls, parts: Iterable[CrossProducts]) -> CrossProducts:
+        """End to end, along the first axis."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def of_columns(self, columns: Array) -> CrossProducts:
+        """Along one leading axis, each set's own choice of columns."""
+        sets = np.arange(len(columns))[:, None]
+        products = self.products[sets[..., None], columns[..., None], columns[:, None]]
+        return CrossProducts(
+            self.weight, self.pivot[sets, columns], self.offset[sets, columns], products
+        )
 
     def at(self, index: Any) -> CrossProducts:
         return CrossProducts(*(field[index] for field in self))
