@@ -8,6 +8,7 @@ from bench import (
     cases_core,
     cases_files,
     cases_functions,
+    cases_linear,
     cases_report,
     cases_shapes,
     cases_validation,
@@ -17,7 +18,9 @@ from bench.tables import Outcome
 
 TABLES = {
     "headline": [
-        x for m in (cases_core, cases_validation, cases_files, cases_report) for x in m.CASES
+        x
+        for m in (cases_core, cases_linear, cases_validation, cases_files, cases_report)
+        for x in m.CASES
     ],
     "shapes": cases_shapes.CASES,
     "functions": cases_functions.CASES,
