@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import inspect
 import re
+import textwrap
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 Call = TypeVar("Call", bound=Callable[..., Any])
@@ -35,6 +37,16 @@ SHARED = {
 }
 
 
+_ENTRY = re.compile(r"^- `(\w+)`:.*\n(?:  .*\n)*", re.MULTILINE)
+
+
+@cache
+def _entry(name: str, description: str | None) -> str:
+    if description is None:
+        return ""
+    return textwrap.fill(f"- `{name}`: {description}", 96, subsequent_indent="  ") + "\n"
+
+
 def parameters_of(call: Any) -> list[str]:
     """Of a function, or of a class's constructor."""
     function = inspect.unwrap(call.__init__ if isinstance(call, type) else call)
@@ -53,19 +65,21 @@ def documented_with(descriptions: Mapping[str, str]) -> Callable[[Call], Call]:
         if call.__doc__ is None:  # python -OO
             return call
         text, prompt, examples = inspect.cleandoc(call.__doc__).partition(">>> ")
-        listed = set(re.findall(r"^- `(\w+)`:", text, re.MULTILINE))
-        lines = [
-            f"- `{name}`: {description}"
+        own = {found[1]: found[0] for found in _ENTRY.finditer(text + "\n")}
+        entries = [
+            own.pop(name, None) or _entry(name, descriptions.get(name) or SHARED.get(name))
             for name in parameters_of(call)
-            if name not in listed and (description := descriptions.get(name) or SHARED.get(name))
         ]
+        # What is left in `own` describes something else, such as a field, and stays where it is.
+        text = _ENTRY.sub(lambda found: found[0] if found[1] in own else "", text + "\n")
+        text = re.sub(r"\n{3,}", "\n\n", text).rstrip()
         call.__doc__ = "\n\n".join(
-            filter(None, [text.rstrip(), "\n".join(lines), prompt + examples])
+            filter(None, [text, "".join(entries).rstrip(), prompt + examples])
         )
         return call
 
     return document
 
 
-# Adds a line "- `name`: description" for each shared parameter that has no such line yet.
+# Lists the parameters in order, as "- `name`: description", from the docstring or else from SHARED.
 documented = documented_with({})

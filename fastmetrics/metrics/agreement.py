@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
@@ -22,6 +20,7 @@ from fastmetrics.metrics.counting import (
     rows_of,
     table_labels,
 )
+from fastmetrics.metrics.parameters import Entries, of_labels
 from fastmetrics.statistics.counts import listed_pairs
 
 
@@ -41,10 +40,17 @@ def _right_and_wrong(rows: Rows) -> tuple[float, float]:
     return float(sum(part[0] for part in parts)), float(sum(part[3] for part in parts))
 
 
+@of_labels
 def accuracy_score(
-    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: ArrayLike | None = None
+    y_true: Entries,
+    y_pred: Entries,
+    *,
+    normalize: bool = True,
+    sample_weight: Entries | None = None,
 ) -> float:
-    """The share of rows predicted exactly, or their weight if not `normalize`.
+    """The share of rows predicted exactly.
+
+    Returns a float.
 
     >>> fm.accuracy_score(["a", "b", "b", "c"], ["a", "b", "c", "c"])
     0.75
@@ -53,10 +59,17 @@ def accuracy_score(
     return right / (right + wrong) if options.flag("normalize", normalize) else right
 
 
+@of_labels
 def zero_one_loss(
-    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: ArrayLike | None = None
+    y_true: Entries,
+    y_pred: Entries,
+    *,
+    normalize: bool = True,
+    sample_weight: Entries | None = None,
 ) -> float:
-    """The share of rows with any mistake, or their weight if not `normalize`.
+    """The share of rows with any mistake.
+
+    Returns a float.
 
     >>> fm.zero_one_loss([[1, 0], [1, 1]], [[1, 0], [0, 1]])
     0.5
@@ -65,8 +78,13 @@ def zero_one_loss(
     return wrong / (right + wrong) if options.flag("normalize", normalize) else wrong
 
 
-def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = None) -> float:
+@of_labels
+def hamming_loss(
+    y_true: Entries, y_pred: Entries, *, sample_weight: Entries | None = None
+) -> float:
     """The share of single labels that are wrong.
+
+    Returns a float.
 
     >>> fm.hamming_loss([[1, 0], [1, 1]], [[1, 0], [0, 1]])
     0.25
@@ -79,14 +97,19 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = 
     return wrong / (right + wrong)
 
 
+@of_labels
 def balanced_accuracy_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
     adjusted: bool = False,
 ) -> float:
-    """The mean recall of the classes in `y_true`. If `adjusted`, chance scores 0.
+    """The mean recall of the classes in `y_true`.
+
+    Returns a float.
+
+    - `adjusted`: Rescale it so that chance scores 0.
 
     >>> fm.balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
@@ -105,12 +128,13 @@ def balanced_accuracy_score(
     return float(score)
 
 
+@of_labels
 def matthews_corrcoef(
-    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
+    y_true: Entries, y_pred: Entries, *, sample_weight: Entries | None = None
 ) -> float:
     """The correlation of truths and predictions, from -1 to 1; 0 if either is constant.
 
-    For two classes: (TP TN - FP FN) / sqrt((TP + FP)(TP + FN)(TN + FP)(TN + FN)).
+    For two classes: (TP TN - FP FN) / sqrt((TP + FP)(TP + FN)(TN + FP)(TN + FN)). Returns a float.
 
     >>> fm.matthews_corrcoef([1, 1, 0, 0], [0, 0, 1, 1])
     -1.0
@@ -132,19 +156,26 @@ def _kappa_over(rows: Rows, labels: Array, power: int) -> float:
     return float(formulas.kappa_by_distance(disagreement, actual, predicted, rank, power))
 
 
+@of_labels
 def cohen_kappa_score(
-    y1: ArrayLike,
-    y2: ArrayLike,
+    y1: Entries,
+    y2: Entries,
     *,
-    labels: ArrayLike | None = None,
+    labels: Entries | None = None,
     weights: str | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
     replace_undefined_by: float = np.nan,
 ) -> float:
     """1 - observed disagreement / the disagreement expected by chance.
 
-    With `weights` "linear" or "quadratic", a disagreement counts by the distance between the two
-    classes in `labels`. Rows with a class outside `labels` are left out.
+    Returns a float.
+
+    - `y1`: The class that one rater gave each row.
+    - `y2`: The class that the other gave.
+    - `labels`: The classes in their order; the default is sorted. Rows with any other are left out.
+    - `weights`: "linear" or "quadratic" counts a disagreement by the distance between its two
+      classes in `labels`, or by its square. None counts all alike.
+    - `replace_undefined_by`: The result where chance would never disagree.
 
     >>> fm.cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1])
     0.5

@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
@@ -24,11 +23,13 @@ from fastmetrics.inputs.arrays import as_numbers, as_vector
 from fastmetrics.inputs.domains import ANY_NUMBERS
 from fastmetrics.inputs.labels import as_labels, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
+from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.tally import (
     SCORES,
     Swept,
     swept_of,
 )
+from fastmetrics.typing import Label
 
 _AVERAGES = ("macro", "weighted", "micro", "samples", None)
 
@@ -109,21 +110,27 @@ def _refuse_two_columns(scores: Array, rows: Rows) -> None:
         )
 
 
+@of_scores
 def roc_auc_score(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_true: Entries,
+    y_score: Entries,
     *,
     average: str | None = "macro",
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
     max_fpr: float | None = None,
     multi_class: str = "raise",
-    labels: ArrayLike | None = None,
-) -> Any:
+    labels: Entries | None = None,
+) -> float | Array:
     """The chance that a positive scores above a negative, with ties counting half.
 
-    Of two classes the greater label is positive. `max_fpr` keeps the area up to that rate, rescaled
-    so that chance is 0.5. A matrix of class probabilities, in sorted class order, needs
-    `multi_class`: "ovr" sets each class against the rest, "ovo" against each other one.
+    Of two classes the greater label is positive. With only one, it is NaN. Returns a float, or an
+    array if `average` is None.
+
+    - `y_true`: The true class of each row, or a multilabel matrix of 0 and 1.
+    - `y_score`: The positive class's score, or one column per class, in sorted class order.
+    - `max_fpr`: Keep only the area up to this false positive rate, rescaled so that chance is 0.5.
+    - `multi_class`: For three classes or more, whose scores must be probabilities: "ovr" sets each
+      against the rest, and "ovo" against each other one. The default refuses them.
 
     >>> fm.roc_auc_score([0, 1, 0, 1], [0.1, 0.9, 0.5, 0.4])
     0.75
@@ -161,15 +168,22 @@ def roc_auc_score(
     return _finished(ranking.over_pairs(average), rows, _NAN_AUC)
 
 
+@of_scores
 def average_precision_score(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_true: Entries,
+    y_score: Entries,
     *,
     average: str | None = "macro",
-    pos_label: Any = 1,
-    sample_weight: ArrayLike | None = None,
-) -> Any:
+    pos_label: Label = 1,
+    sample_weight: Entries | None = None,
+) -> float | Array:
     """The mean, over positives, of the precision at each one's score. Nothing is interpolated.
+
+    Returns a float, or an array if `average` is None.
+
+    - `y_true`: The true class of each row, or a multilabel matrix of 0 and 1.
+    - `y_score`: The positive class's score, or one column per class, in sorted class order.
+    - `pos_label`: The positive one of two classes.
 
     >>> fm.average_precision_score([0, 1, 0, 1], [0.1, 0.9, 0.5, 0.4])
     0.833...
@@ -194,8 +208,14 @@ def average_precision_score(
     return _averaged(formula, rows, average, _ZERO_AP)
 
 
-def auc(x: ArrayLike, y: ArrayLike) -> float:
-    """The area under the straight lines that join the points; `x` may rise or fall, not both.
+@of_scores
+def auc(x: Entries, y: Entries) -> float:
+    """The area under the straight lines that join some points.
+
+    Returns a float.
+
+    - `x`: Each point's horizontal position. They may rise or fall, but not both.
+    - `y`: Each point's height.
 
     >>> fm.auc([0, 0.5, 1], [0, 1, 1])
     0.75

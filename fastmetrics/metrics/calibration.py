@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
@@ -15,9 +14,11 @@ from fastmetrics.inputs.arrays import as_numbers, as_vector
 from fastmetrics.inputs.domains import PROBABILITY
 from fastmetrics.inputs.labels import as_labels, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
+from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.calibration import Bins, BinSums
 from fastmetrics.statistics.quantiles import quantile, quantile_terms
 from fastmetrics.statistics.tally import TRUTHS, Tally
+from fastmetrics.typing import Label
 
 
 def _quantile_edges(rows: Rows, shares: Array) -> Array:
@@ -50,18 +51,22 @@ def _binned(
     return Bins(tuple(edges.tolist())).of(rows)
 
 
+@of_scores
 def calibration_curve(
-    y_true: ArrayLike,
-    y_prob: ArrayLike,
+    y_true: Entries,
+    y_prob: Entries,
     *,
-    pos_label: Any = None,
+    pos_label: Label = None,
     n_bins: int = 5,
     strategy: str = "uniform",
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
 ) -> tuple[Array, Array]:
-    """The share of positives, and the mean probability, in each bin that is not empty.
+    """How often rows are positive, against the probability that they were given.
 
-    Bins have equal width ("uniform") or equal weight ("quantile").
+    Returns two arrays: the share of positives, and the mean probability, in each bin that is not
+    empty.
+
+    - `strategy`: "uniform" for bins of equal width, or "quantile" for bins of equal weight.
 
     >>> fm.calibration_curve([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
     (array([0.5, 1. ]), array([0.25, 0.75]))
@@ -71,18 +76,22 @@ def calibration_curve(
     return bins.outcome[used] / bins.weight[used], bins.probability[used] / bins.weight[used]
 
 
+@of_scores
 def ece(
-    y_true: ArrayLike,
-    y_prob: ArrayLike,
+    y_true: Entries,
+    y_prob: Entries,
     *,
-    pos_label: Any = None,
+    pos_label: Label = None,
     n_bins: int = 10,
-    sample_weight: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
+    labels: Entries | None = None,
 ) -> float:
     """Expected calibration error: the weighted mean, over even bins, of |share - probability|.
 
-    With a column for each of three or more classes, each row's most probable class is judged.
+    Returns a float.
+
+    - `y_prob`: The probability of the positive class. With a column for each of three or more
+      classes, each row's most probable class is judged.
 
     >>> fm.ece([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75])
     0.25

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
-
-from numpy.typing import ArrayLike
 
 from fastmetrics.errors import warn
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.metrics.counting import chosen, counts_of, rows_of, sample_counts
+from fastmetrics.metrics.parameters import Entries, ZeroDivision, of_labels
 from fastmetrics.metrics.precision_recall import F1, PRECISION, RECALL, ZeroDivisionRule, support_of
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
@@ -40,18 +40,26 @@ def _as_text(per_class: list[Line], summary: list[Line], digits: int) -> str:
     )
 
 
+@of_labels
 def classification_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    labels: ArrayLike | None = None,
-    target_names: Any = None,
-    sample_weight: ArrayLike | None = None,
+    labels: Entries | None = None,
+    target_names: Iterable[str] | None = None,
+    sample_weight: Entries | None = None,
     digits: int = 2,
     output_dict: bool = False,
-    zero_division: Any = "warn",
-) -> Any:
+    zero_division: ZeroDivision = "warn",
+) -> str | dict[str, Any]:
     """Precision, recall, F1 and support for each class, with their averages.
+
+    Returns a table as text or, with `output_dict`, a dict from each class and average to its
+    "precision", "recall", "f1-score" and "support". Its "accuracy" is a float.
+
+    - `target_names`: The name to show for each class.
+    - `digits`: The decimal places in the text.
+    - `output_dict`: Give a dict of unrounded values in place of text.
 
     >>> fm.classification_report([0, 1, 1], [0, 1, 0], output_dict=True)["1"]["recall"]
     0.5

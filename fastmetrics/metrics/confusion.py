@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
@@ -27,6 +26,7 @@ from fastmetrics.metrics.counting import (
     sample_counts,
     table_labels,
 )
+from fastmetrics.metrics.parameters import Entries, of_labels
 from fastmetrics.statistics.counts import Confusion, listed_pairs
 
 
@@ -51,18 +51,21 @@ def _table(rows: Rows, counts: Confusion, labels: Array) -> Array:
     return table.reshape(size, size)
 
 
+@of_labels
 def confusion_matrix(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    labels: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
+    labels: Entries | None = None,
+    sample_weight: Entries | None = None,
     normalize: str | None = None,
 ) -> Array:
-    """Entry (i, j) is the weight of rows of class i predicted as j.
+    """How often each class is predicted as each other.
 
-    Classes are sorted, or follow `labels`. `normalize` divides by the sum of each row ("true"),
-    each column ("pred") or everything ("all").
+    Returns a square array whose entry (i, j) is the weight of rows of class i predicted as j.
+
+    - `normalize`: Divide by the sum of each row ("true"), each column ("pred") or everything
+      ("all").
 
     >>> fm.confusion_matrix([0, 0, 1, 1], [0, 1, 1, 1]).tolist()
     [[1, 1], [0, 2]]
@@ -79,15 +82,20 @@ def confusion_matrix(
     return np.divide(table, totals, out=table, where=totals > 0)
 
 
+@of_labels
 def multilabel_confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    sample_weight: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
+    labels: Entries | None = None,
     samplewise: bool = False,
 ) -> Array:
-    """[[TN, FP], [FN, TP]] for each class against the rest or, if `samplewise`, for each row.
+    """A two-by-two table for each class against the rest.
+
+    Returns an array of tables, each [[TN, FP], [FN, TP]].
+
+    - `samplewise`: Give a table for each multilabel row instead.
 
     >>> fm.multilabel_confusion_matrix([[1, 0], [1, 1]], [[1, 1], [0, 1]]).tolist()
     [[[0, 0], [1, 1]], [[0, 1], [0, 1]]]
@@ -118,15 +126,22 @@ def _likelihood_replacements(given: Any) -> tuple[float, float]:
     )
 
 
+@of_labels
 def class_likelihood_ratios(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    labels: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
-    replace_undefined_by: Any = np.nan,
+    labels: Entries | None = None,
+    sample_weight: Entries | None = None,
+    replace_undefined_by: float | Mapping[str, float] = np.nan,
 ) -> tuple[float, float]:
-    """LR+ = recall / FPR and LR- = FNR / specificity. `labels` is [negative, positive].
+    """How much a positive prediction, and a negative one, multiply the odds of being positive.
+
+    Returns two floats: LR+ = recall / FPR, and LR- = FNR / specificity.
+
+    - `labels`: The negative class, then the positive one. The default is sorted order.
+    - `replace_undefined_by`: What stands in for a ratio that divides by zero: NaN, 1, or a dict
+      with the keys "LR+" and "LR-".
 
     >>> fm.class_likelihood_ratios([1, 1, 0, 0, 0, 0], [1, 1, 1, 0, 0, 0])
     (4.0, 0.0)

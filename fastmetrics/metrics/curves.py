@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
@@ -20,7 +19,9 @@ from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.labels import as_label_vector, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows
 from fastmetrics.metrics import agreement, precision_recall
+from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.curves import Curve, curve_of
+from fastmetrics.typing import Label
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Points = tuple[Array, Array, Array]
@@ -96,14 +97,20 @@ def _taking_options_by_position(function: Function) -> Function:
 
 
 @_taking_options_by_position
+@of_scores
 def confusion_matrix_at_thresholds(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_true: Entries,
+    y_score: Entries,
     *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
+    pos_label: Label = None,
+    sample_weight: Entries | None = None,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """TN, FP, FN, TP and the thresholds, flagging `y_score >= threshold` from the highest down.
+    """The four counts at each distinct score, flagging the rows with `y_score >= threshold`.
+
+    Returns five arrays: TN, FP, FN, TP and the thresholds, from the highest down.
+
+    - `pos_label`: The positive class; every other is negative. It may be left out for 0/1, -1/1 and
+      booleans.
 
     >>> fm.confusion_matrix_at_thresholds([0, 1, 1], [0.5, 0.2, 0.9])[3]
     array([1., 1., 2.])
@@ -119,17 +126,23 @@ def confusion_matrix_at_thresholds(
     return tn, fp, fn, tp, thresholds.astype(dtype, copy=False)
 
 
+@of_scores
 def roc_curve(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_true: Entries,
+    y_score: Entries,
     *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
+    pos_label: Label = None,
+    sample_weight: Entries | None = None,
     drop_intermediate: bool = True,
 ) -> Points:
-    """False positive rates, true positive rates and thresholds, from infinity down.
+    """The share of positives that each threshold flags, against the share of negatives.
 
-    `drop_intermediate` leaves out points that lie midway along a straight stretch.
+    Returns three arrays: false positive rates, true positive rates and thresholds, from infinity
+    down.
+
+    - `pos_label`: The positive class; every other is negative. It may be left out for 0/1, -1/1 and
+      booleans.
+    - `drop_intermediate`: Leave out points that lie midway along a straight stretch.
 
     >>> fm.roc_curve([0, 1], [0.1, 0.9])
     (array([0., 0., 1.]), array([0., 1., 1.]), array([inf, 0.9, 0.1]))
@@ -151,17 +164,23 @@ def roc_curve(
     return fp, tp, thresholds
 
 
+@of_scores
 def precision_recall_curve(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_true: Entries,
+    y_score: Entries,
     *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
+    pos_label: Label = None,
+    sample_weight: Entries | None = None,
     drop_intermediate: bool = False,
 ) -> Points:
-    """Precisions, recalls and thresholds, from the lowest up; a last point (1, 0) has no threshold.
+    """Precision and recall at each distinct score.
 
-    `drop_intermediate` keeps only the ends of each stretch of equal recall.
+    Returns three arrays: precisions, recalls and thresholds, from the lowest up. A last point, of
+    precision 1 and recall 0, has no threshold.
+
+    - `pos_label`: The positive class; every other is negative. It may be left out for 0/1, -1/1 and
+      booleans.
+    - `drop_intermediate`: Keep only the ends of each stretch of equal recall.
 
     >>> fm.precision_recall_curve([0, 1], [0.1, 0.9])
     (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.1, 0.9]))
@@ -185,14 +204,22 @@ def precision_recall_curve(
     return fp[::-1], tp[::-1], thresholds[:0:-1].astype(dtype, copy=False)
 
 
+@of_scores
 def det_curve(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
+    y_true: Entries,
+    y_score: Entries,
+    pos_label: Label = None,
+    sample_weight: Entries | None = None,
     drop_intermediate: bool = False,
 ) -> Points:
-    """False positive rates, false negative rates and thresholds, over the stretch where they trade.
+    """The two kinds of error, over the stretch of thresholds where one trades for the other.
+
+    Returns three arrays: false positive rates, false negative rates and thresholds, from the lowest
+    up.
+
+    - `pos_label`: The positive class; every other is negative. It may be left out for 0/1, -1/1 and
+      booleans.
+    - `drop_intermediate`: Keep only the ends of each stretch of equal false negative rate.
 
     >>> fm.det_curve([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9])
     (array([0.5, 0.5, 0. ]), array([0. , 0.5, 0.5]), array([0.4, 0.5, 0.9]))
@@ -255,17 +282,23 @@ def _from_one_sweep(
     return _in_parallel(len(curve.tp) - 1, 1, fill)[0], curve.thresholds[1:].astype(rows.p.dtype)
 
 
+@of_scores
 def metric_at_thresholds(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    metric_func: Callable[..., Any],
+    y_true: Entries,
+    y_score: Entries,
+    metric_func: Callable[..., float | Entries],
     *,
-    sample_weight: ArrayLike | None = None,
-    metric_params: dict[str, Any] | None = None,
+    sample_weight: Entries | None = None,
+    metric_params: dict[str, object] | None = None,
 ) -> tuple[Array, Array]:
-    """`metric_func(y_true, y_score >= threshold)` at each distinct score, and those scores.
+    """A metric of predicted labels at each distinct score.
 
     This package's count metrics take one sweep in all; any other function is called per threshold.
+    Returns two arrays: the values and the thresholds, from the highest down.
+
+    - `metric_func`: Called as `metric_func(y_true, y_score >= threshold)`, with 0 and 1 for the
+      flags.
+    - `metric_params`: More keyword arguments for it.
 
     >>> fm.metric_at_thresholds([0, 1], [0.1, 0.9], fm.accuracy_score)
     (array([1. , 0.5]), array([0.9, 0.1]))

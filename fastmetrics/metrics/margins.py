@@ -6,7 +6,6 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Term
@@ -16,6 +15,7 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.labels import as_label_list, as_label_vector, greater_class, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
+from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.sums import Sum, mean
 
 
@@ -25,16 +25,20 @@ def _class_rows(y_true: Any, scores: Array, w: Any, name: str, labels: Any) -> R
     return column_rows(as_label_vector(y_true, "y_true"), scores, w, name, labels)
 
 
+@of_scores
 def hinge_loss(
-    y_true: ArrayLike,
-    pred_decision: ArrayLike,
+    y_true: Entries,
+    pred_decision: Entries,
     *,
-    labels: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
+    labels: Entries | None = None,
+    sample_weight: Entries | None = None,
 ) -> float:
     """The mean of max(0, 1 - margin), where the margin is the true class's lead over the next best.
 
-    With two classes it is the decision value, negated for the lesser label.
+    With two classes it is the decision value, negated for the lesser label. Returns a float.
+
+    - `pred_decision`: The greater label's decision value or, for three classes or more, one column
+      per class, in sorted class order.
 
     >>> fm.hinge_loss([-1, 1], [-2.0, 0.5])
     0.25
@@ -52,18 +56,26 @@ def hinge_loss(
     return float(mean(HINGE.of(binary_rows(y_true, scores, w, "pred_decision", choose))))
 
 
+@of_scores
 def top_k_accuracy_score(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_true: Entries,
+    y_score: Entries,
     *,
     k: int = 2,
     normalize: bool = True,
-    sample_weight: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
+    labels: Entries | None = None,
 ) -> float:
-    """The share of rows, or without `normalize` their weight, whose class is among the top `k`.
+    """The share of rows whose class is among the `k` highest scores.
 
     One column of scores favours the greater label above 0.5, or above 0 if any is outside [0, 1].
+    Returns a float.
+
+    - `y_score`: The greater label's score or, for three classes or more, one column per class, in
+      sorted class order.
+    - `k`: How many of the highest scores count as right. Among equal ones, the later column ranks
+      first.
+    - `normalize`: If False, give the number or weight of those rows.
 
     >>> fm.top_k_accuracy_score([0, 1, 2], [[3, 2, 1], [3, 2, 1], [3, 2, 1]], k=2)
     0.666...

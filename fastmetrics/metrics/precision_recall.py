@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends.records import Array
 from fastmetrics.definitions import counts as formulas
@@ -18,7 +17,9 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.labels import positive_class
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.metrics.counting import chosen, counts_of, rows_of, sample_counts
+from fastmetrics.metrics.parameters import Entries, ZeroDivision, of_labels
 from fastmetrics.statistics.counts import Confusion
+from fastmetrics.typing import Label
 
 _AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
 
@@ -141,23 +142,25 @@ def support_of(counts: Confusion, rows: Rows) -> Array:
     return support.astype(np.int64) if rows.w is None else support
 
 
+@of_labels
 def precision_recall_fscore_support(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
     beta: float = 1.0,
-    labels: ArrayLike | None = None,
-    pos_label: Any = 1,
+    labels: Entries | None = None,
+    pos_label: Label = 1,
     average: str | None = None,
-    warn_for: Any = ("precision", "recall", "f-score"),
-    sample_weight: ArrayLike | None = None,
-    zero_division: Any = "warn",
-) -> tuple[Any, Any, Any, Any]:
-    """Precision, recall, F-beta and support, for each class in `labels` or averaged.
+    warn_for: Collection[str] = ("precision", "recall", "f-score"),
+    sample_weight: Entries | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> tuple[float | Array, float | Array, float | Array, Array | None]:
+    """Precision, recall, F-beta and support, from one count of the rows.
 
-    `average` is None for each class; "binary" for `pos_label` alone; "macro" or "weighted" (by
-    support) for a mean over classes; "micro" to pool the counts; or "samples" for a mean over
-    multilabel rows. `zero_division` stands in for 0/0; NaN leaves that class out of a mean.
+    Returns those four as arrays with a value per class, where support is the class's true weight.
+    With `average`, it returns three floats and None.
+
+    - `warn_for`: Which of "precision", "recall" and "f-score" warn when they divide by zero.
 
     >>> fm.precision_recall_fscore_support([1, 1, 0], [1, 0, 0], average="binary")
     (1.0, 0.5, 0.666..., None)
@@ -170,19 +173,20 @@ def precision_recall_fscore_support(
     return precision, recall, f_score, support
 
 
+@of_labels
 def precision_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    labels: ArrayLike | None = None,
-    pos_label: Any = 1,
+    labels: Entries | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: ArrayLike | None = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: Entries | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """TP / (TP + FP): the share of alerts that are real.
 
-    Options are as in `precision_recall_fscore_support`.
+    Returns a float, or an array if `average` is None.
 
     >>> fm.precision_score([1, 0, 0, 1], [1, 1, 0, 0])
     0.5
@@ -191,19 +195,20 @@ def precision_score(
     return _scored([PRECISION], y_true, y_pred, *choices)[0]
 
 
+@of_labels
 def recall_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    labels: ArrayLike | None = None,
-    pos_label: Any = 1,
+    labels: Entries | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: ArrayLike | None = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: Entries | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """TP / (TP + FN): the share of positives that are caught.
 
-    Options are as in `precision_recall_fscore_support`.
+    Returns a float, or an array if `average` is None.
 
     >>> fm.recall_score([1, 1, 1, 1], [1, 0, 0, 0])
     0.25
@@ -212,19 +217,20 @@ def recall_score(
     return _scored([RECALL], y_true, y_pred, *choices)[0]
 
 
+@of_labels
 def f1_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    labels: ArrayLike | None = None,
-    pos_label: Any = 1,
+    labels: Entries | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: ArrayLike | None = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: Entries | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """2 TP / (2 TP + FP + FN): the harmonic mean of precision and recall.
 
-    Options are as in `precision_recall_fscore_support`.
+    Returns a float, or an array if `average` is None.
 
     >>> fm.f1_score([1, 1, 1, 0], [1, 0, 0, 0])
     0.5
@@ -233,20 +239,21 @@ def f1_score(
     return _scored([F1], y_true, y_pred, *choices)[0]
 
 
+@of_labels
 def fbeta_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
     beta: float,
-    labels: ArrayLike | None = None,
-    pos_label: Any = 1,
+    labels: Entries | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: ArrayLike | None = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: Entries | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """(1 + b²) TP / ((1 + b²) TP + b² FN + FP): recall counts `beta` times as much as precision.
 
-    Options are as in `precision_recall_fscore_support`.
+    Returns a float, or an array if `average` is None.
 
     >>> fm.fbeta_score([1, 1, 0], [1, 0, 0], beta=0.5)
     0.833...
@@ -255,19 +262,20 @@ def fbeta_score(
     return _scored([_f_score(beta)], y_true, y_pred, *choices)[0]
 
 
+@of_labels
 def jaccard_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Entries,
+    y_pred: Entries,
     *,
-    labels: ArrayLike | None = None,
-    pos_label: Any = 1,
+    labels: Entries | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: ArrayLike | None = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: Entries | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """TP / (TP + FP + FN): the overlap of true and predicted positives over their union.
 
-    Options are as in `precision_recall_fscore_support`.
+    Returns a float, or an array if `average` is None.
 
     >>> fm.jaccard_score([1, 1, 1, 0], [1, 1, 0, 1])
     0.5

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.backends.records import Array
 from fastmetrics.definitions.probability import (
@@ -27,8 +26,10 @@ from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.labels import as_labels, greater_class, positive_class
 from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
 from fastmetrics.metrics.outputs import has_two_rows
+from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.counts import ClassWeights, others
 from fastmetrics.statistics.sums import Sum, Total, mean
+from fastmetrics.typing import Label
 
 
 def _rows(y_true: Any, y_proba: Any, sample_weight: Any, labels: Any, choose: Any = None) -> Rows:
@@ -86,18 +87,23 @@ def _renamed(y_proba: Any, y_pred: Any) -> Any:
     return y_pred
 
 
+@of_scores
 def brier_score_loss(
-    y_true: ArrayLike,
-    y_proba: ArrayLike,
+    y_true: Entries,
+    y_proba: Entries,
     *,
-    sample_weight: ArrayLike | None = None,
-    pos_label: Any = None,
-    labels: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
+    pos_label: Label = None,
+    labels: Entries | None = None,
     scale_by_half: bool | str = "auto",
 ) -> float:
     """The mean over rows of the squared errors of all class probabilities, halved for two classes.
 
-    `y_proba` is the positive class's probability, or one column per class in sorted order.
+    Returns a float.
+
+    - `pos_label`: The class that one column of probabilities speaks for. The default is 1, or the
+      greater of two numbers.
+    - `scale_by_half`: Whether to halve it, so that it lies in [0, 1]. "auto" does for two classes.
 
     >>> fm.brier_score_loss([0, 1], [0.5, 0.75])
     0.15625
@@ -109,19 +115,23 @@ def brier_score_loss(
     return float(mean(_total(rows, BRIER, CLASS_BRIER)) * (scale if rows.p.ndim > 1 else 2 * scale))
 
 
+@of_scores
 def log_loss(
-    y_true: ArrayLike,
-    y_proba: ArrayLike | None = None,
+    y_true: Entries,
+    y_proba: Entries | None = None,
     *,
     normalize: bool = True,
-    sample_weight: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    y_pred: Any = "deprecated",
+    sample_weight: Entries | None = None,
+    labels: Entries | None = None,
+    y_pred: Entries | str = "deprecated",
 ) -> float:
-    """The mean, or without `normalize` the sum, of -log(the probability given to the true class).
+    """The mean of -log(the probability given to the true class).
 
-    `y_proba` is the greater label's probability, or one column per class in sorted order.
-    Probabilities are clipped to [eps, 1 - eps], where eps is the precision of their type.
+    Of two classes the greater label is positive. Probabilities are clipped to [eps, 1 - eps], where
+    eps is the precision of their type; "cross_entropy" in `evaluate` takes logits and clips
+    nothing. Returns a float.
+
+    - `normalize`: If False, give the sum in place of the mean.
 
     >>> fm.log_loss(["ham", "spam"], [0.5, 0.5])
     0.69314...
@@ -131,15 +141,21 @@ def log_loss(
     return float(mean(total) if options.flag("normalize", normalize) else total.value)
 
 
+@of_scores
 def d2_brier_score(
-    y_true: ArrayLike,
-    y_proba: ArrayLike,
+    y_true: Entries,
+    y_proba: Entries,
     *,
-    sample_weight: ArrayLike | None = None,
-    pos_label: Any = None,
-    labels: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
+    pos_label: Label = None,
+    labels: Entries | None = None,
 ) -> float:
     """1 - the Brier score / that of always predicting the class shares.
+
+    Returns a float.
+
+    - `pos_label`: The class that one column of probabilities speaks for. The default is 1, or the
+      greater of two numbers.
 
     >>> fm.d2_brier_score([0, 1], [0.25, 0.75])
     0.75
@@ -150,15 +166,18 @@ def d2_brier_score(
     return score if has_two_rows(rows, "D²") else math.nan
 
 
+@of_scores
 def d2_log_loss_score(
-    y_true: ArrayLike,
-    y_proba: ArrayLike | None = None,
+    y_true: Entries,
+    y_proba: Entries | None = None,
     *,
-    sample_weight: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    y_pred: Any = "deprecated",
+    sample_weight: Entries | None = None,
+    labels: Entries | None = None,
+    y_pred: Entries | str = "deprecated",
 ) -> float:
     """1 - the log loss / that of always predicting the class shares.
+
+    Returns a float.
 
     >>> fm.d2_log_loss_score([0, 1], [0.5, 0.5])
     0.0

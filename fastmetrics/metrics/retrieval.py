@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastmetrics.definitions.retrieval import COVERAGE, PRECISION, RANKING_LOSS, dcg_sum, ndcg_sum
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.labels import as_labels
 from fastmetrics.inputs.rows import as_weights, column_rows, value_rows
+from fastmetrics.metrics.parameters import Entries, of_rankings
 from fastmetrics.statistics.sums import Sum, mean
 
 
@@ -33,10 +33,13 @@ def _over_documents(statistic: Sum, y_true: Any, y_score: Any, sample_weight: An
     return float(mean(statistic.of(rows)))
 
 
+@of_rankings
 def coverage_error(
-    y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
+    y_true: Entries, y_score: Entries, *, sample_weight: Entries | None = None
 ) -> float:
     """How far down each row's ranking one must go to cover its true labels, on average.
+
+    Returns a float.
 
     >>> fm.coverage_error([[1, 0, 0], [0, 0, 1]], [[3, 2, 1], [3, 2, 1]])
     2.0
@@ -44,10 +47,13 @@ def coverage_error(
     return _over_labels(COVERAGE, y_true, y_score, sample_weight)
 
 
+@of_rankings
 def label_ranking_average_precision_score(
-    y_true: Any, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
+    y_true: Entries, y_score: Entries, *, sample_weight: Entries | None = None
 ) -> float:
     """The mean over rows of average precision among that row's labels; 1 if none is true.
+
+    Returns a float.
 
     >>> fm.label_ranking_average_precision_score([[0, 1, 0]], [[3, 2, 1]])
     0.5
@@ -55,10 +61,13 @@ def label_ranking_average_precision_score(
     return _over_labels(PRECISION, y_true, y_score, sample_weight)
 
 
+@of_rankings
 def label_ranking_loss(
-    y_true: Any, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
+    y_true: Entries, y_score: Entries, *, sample_weight: Entries | None = None
 ) -> float:
     """The mean share of (true, false) label pairs in which the true one does not score higher.
+
+    Returns a float.
 
     >>> fm.label_ranking_loss([[0, 1, 0]], [[3, 2, 1]])
     0.5
@@ -66,18 +75,21 @@ def label_ranking_loss(
     return _over_labels(RANKING_LOSS, y_true, y_score, sample_weight)
 
 
+@of_rankings
 def dcg_score(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_true: Entries,
+    y_score: Entries,
     *,
     k: int | None = None,
     log_base: float = 2,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
     ignore_ties: bool = False,
 ) -> float:
-    """The mean over rows of sum(relevance / log(1 + rank)) down to rank `k`.
+    """The mean over rows of sum(relevance / log(1 + rank)).
 
-    Tied scores share their ranks. That costs nothing here, so `ignore_ties` changes nothing.
+    Returns a float.
+
+    - `log_base`: The base of that logarithm.
 
     >>> fm.dcg_score([[0, 0, 4]], [[3, 2, 1]])
     2.0
@@ -87,15 +99,18 @@ def dcg_score(
     return float(scale * _over_documents(dcg_sum(k), y_true, y_score, sample_weight))
 
 
+@of_rankings
 def ndcg_score(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_true: Entries,
+    y_score: Entries,
     *,
     k: int | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Entries | None = None,
     ignore_ties: bool = False,
 ) -> float:
     """The mean over rows of DCG divided by that of the best order; 0 if nothing is relevant.
+
+    Returns a float.
 
     >>> fm.ndcg_score([[0, 0, 4]], [[3, 2, 1]])
     0.5

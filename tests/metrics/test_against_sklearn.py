@@ -1,6 +1,7 @@
 """Every function and its main options against scikit-learn, on inputs large enough for threads."""
 
 import inspect
+import re
 import tracemalloc
 
 import numpy as np
@@ -111,3 +112,12 @@ def test_one_import_replaces_scikit_learns():
 
     assert all(getattr(metrics, name) is getattr(fm, name) for name in NAMES)
     assert set(NAMES) <= set(metrics.__all__) <= set(fm.__all__)
+
+
+@pytest.mark.parametrize("name", fm.metrics.__all__)
+def test_the_docstring_describes_each_parameter_and_the_result(name):
+    function = getattr(fm, name)
+    parameters = inspect.signature(function).parameters
+    assert sorted(re.findall(r"^- `(\w+)`: ", function.__doc__, re.M)) == sorted(parameters)
+    assert "Returns" in function.__doc__
+    assert not any("Any" in x.annotation for x in parameters.values())
