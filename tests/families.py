@@ -56,6 +56,12 @@ def draw(family, n, weighted, seed=0):
         y = rng.integers(0, 3, n)
         p = with_ties(rng.random((n, 3)) + 0.3 * np.eye(3)[y]) + 0.125
         p /= p.sum(axis=1, keepdims=True)
+    elif family == "logits":
+        y = rng.integers(0, 2, n)
+        p = with_ties(3 * rng.normal(size=n) + 2 * y)
+    elif family == "class_logits":
+        y = rng.integers(0, 3, n)
+        p = with_ties(3 * rng.normal(size=(n, 3)) + 2 * np.eye(3)[y])
     else:
         y = (rng.random((n, 5)) < 0.4).astype(int)
         p = with_ties(rng.normal(size=(n, 5)) + y)

@@ -310,6 +310,17 @@ def surprise(chance):
     return -math.log(min(max(chance, Fraction(EPS)), 1 - Fraction(EPS)))
 
 
+def softmax_loss(y, logits):
+    return math.log(sum(map(math.exp, logits))) - logits[int(y)]
+
+
+def of_logits(cross_entropy):
+    return {
+        "cross_entropy": cross_entropy,
+        "perplexity": lambda y, p, w: math.exp(cross_entropy(y, p, w)),
+    }
+
+
 log_loss = mean_of(lambda y, p: surprise(p if y else 1 - p))
 SCORES = {
     "roc_auc": roc_auc,
@@ -443,4 +454,6 @@ FAMILIES = {
     "scores": SCORES | {"f1": lambda y, p, w: TWO_CLASSES["f1"](y, [s >= 0.5 for s in p], w)},
     "class_scores": CLASS_SCORES,
     "label_scores": LABEL_SCORES,
+    "logits": of_logits(mean_of(lambda y, p: softmax_loss(y, [0, p]))),
+    "class_logits": of_logits(mean_of(softmax_loss)),
 }

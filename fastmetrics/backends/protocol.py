@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from fastmetrics.backends.draws import Strata
-from fastmetrics.backends.records import Array, Beyond, Limits, Numeric, Scored, Tallied, Term
+from fastmetrics.backends.records import Array, Beyond, Hits, Limits, Numeric, Scored, Tallied, Term
 
 Primitive = TypeVar("Primitive", bound=Callable[..., Any])
 SAME_BITS: set[str] = set()
@@ -80,7 +80,12 @@ class Backend(Protocol):
     @same_bits
     def discounted_gain(self, gain: Array, score: Array, discounts: Array) -> Array: ...
 
+    def cross_entropies(self, y: Array, logits: Array) -> Array: ...
+
     # Sorting and sweeping
+
+    @same_bits
+    def rank_hits(self, score: Array, gain: Array, starts: Array) -> Hits: ...
 
     @same_bits
     def ascending(self, values: Array) -> Array: ...

@@ -137,3 +137,15 @@ class Beyond(NamedTuple):
 
     above: Array
     totals: Array
+
+
+class Hits(NamedTuple):
+    """The rows whose gain is not zero, in their order, and where each stands in its list."""
+
+    owner: Array  # the number of its list
+    gain: Array
+    above: Array  # how many rows of the list score higher
+    through: Array  # and how many score at least as high, itself included
+    hits_above: Array  # the same two counts, among hits alone
+    hits_through: Array
+    starts: Array  # where each list's hits start, then where the last ends

@@ -118,8 +118,8 @@ class Moments(Statistic):
                 break
             centre = centre + offset
         if y.ndim > 1:
-            n_rows, weight = np.full(len(first), float(len(y))), np.full(len(first), weight)
-            return Spread(n_rows, weight, centre, first, second, error)
+            n_rows, weights = np.full(len(first), float(len(y))), np.full(len(first), weight)
+            return Spread(n_rows, weights, centre, first, second, error)
         return Spread(float(len(y)), weight, centre, first, second, error)
 
     def merge(self, states: Sequence[Spread], regrouping: Regrouping | None = None) -> Spread:

@@ -53,9 +53,12 @@ class Sum(Statistic):
         with np.errstate(all="ignore"):
             return np.asarray(self.term_for(rows).of(y, p), np.float64)
 
-    def prepare(self, rows: Rows) -> Callable[[Reducer], Total]:
+    def check(self, rows: Rows) -> None:
         if self.view != "labels":  # labels are checked as they are read
             rows.check(self.domain)
+
+    def prepare(self, rows: Rows) -> Callable[[Reducer], Total]:
+        self.check(rows)
         values = weighted(self.term, self.values(rows).T, rows.w).T
 
         def reduce(reducer: Reducer) -> Total:

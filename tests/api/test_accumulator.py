@@ -14,7 +14,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics.engine import merging as gathering
 from tests import naive
-from tests.families import FAMILIES, assert_same, draw
+from tests.families import assert_same, draw
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "accumulator-v1"
 RANKING = [name for name in naive.SCORES if fm.metric(name).kind == "scores"]
@@ -253,7 +253,7 @@ class TestFiles:
         fm.Accumulator(["roc_auc", "brier"]).update(y, p).save(tmp_path / "state")
         return tmp_path / "state"
 
-    @pytest.mark.parametrize("name", [*FAMILIES, "grouped_and_binned"])
+    @pytest.mark.parametrize("name", sorted(x.stem for x in FIXTURES.glob("*.zip")))
     def test_version_1_opens_whole(self, name):
         expected = json.loads((FIXTURES / "expected.json").read_text())[name]
         loaded = fm.Accumulator.load(FIXTURES / f"{name}.zip")

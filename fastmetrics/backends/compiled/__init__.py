@@ -10,6 +10,8 @@ from fastmetrics.backends.compiled.labels import (
     mark,
     sparse_outcomes,
 )
+from fastmetrics.backends.compiled.lists import rank_hits
+from fastmetrics.backends.compiled.logits import cross_entropies
 from fastmetrics.backends.compiled.packed_rows import descending_order
 from fastmetrics.backends.compiled.resamples import (
     lane_cells,

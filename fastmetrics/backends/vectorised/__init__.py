@@ -8,6 +8,8 @@ from fastmetrics.backends.vectorised.labels import (
     mark,
     sparse_outcomes,
 )
+from fastmetrics.backends.vectorised.lists import rank_hits
+from fastmetrics.backends.vectorised.logits import cross_entropies
 from fastmetrics.backends.vectorised.resamples import (
     draw_counts,
     lane_cells,

@@ -1,0 +1,83 @@
+"""Ranks within many lists, by counting the higher scores: nothing is sorted."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastmetrics.backends.compiled.intrinsics import (
+    FAN,
+    bits_of,
+    choose,
+    count_above,
+    double,
+    float_of,
+    unsigned,
+)
+from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
+from fastmetrics.backends.records import Array, Hits
+from fastmetrics.backends.vectorised import lists as vectorised
+
+# Counting reads a list once for each hit. With more hits than this, sorting it is faster.
+_MOST_HITS = 512
+_SIGN = np.uint64(1 << 63)
+
+
+@inlined
+def _just_below(score: float) -> float:
+    """The next float down, so that "above it" means "at least the score"."""
+    bits = bits_of(score)
+    return float_of(choose(score > 0, bits - unsigned(1), (bits | _SIGN) + unsigned(1)), 0.0)
+
+
+@inlined
+def _counts(scores: Array, size: int, score: float) -> tuple[int, int]:
+    """How many of the first `size` padded scores exceed `score`, and how many reach it."""
+    above, through, lower = 0, 0, _just_below(score)
+    for start in range(0, size, FAN):
+        above += count_above(scores, start, score)
+        through += count_above(scores, start, lower)
+    return above, choose(score > -np.inf, through, size)
+
+
+@kernel
+def _rank_hits(
+    score: Array,
+    gain: Array,
+    starts: Array,
+    of_hits: Out,
+    of_others: Out,
+    gains: Out,
+    out: Out,
+    hit_starts: Out,
+) -> None:
+    done = 0
+    for k in range(len(starts) - 1):
+        n_hits = n_others = 0
+        for i in range(unsigned(starts[k]), unsigned(starts[k + 1])):
+            value = double(gain[i])
+            of_hits[unsigned(n_hits)] = of_others[unsigned(n_others)] = score[i]
+            gains[unsigned(done + n_hits)] = value
+            n_hits, n_others = n_hits + (value != 0), n_others + (value == 0)
+        for j in range(FAN):
+            of_hits[unsigned(n_hits + j)] = of_others[unsigned(n_others + j)] = -np.inf
+        for j in range(n_hits if n_hits <= _MOST_HITS else 0):
+            own, at = of_hits[unsigned(j)], unsigned(done + j)
+            above, through = _counts(of_others, n_others, own)
+            hits_above, hits_through = _counts(of_hits, n_hits, own)
+            out[0, at], out[1, at], out[2, at] = k, above + hits_above, through + hits_through
+            out[3, at], out[4, at] = hits_above, hits_through
+        done += n_hits
+        hit_starts[k + 1] = done
+
+
+def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
+    of_hits, of_others = np.empty((2, np.diff(starts).max() + FAN))
+    gains, out = np.empty(len(score) + 1), np.empty((5, len(score)), np.int32)
+    hit_starts, starts = np.zeros(len(starts), np.int64), starts.astype(np.int64)
+    _rank_hits(native(score), native(gain), starts, of_hits, of_others, gains, out, hit_starts)
+    for k in np.flatnonzero(np.diff(hit_starts) > _MOST_HITS):
+        rows, hits = slice(*starts[k : k + 2]), slice(*hit_starts[k : k + 2])
+        alone = vectorised.rank_hits(score[rows], gain[rows], starts[k : k + 2] - starts[k])
+        out[0, hits], out[1:, hits] = k, alone[2:6]
+    owner, above, through, hits_above, hits_through = out[:, : hit_starts[-1]]
+    return Hits(owner, gains[: len(owner)], above, through, hits_above, hits_through, hit_starts)
