@@ -97,7 +97,7 @@ class Column:
     def __init__(self, name: str, advice: str = "") -> None:
         """`advice` ends the message about something that is not a number."""
         self.name, self.advice = name, advice
-        self._widens = self.is_untyped = False
+        self._widens = self.is_untyped = self.is_from_text = False
 
     def label(self, given: Any) -> Any:
         """A label as the rows read so far would hold it: "1" may be 1, and 1 may be "1"."""
@@ -112,7 +112,7 @@ class Column:
 
     def _composed(self, text: str) -> str:
         """Editors save an accented letter as one character or as two. It is the same text."""
-        return unicodedata.normalize("NFC", text) if self.is_untyped else text
+        return unicodedata.normalize("NFC", text) if self.is_from_text else text
 
     def _texts(self, array: Any) -> Array:
         return np.fromiter(map(self._composed, array.to_pylist()), object, len(array))

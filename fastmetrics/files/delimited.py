@@ -7,7 +7,6 @@ it stands goes through the `csv` module, which counts lines and so can say what 
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import chain, islice
@@ -22,14 +21,13 @@ import pyarrow.csv
 from fastmetrics.config import thread_count
 from fastmetrics.files.buffers import values_of
 from fastmetrics.files.header import Record, layout_of, records, without_blank_end
+from fastmetrics.files.quotes import closes_cleanly, swallows_rows
 from fastmetrics.files.shard import Piece, Shard, folded
 from fastmetrics.files.sources import FileError, Source
 
 _CHARACTERS_PER_ROW = 8
 _TOTALS = ("total", "totals", "grandtotal", "sum")
 _END_MARK = "\x1e"
-_NUMERAL = re.compile(r"[\W\d]*\d(e[-+]?\d+)?\W*|true|false", re.IGNORECASE)
-_GAP = re.compile(r"\W*(n/?a|nan|null|none)?\W*", re.IGNORECASE)
 
 
 class Delimited(Shard):
@@ -39,7 +37,7 @@ class Delimited(Shard):
         """The header is the first row that holds the most of the `wanted` names."""
         layout = layout_of(source, wanted)
         super().__init__(source, layout.names, [None] * len(layout.names), len(layout.names))
-        self.delimiter, self._header, self._header_text, _, self._width = layout
+        self.delimiter, self._header, _, self._width = layout
         self._check_quotes(self._header, ())
 
     def _is_row(self, record: Record) -> bool:
@@ -100,7 +98,7 @@ class Delimited(Shard):
     def _parsed_by_arrow(self, block: str, n_lines: int, places: Sequence[int]) -> list[Any] | None:
         """The columns, or None unless every row is whole, filled and as wide as the others."""
         has_quotes = '"' in block
-        if self._header_text in block or (has_quotes and self._has_padded_quotes(block)):
+        if self._header.text.strip() in block or (has_quotes and self._has_padded_quotes(block)):
             return None
         if self.delimiter == " " and ("  " in block or "\n " in block or block[0] == " "):
             return None
@@ -113,7 +111,7 @@ class Delimited(Shard):
         # The row of marks comes out whole only if the block does not end inside quotes.
         if any(column[-1].as_py() != _END_MARK for column in table.columns):
             return None
-        if has_quotes and len(table) <= n_lines and self._has_stray_quotes(block, places):
+        if has_quotes and len(table) <= n_lines and self._may_have_stray_quotes(block, places):
             return None
         cells = {k: pc.utf8_trim_whitespace(table[str(k)].combine_chunks()[:-1]) for k in read}
         lengths = {k: values_of(pc.binary_length(cells[k])) for k in read}
@@ -126,43 +124,26 @@ class Delimited(Shard):
         padded = (self.delimiter + ' "', self.delimiter + "  ", "\n ")
         return block[0] == " " or any(x in block for x in padded)
 
-    def _has_stray_quotes(self, block: str, places: Sequence[int]) -> bool:
+    def _may_have_stray_quotes(self, block: str, places: Sequence[int]) -> bool:
+        if not closes_cleanly(block, self.delimiter):
+            return True
         table = self._table(block, range(self._width))
         for column in map(pa.ChunkedArray.combine_chunks, table.columns):
             is_long = values_of(pc.count_substring(column, self.delimiter)) >= self._width - 1
             for row in np.flatnonzero(is_long & values_of(pc.match_substring(column, "\n"))):
-                if self._swallows_rows([x[row].as_py() for x in table.columns], places):
+                if swallows_rows([x[row].as_py() for x in table.columns], self.delimiter, places):
                     return True
-        return False
-
-    def _swallows_rows(self, cells: list[str], places: Sequence[int]) -> bool:
-        """Whether a cell of several lines would be whole rows, were its quotation marks just text.
-
-        Its first line must then be the end of this row, and its last the start of another.
-        """
-        for k, cell in enumerate(cells):
-            if "\n" not in cell:
-                continue
-            first = cells[:k] + cell.partition("\n")[0].split(self.delimiter)
-            last = cell.rpartition("\n")[2].split(self.delimiter) + cells[k + 1 :]
-            if not len(first) == len(last) == len(cells):
-                continue
-            # Prose has commas too, so the values to be read must also look like this row's.
-            others = {j: (last if j < k else first)[j] for j in places if j != k}
-            numbers = [x.strip() for j, x in others.items() if _NUMERAL.fullmatch(cells[j].strip())]
-            if numbers:
-                if all(_NUMERAL.fullmatch(x) or _GAP.fullmatch(x) for x in numbers):
-                    return True
-            elif not any(x.startswith(" ") for x in others.values()):
-                return True
         return False
 
     def _check_quotes(self, record: Record, places: Sequence[int]) -> None:
-        if record.last_line > record.line and self._swallows_rows(record.untrimmed, places):
+        if record.last_line > record.line and (
+            swallows_rows(record.untrimmed, self.delimiter, places)
+            or not closes_cleanly(record.text, self.delimiter)
+        ):
             raise FileError(
                 f"{self.source.name}, line {record.line}: a quotation mark here is closed only on "
-                f"line {record.last_line}, and the lines between look like rows; if they are, put "
-                'each such value in quotes and double the marks inside it, as in "a 15"" screen"'
+                f"line {record.last_line}, and may have swallowed rows; put a value that holds "
+                'one in quotes and double the marks inside it, as in "a 15"" screen"'
             )
 
     def _parsed_with_care(

@@ -25,12 +25,12 @@ class Record(NamedTuple):
     last_line: int
     cells: list[str]  # trimmed
     untrimmed: list[str]
+    text: str
 
 
 class Layout(NamedTuple):
     delimiter: str
     header: Record
-    header_text: str
     names: list[str]  # of the columns. Row names make a first one called ""
     width: int  # of the rows, which may end in a delimiter
 
@@ -44,11 +44,12 @@ def without_blank_end(cells: list[str]) -> list[str]:
 
 def records(source: Source, lines: Iterable[str], delimiter: str, n_above: int) -> Iterator[Record]:
     """Every record, blank or not, of lines that have `n_above` before them."""
-    has_ended = False
+    has_ended, taken = False, list[str]()
 
     def watched() -> Iterator[str]:
         nonlocal has_ended
-        for text in lines:  # noqa: UP028 (`yield from` would close the file with this generator)
+        for text in lines:
+            taken.append(text)
             yield text
         has_ended = True
 
@@ -59,8 +60,10 @@ def records(source: Source, lines: Iterable[str], delimiter: str, n_above: int) 
         for cells in reader:
             if has_ended:  # only an open quotation makes the reader ask for a line past the last
                 break
-            yield Record(line, n_above + reader.line_num, [x.strip() for x in cells], cells)
-            line = n_above + reader.line_num + 1
+            trimmed = [x.strip() for x in cells]
+            yield Record(line, line + len(taken) - 1, trimmed, cells, "".join(taken))
+            line += len(taken)
+            taken.clear()
         else:
             return
     raise FileError(f"{source.name}, line {line}: a quotation mark is never closed")
@@ -82,7 +85,7 @@ def _header(source: Source, lines: list[str], wanted: set[str]) -> tuple[str, Re
         filled = _filled(source, lines, delimiter, 0)
         widths = Counter(len(without_blank_end(x.cells)) for x in filled)
         for record in filled:
-            if delimiter == " " and set(_DELIMITERS) & set(lines[record.line - 1]):
+            if delimiter == " " and set(_DELIMITERS) & set(record.text):
                 continue
             width = len(without_blank_end(record.cells))
             # Only words can be the wanted names, and folding every number would be slow.
@@ -107,15 +110,13 @@ def _could_name_rows(cells: Sequence[str]) -> bool:
     return len(set(cells)) == len(cells) or (len(set(cells)) > 2 and n_steps > 0.7 * len(cells))
 
 
-def _has_row_names(
-    source: Source, layout: Layout, rows: list[Record], lines: Sequence[str], wanted: set[str]
-) -> bool:
+def _has_row_names(source: Source, layout: Layout, rows: list[Record], wanted: set[str]) -> bool:
     """For rows with one cell more than the header. R writes row names so, and pandas can.
 
     The extra cell may instead be a delimiter at the end of each row, or a value split in two.
     """
     names, firsts = layout.names, [row.cells[0] for row in rows]
-    is_quoted = layout.header_text[0] == '"' and all(lines[x.line - 1][0] == '"' for x in rows)
+    is_quoted = all(x.text[0] == '"' for x in (layout.header, *rows))
     is_possible = _could_name_rows(firsts) and not _NAME_OF_IDS.fullmatch(names[0])
     if not any(row.cells[-1] for row in rows):
         if is_possible and folded(names[-1]) not in wanted:
@@ -148,10 +149,10 @@ def layout_of(source: Source, wanted_names: Sequence[str]) -> Layout:
     first = (rows or [header])[0].cells
     if delimiter == " " and names[0] == "#" and len(without_blank_end(first)) < len(names):
         names = names[1:]  # NumPy writes its header as a comment
-    layout = Layout(delimiter, header, lines[header.line - 1].strip(), names, len(names))
+    layout = Layout(delimiter, header, names, len(names))
     if len(first) == len(header.cells) + 1:
         alike = [row for row in rows if len(row.cells) == len(first)]
-        if 2 * len(alike) > len(rows) and _has_row_names(source, layout, alike, lines, wanted):
+        if 2 * len(alike) > len(rows) and _has_row_names(source, layout, alike, wanted):
             return layout._replace(names=["", *names], width=len(first))
     # A delimiter may end the header, or every row, or both. The first row shows which.
     if len(without_blank_end(first)) <= len(names) <= len(first):

@@ -126,11 +126,17 @@ class JsonLines(Shard):
         elif value is None or kind == found or (kind in _NUMBERS and found in _NUMBERS):
             return value
         else:
-            problem = f"but other lines hold {kind} there; give it one type"
+            problem = f"but {self._first_value(path)}; give the column one type"
         raise FileError(
             f"{self.source.name}, line {line}: column {'.'.join(path)!r} is "
             f"{json.dumps(value):.60}, {problem}"
         )
+
+    def _first_value(self, path: _Path) -> str:
+        with self.source.text() as text:
+            found = ((line, dict(_values_in(row)).get(path)) for line, row in self._rows(text, 0))
+            line, value = next(x for x in found if x[1] is not None)
+        return f"line {line} has {json.dumps(value):.60}"
 
     def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
         paths, n_above = [self._paths[k] for k in places], 0

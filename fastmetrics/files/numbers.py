@@ -25,6 +25,7 @@ _MISSING_NUMBER = MISSING_WORD + r"|^(none|missing|n\.a\.|[-+]nan|[-?.\x{2013}\x
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _CURRENCY = r"[$€£¥]"
+_FULL_WIDTH = r"^[ -~]*[\x{ff01}-\x{ff5e}][ -~\x{ff01}-\x{ff5e}]*$"  # as East Asian keyboards type
 _RESPELLINGS = (
     (r"\x{2212}", "-"),
     (r"^\(([^-+]*)\)$|^([^-+]*\d)-$", r"-\1\2"),  # as accountants write it
@@ -45,6 +46,8 @@ def matching(cells: Any, pattern: str) -> Array:
 def _respelled(cells: Any) -> Any:
     cells = pc.utf8_trim_whitespace(cells)
     if matching(cells, r"[^0-9.,+\-eE]|-$").any():
+        is_wide = pc.match_substring_regex(cells, _FULL_WIDTH)
+        cells = pc.if_else(is_wide, pc.utf8_normalize(cells, "NFKC"), cells)
         for pattern, replacement in _RESPELLINGS:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells

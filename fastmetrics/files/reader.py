@@ -147,6 +147,7 @@ class Reader:
                         f"where {column.needs} are needed{column.advice}"
                     )
             column.start(types)
+            column.is_from_text = any(x.source.format in ("text", "json") for x in self.shards)
         batches = self._reported(columns, places, is_glance)
         return self._cleanup.enter_context(closing(batches))
 

@@ -26,7 +26,7 @@ _FORMATS = {
     rb"PAR1[^ -~\t\r\n]": "parquet",
     rb"ARROW1\0": "arrow",
     rb"\xff{4}": "arrow stream",
-    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\{[\s\0]*["}]': "json",
+    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?((#|//|```)[^\n]*\n)*[\s\0]*\{[\s\0]*["}]': "json",
 }
 _CONVERT, _UNPACK = "save it as CSV or Parquet", "unpack it first"
 _FOREIGN = {

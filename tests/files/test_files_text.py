@@ -71,6 +71,7 @@ def test_same_as_clean(scored, text):
         (["1 234,5", "1\u202f000"], [1234.5, 1000]),
         (["1'234.5", "1.5E3"], [1234.5, 1500]),
         (["$1,200.50", "-$3", "4 €"], [1200.5, -3, 4]),
+        (["\uff11\uff0e\uff15", "2"], [1.5, 2]),
         (["(2.5)", "3.5-", "\u22124"], [-2.5, -3.5, -4]),
     ],
 )
@@ -153,6 +154,9 @@ def test_none_is_a_class_among_words(scored):
         ("y,p,p\n0,1,2\n", "'p' could be either, so rename one"),
         ("y,p,z\n0,3.0,3.5,\n1,2.0,2.5,\n2,4.0,1.0,\n", "line 2: .* start with row names or"),
         ("y,p,z\n17,3.0,3.5,\n4,2.0,2.5,\n9,4.0,1.0,\n", "line 2: .* start with row names or"),
+        ('z,y,p,w\na,0,1,"b\nc,0,2,d\n"e",0,3,g\n', "line 2: .*a quotation mark here is closed"),
+        ('y,p,z,w\n0,1,a,"b\n0,2,"c",\n0,3,d,e\n', "line 2: .*a quotation mark here is closed"),
+        ('y,p,z,w\n0,1,a,"b\n0,2,"c d\n0,3,d,e\n', "line 2: a quotation mark here is closed"),
         ("k,y,p\n1,0,0,5\n2,1,0,75\n3,1,0,25\n", "line 2: the header has 3 cells"),
         ("id\ty\tp\n1\t0\t0.5\t7\n2\t1\t0.7\t7\n3\t1\t0.2\t7\n", "line 2: the header has 3"),
         ("y,p\n", "there are no rows"),

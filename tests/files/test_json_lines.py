@@ -31,6 +31,11 @@ def test_text_stays_text(scored):
     assert scored(rows, by="k") == {"2024-01-01": 1, "7": 2}
 
 
+def test_both_forms_of_an_accent_are_one_key(scored):
+    rows = [{"y": 0, "p": 1, "k": "\xe9"}, {"y": 0, "p": 3, "k": "e\u0301"}]
+    assert scored(rows, by="k") == {"\xe9": 2}
+
+
 def test_fields_inside_objects(scored):
     rows = [
         {"y": "cat", "p": {"dog": 0.1, "cat": 0.9}, "meta": {"at": {"site": "a"}}},
@@ -50,7 +55,7 @@ def test_a_column_that_starts_late(scored):
     [
         ('{"y": 0, "p": 1', " is not one whole JSON object"),
         ("[1, 2]", " is not one whole JSON object"),
-        ('{"y": 0, "p": "high"}', ": column 'p' is \"high\", but other lines hold int64"),
+        ('{"y": 0, "p": "high"}', ": column 'p' is \"high\", but line 1 has 1;"),
         ('{"y": 0}', ": column 'p' is missing"),
         ('{"y": 0, "p": NaN}', ": column 'p' is missing"),
     ],
