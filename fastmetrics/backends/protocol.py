@@ -52,6 +52,13 @@ class Backend(Protocol):
     @same_bits
     def trapezoids(self, x: Array, y: Array) -> tuple[float, bool, bool]: ...
 
+    @same_bits
+    def term_values(self, term: Term, y: Array, p: Array) -> Array: ...
+
+    def power_sums(
+        self, values: Array, w: Array | None, group: Array | None, n_groups: int
+    ) -> tuple[Array, Array]: ...
+
     # Labels and keys
 
     @same_bits
@@ -116,6 +123,10 @@ class Backend(Protocol):
     @same_bits
     def precision_influence(self, rows: Scored) -> Array: ...
 
+    def rivals_above(self, rows: Scored, order: Array, ends: Array) -> Array: ...
+
+    def precision_slopes(self, rows: Scored, order: Array, ends: Array) -> Array: ...
+
     # Resamples
 
     @same_bits
@@ -132,7 +143,9 @@ class Backend(Protocol):
     ) -> Array: ...
 
     @same_bits
-    def lane_max(self, counts: Array, unit: Array | None, values: Array) -> Array: ...
+    def lane_max(
+        self, counts: Array, unit: Array | None, values: Array, cell: Array, n_cells: int
+    ) -> Array: ...
 
     @same_bits
     def lane_sweep(
@@ -143,6 +156,7 @@ class Backend(Protocol):
         score: Array,
         signed: Array,
         last: Array,
+        ends: Array,
         totals: Array,
     ) -> Array: ...
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions.metric import UNIT, Metric, Recipe
+from fastmetrics.definitions.natures import SumOfGaps
 from fastmetrics.definitions.registry import parameterised
 from fastmetrics.inputs import options
 from fastmetrics.statistics.calibration import Bins, BinSums
@@ -25,5 +26,8 @@ def calibration_error(bins: BinSums) -> Numeric:
 @parameterised("ece")
 def _ece_metric(n_bins: int = 10) -> Metric:
     edges = tuple(even_edges(n_bins).tolist())
-    one, top = (Recipe((Bins(edges, view),), calibration_error) for view in ("binary", "columns"))
+    one, top = (
+        Recipe((Bins(edges, view),), calibration_error, SumOfGaps())
+        for view in ("binary", "columns")
+    )
     return Metric("ece", "probabilities", False, UNIT, one, top)

@@ -22,6 +22,7 @@ from fastmetrics.definitions.metric import (
     Recipe,
     filled,
 )
+from fastmetrics.definitions.natures import Share, unchanged
 from fastmetrics.definitions.registry import alias, parameterised, register
 from fastmetrics.inputs import options
 from fastmetrics.inputs.rows import Rows
@@ -84,9 +85,12 @@ def from_formula(
     bounds: tuple[float, float],
     convention: float = 0.0,
     undefined_when: str = "it divides zero by zero",
+    share: Share | None = None,
 ) -> Metric:
+    """`share` is what the formula is for one class."""
     binary = options.one_of("average", average, ("binary", *AVERAGES)) == "binary"
-    recipe = Recipe((COUNTS,), partial(_finish, formula, average, convention))
+    nature = share if binary else None
+    recipe = Recipe((COUNTS,), partial(_finish, formula, average, convention), nature)
     others = None if binary else recipe
     reason = undefined_when if binary else f"for some class {undefined_when}"
     return Metric(
@@ -95,29 +99,41 @@ def from_formula(
 
 
 NO_PREDICTED = "no row is predicted positive"
+ALL_PREDICTED = "no row is predicted negative"
+CLASS_ABSENT = "a class is absent"
 NO_ACTUAL = "no row is positive"
 NO_NEGATIVE = "no row is negative"
 NEITHER = "no row is positive or predicted positive"
 
-_RATES: dict[str, tuple[Formula, bool, str]] = {
-    "precision": (precision, True, NO_PREDICTED),
-    "recall": (recall, True, NO_ACTUAL),
-    "specificity": (lambda tp, fp, fn, tn: tn / (tn + fp), True, NO_NEGATIVE),
-    "fpr": (lambda tp, fp, fn, tn: fp / (tn + fp), False, NO_NEGATIVE),
-    "fnr": (lambda tp, fp, fn, tn: fn / (tp + fn), False, NO_ACTUAL),
-    "npv": (lambda tp, fp, fn, tn: tn / (tn + fn), True, "no row is predicted negative"),
-    "f1": (f_beta(1), True, NEITHER),
-    "jaccard": (jaccard, True, NEITHER),
-    "youden": (lambda tp, fp, fn, tn: tp / (tp + fn) - fp / (tn + fp), True, "a class is absent"),
+
+def _share(hits: str, misses: str, scale: Callable[[Numeric], Numeric] = unchanged) -> Share:
+    def total(counts: Confusion, cells: str) -> Numeric:
+        return sum(getattr(counts, cell)[..., 1] for cell in cells.split())
+
+    return Share(lambda counts: (total(counts, hits), total(counts, misses)), scale)
+
+
+_RATES: dict[str, tuple[Formula, bool, str, Share | None]] = {
+    "precision": (precision, True, NO_PREDICTED, _share("tp", "fp")),
+    "recall": (recall, True, NO_ACTUAL, _share("tp", "fn")),
+    "specificity": (lambda tp, fp, fn, tn: tn / (tn + fp), True, NO_NEGATIVE, _share("tn", "fp")),
+    "fpr": (lambda tp, fp, fn, tn: fp / (tn + fp), False, NO_NEGATIVE, _share("fp", "tn")),
+    "fnr": (lambda tp, fp, fn, tn: fn / (tp + fn), False, NO_ACTUAL, _share("fn", "tp")),
+    "npv": (lambda tp, fp, fn, tn: tn / (tn + fn), True, ALL_PREDICTED, _share("tn", "fn")),
+    "f1": (f_beta(1), True, NEITHER, _share("tp", "fp fn", lambda share: 2 * share / (1 + share))),
+    "jaccard": (jaccard, True, NEITHER, _share("tp", "fp fn")),
+    "youden": (lambda tp, fp, fn, tn: tp / (tp + fn) - fp / (tn + fp), True, CLASS_ABSENT, None),
 }
 _ALIASES = {"tpr": "recall", "sensitivity": "recall", "tnr": "specificity", "ppv": "precision"}
 
 
 def _register_rates(average: str) -> None:
     suffix = "" if average == "binary" else f"_{average}"
-    for name, (formula, direction, reason) in _RATES.items():
+    for name, (formula, direction, reason, share) in _RATES.items():
         bounds = SIGNED_UNIT if name == "youden" else UNIT
-        register(from_formula(name + suffix, formula, average, direction, bounds, 0.0, reason))
+        register(
+            from_formula(name + suffix, formula, average, direction, bounds, 0.0, reason, share)
+        )
     for name, meaning in _ALIASES.items():
         alias(name + suffix, meaning + suffix)
 
@@ -140,6 +156,7 @@ register(
         False,
         UNIT,
         np.nan,
+        share=_share("tp fp", "fn tn"),
     )
 )
 register(
@@ -150,20 +167,25 @@ register(
         False,
         UNIT,
         np.nan,
+        share=_share("tp fn", "fp tn"),
     )
 )
 register(from_formula("lr_positive", positive_likelihood, "binary", True, FROM_ZERO, np.nan))
 register(from_formula("lr_negative", negative_likelihood, "binary", False, FROM_ZERO, np.nan))
 
 
+def _right_and_wrong(counts: Confusion) -> tuple[Numeric, Numeric]:
+    return counts.tp.sum(axis=-1), counts.fn.sum(axis=-1)
+
+
 def _accuracy(counts: Confusion) -> Numeric:
-    right = counts.tp.sum(axis=-1)
-    return right / (right + counts.fn.sum(axis=-1))
+    right, wrong = _right_and_wrong(counts)
+    return right / (right + wrong)
 
 
 def _error_rate(counts: Confusion) -> Numeric:
-    wrong = counts.fn.sum(axis=-1)
-    return wrong / (wrong + counts.tp.sum(axis=-1))
+    right, wrong = _right_and_wrong(counts)
+    return wrong / (right + wrong)
 
 
 def balanced_accuracy(counts: Confusion) -> Filled:
@@ -248,9 +270,10 @@ WRONG_LABELS = RowScore(Term(wrong_labels), view="labels")
 ONLY_PREDICTED = "a class is predicted but never occurs"
 ONE_SHARED_CLASS = "both inputs hold one and the same class"
 
-_ERRORS = Recipe((COUNTS,), _error_rate)
+_ERRORS = Recipe((COUNTS,), _error_rate, Share(lambda counts: _right_and_wrong(counts)[::-1]))
 _EXACT_ROWS = Recipe((ANY_WRONG,), lambda total: 1 - mean(total))
-register(_of_classes("accuracy", Recipe((COUNTS,), _accuracy), multilabel=_EXACT_ROWS))
+_ACCURACY = Recipe((COUNTS,), _accuracy, Share(_right_and_wrong))
+register(_of_classes("accuracy", _ACCURACY, multilabel=_EXACT_ROWS))
 register(_of_classes("zero_one_loss", _ERRORS, False, multilabel=Recipe((ANY_WRONG,), mean)))
 register(_of_classes("hamming_loss", _ERRORS, False, multilabel=Recipe((WRONG_LABELS,), mean)))
 register(

@@ -10,7 +10,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics.backends.records import Numeric
+from fastmetrics.definitions.natures import Mean, Nature
 from fastmetrics.statistics.base import Statistic
+from fastmetrics.statistics.sums import mean
 
 # What the predictions are.
 Kind: TypeAlias = Literal["regression", "labels", "scores", "probabilities"]
@@ -40,11 +42,12 @@ def filled(value: Numeric, convention: float = 0.0) -> Filled:
 class Recipe(NamedTuple):
     """`finish` takes one summary per statistic, and works along any leading axes.
 
-    It returns NaN, or a `Filled`, where the metric is undefined.
+    It returns NaN, or a `Filled`, where the metric is undefined. `nature` chooses its interval.
     """
 
     statistics: tuple[Statistic, ...]
     finish: Callable[..., Numeric | Filled]
+    nature: Nature | None = None
 
     def apply(self, *summaries: Any) -> Filled:
         with np.errstate(all="ignore"):
@@ -56,7 +59,7 @@ class Recipe(NamedTuple):
             value, undefined = self.apply(*summaries)
             return Filled(value.mean(axis=-1), undefined.any(axis=-1))
 
-        return Recipe(self.statistics, finish)
+        return Recipe(self.statistics, finish, Mean() if self.finish is mean else None)
 
 
 @dataclass(frozen=True, eq=False)

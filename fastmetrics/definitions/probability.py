@@ -11,6 +11,7 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.elementwise import log, maximum, minimum, where
 from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.definitions.metric import FROM_ZERO, UP_TO_ONE, Metric, Recipe
+from fastmetrics.definitions.natures import Mean
 from fastmetrics.definitions.registry import register
 from fastmetrics.definitions.regression import squared_error
 from fastmetrics.errors import warn
@@ -89,14 +90,17 @@ def _register(
 ) -> None:
     # One column's squared error is half that of two, and scikit-learn reports the half.
     half = 0.5 if one is BRIER else 1.0
-    matrix, pair = Recipe((several,), mean), Recipe((several,), lambda total: half * mean(total))
+    # An outcome too rare to have been seen in n rows was given a chance of about 1 / n.
+    nature = Mean(np.ones_like if one is BRIER else np.log1p)
+    matrix = Recipe((several,), mean, nature)
+    pair = Recipe((several,), lambda total: half * mean(total), nature)
     register(
         Metric(
             name,
             "probabilities",
             False,
             bounds,
-            Recipe((one,), mean),
+            Recipe((one,), mean, nature),
             matrix,
             pair=pair,
             symmetric=True,

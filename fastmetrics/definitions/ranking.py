@@ -20,6 +20,7 @@ from fastmetrics.definitions.metric import (
     Recipe,
     filled,
 )
+from fastmetrics.definitions.natures import Concordance, LargestGap, MeanPrecision, Nature
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.inputs import options
 from fastmetrics.statistics.coarse import declare_floor
@@ -95,9 +96,10 @@ class SweepFormula(NamedTuple):
 
     terms: tuple[Term, ...]
     finish: Callable[[Swept], Numeric]
+    nature: Nature | None = None
 
     def recipe(self, source: TallySource = SCORES) -> Recipe:
-        return Recipe((Tally(source, self.terms),), self.finish)
+        return Recipe((Tally(source, self.terms),), self.finish, self.nature)
 
 
 def _share(part: Numeric, whole: Numeric) -> Numeric:
@@ -120,8 +122,8 @@ def _per_positive(term: Term) -> SweepFormula:
     return SweepFormula((term,), lambda swept: _share(swept.values[term], swept.positives))
 
 
-ROC_AUC = SweepFormula((AREA,), _roc_auc)
-AVERAGE_PRECISION = _per_positive(PRECISION_STEPS)
+ROC_AUC = SweepFormula((AREA,), _roc_auc, Concordance())
+AVERAGE_PRECISION = _per_positive(PRECISION_STEPS)._replace(nature=MeanPrecision())
 
 
 @lru_cache(maxsize=64)
@@ -160,7 +162,8 @@ def over_classes(formula: SweepFormula, average: str | None, convention: float) 
         return Filled(class_mean(values, support), undefined.any(axis=-1))
 
     source = EACH_ENTRY if average == "micro" else EACH_CLASS
-    return SweepFormula(formula.terms, finish).recipe(source)
+    nature = formula.nature if average == "macro" else None
+    return SweepFormula(formula.terms, finish, nature).recipe(source)
 
 
 def _ranking(
@@ -170,10 +173,12 @@ def _ranking(
 
 
 def _zero_if_undefined(formula: SweepFormula) -> SweepFormula:
-    return SweepFormula(formula.terms, lambda swept: filled(formula.finish(swept)))
+    return formula._replace(finish=lambda swept: filled(formula.finish(swept)))
 
 
-_KS = SweepFormula((RATE_GAP,), lambda swept: _with_both_classes(swept, swept.values[RATE_GAP]))
+_KS = SweepFormula(
+    (RATE_GAP,), lambda swept: _with_both_classes(swept, swept.values[RATE_GAP]), LargestGap()
+)
 register(
     _ranking(
         "roc_auc", ROC_AUC, ONE_CLASS, table=over_classes(ROC_AUC, "macro", np.nan), symmetric=True
@@ -182,7 +187,7 @@ register(
 register(
     _ranking(
         "gini",
-        SweepFormula((AREA,), lambda x: 2 * _roc_auc(x) - 1),
+        SweepFormula((AREA,), lambda x: 2 * _roc_auc(x) - 1, Concordance(2.0, -1.0)),
         ONE_CLASS,
         SIGNED_UNIT,
         symmetric=True,

@@ -80,26 +80,37 @@ class ByGroup(Reducer):
 
 
 class ByResample(Reducer):
-    """Row i counts `counts[unit[i], lane]` times in the resample of each lane."""
+    """Row i counts `counts[unit[i], lane]` times in the resample of each lane.
 
-    def __init__(self, counts: Array, unit: Array | None) -> None:
-        self.counts, self.unit = counts, unit
+    With `groups`, the leading axis runs over the lanes and, within each, over the groups.
+    """
+
+    def __init__(
+        self, counts: Array, unit: Array | None, groups: Array | None = None, n_groups: int = 1
+    ) -> None:
+        self.counts, self.unit, self.groups, self.n_groups = counts, unit, groups, n_groups
 
     def cells(self, values: Array | None, cell: Array | None, n_cells: int) -> Array:
+        if self.groups is not None:
+            cell = self.groups if cell is None else self.groups * np.int64(n_cells) + cell
         if cell is None:
             return self.sums(values)[0][:, None]
-        return backend().lane_cells(self.counts, self.unit, values, cell, n_cells)
+        sums = backend().lane_cells(self.counts, self.unit, values, cell, self.n_groups * n_cells)
+        return sums.reshape(-1, n_cells)
 
     def sums(self, *columns: Array | None) -> Sequence[Numeric]:
-        if any(values is not None and values.ndim > 1 for values in columns):
+        if self.groups is not None or any(x is not None and x.ndim > 1 for x in columns):
             return super().sums(*columns)
-        return backend().lane_sums(self.counts, self.unit, columns)
+        return list(backend().lane_sums(self.counts, self.unit, columns))
 
     def _max(self, values: Array) -> Array:
-        return backend().lane_max(self.counts, self.unit, values)
+        cell = np.zeros(len(values), np.int32) if self.groups is None else self.groups
+        return backend().lane_max(self.counts, self.unit, values, cell, self.n_groups).ravel()
 
     def of_entries(self, row: Array) -> Reducer:
-        return ByResample(self.counts, row if self.unit is None else self.unit[row])
+        groups = None if self.groups is None else self.groups[row]
+        unit = row if self.unit is None else self.unit[row]
+        return ByResample(self.counts, unit, groups, self.n_groups)
 
 
 def reducer_of(rows: Rows) -> Reducer:
@@ -158,9 +169,9 @@ class Statistic:
         return state
 
     def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Any]:
-        """A function from (unit, lane) multiplicities to a summary with a leading axis of lanes."""
+        """A function from (unit, lane) multiplicities to a summary, as `ByResample` lays it out."""
         reduce = self.prepare(rows)
-        return lambda counts: reduce(ByResample(counts, unit))
+        return lambda counts: reduce(ByResample(counts, unit, rows.groups, rows.n_groups))
 
     def of(self, rows: Rows) -> State:
         """The state of any number of rows, built on all threads."""

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.records import LANES, Array, Numeric
 from fastmetrics.inputs.domains import ANY_NUMBERS
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import ByGroup, Reducer, Regrouping, Statistic, View
+from fastmetrics.statistics.tally import grouped_order
 
 # A centre is kept if it costs the variance no more than this factor in rounding error.
 _TOLERATED_CANCELLATION = 64.0
@@ -57,6 +58,14 @@ def _pooled(parts: Spread, reducer: Reducer) -> Spread:
     return Spread(reducer.sum(parts.n_rows), weight, centre, *sums)
 
 
+def _middles(values: Array, groups: Array, n_groups: int) -> Array:
+    """A middle value of each group, column by column."""
+    if values.ndim > 1:
+        return np.column_stack([_middles(column, groups, n_groups) for column in values.T])
+    order, ends = grouped_order(values, groups, n_groups)
+    return values[order[np.minimum((np.append(0, ends[:-1]) + ends) // 2, len(order) - 1)]]
+
+
 @dataclass(frozen=True)
 class Moments(Statistic):
     """The spread of the truths, or of the errors."""
@@ -82,10 +91,15 @@ class Moments(Statistic):
         ones, weight, values, _, _, squared_error = self._each_row(rows)
         # Resamples share one centre. Unlike the mean, the median is near the mean of each of them
         # even when it lacks an outlier.
-        counted = values if rows.w is None or not rows.w.any() else values[rows.w > 0]
-        centre = np.median(counted[:: len(counted) // 1024 + 1], axis=0)
-        first = weight * (values - centre)
-        second = first * (values - centre)
+        counted = slice(None) if rows.w is None or not rows.w.any() else rows.w > 0
+        if rows.groups is None:
+            centre = np.median(values[counted][:: len(values) // 1024 + 1], axis=0)
+            distance = values - centre
+        else:
+            centre = _middles(values[counted], rows.groups[counted], rows.n_groups)
+            distance, centre = values - centre[rows.groups], np.concatenate([centre] * LANES)
+        first = weight * distance
+        second = first * distance
 
         n_rows = ones if ones.ndim > 1 else None
         columns = n_rows, n_rows if rows.w is None else weight, first, second, squared_error

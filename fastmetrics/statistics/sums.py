@@ -49,6 +49,8 @@ class Sum(Statistic):
 
     def values(self, rows: Rows) -> Array:
         """The term of each checked row."""
+        if rows.y.ndim == 1:
+            return backend().term_values(self.term_for(rows), rows.y, rows.p)
         y, p = (np.asarray(column, np.float64) for column in (rows.y, rows.p))
         with np.errstate(all="ignore"):
             return np.asarray(self.term_for(rows).of(y, p), np.float64)

@@ -151,21 +151,41 @@ class Tally(Statistic):
         )
 
     def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Swept]:
-        tagged = rows.block()
-        tagged.groups = np.arange(len(rows), dtype=np.int32) if unit is None else unit
-        columns = [self._sorted_once(piece) for piece in self.source.columns(tagged)]
+        tagged = rows.block()  # each column then says which row each of its entries came from
+        tagged.groups = np.arange(len(rows), dtype=np.int32)
+        columns = [self._sorted_once(x, rows, unit) for x in self.source.columns(tagged)]
         return lambda counts: swept_of(self.terms, [sweep(counts) for sweep in columns])
 
-    def _sorted_once(self, piece: Scored) -> Callable[[Array], list[Array]]:
-        _, (score, _, _, unit), signed, last = ranked(piece)
-        score, cell = score.astype(np.float64), (~piece.positive).astype(np.int32)
+    def _sorted_once(
+        self, piece: Scored, rows: Rows, unit: Array | None
+    ) -> Callable[[Array], list[Array]]:
+        row: Any = piece.group
+        unit, group = row if unit is None else unit[row], None
+        cell = (~piece.positive).astype(np.int32)
+        if rows.groups is not None:
+            group = rows.groups[row]
+            cell = cell + group * np.int64(2)
+        order, ends = grouped_order(piece.score, group, rows.n_groups)
+        _, in_order, signed, last = _in_order(piece._replace(group=unit), order)
+        last[ends[ends > 0] - 1] = True
+        swept: Any = in_order.group, in_order.score.astype(np.float64), signed, last, ends
 
         def sweep(counts: Array) -> list[Array]:
-            totals = ByResample(counts, piece.group).cells(piece.weight, cell, 2)
-            lanes = (counts, unit, score, signed, last, totals)
-            return [*totals.T, *(backend().lane_sweep(term, *lanes) for term in self.terms)]
+            sums = ByResample(counts, unit).cells(piece.weight, cell, 2 * rows.n_groups)
+            totals = sums.reshape(len(sums), -1, 2)
+            values = (backend().lane_sweep(x, counts, *swept, totals) for x in self.terms)
+            return [x.ravel() for x in (totals[..., 0], totals[..., 1], *values)]
 
         return sweep
+
+
+def grouped_order(score: Array, group: Array | None, n_groups: int) -> tuple[Array, Array]:
+    """Positions by group and then by descending score, and where each group ends among them."""
+    order = backend().descending_order(score)
+    if group is None:
+        return order, np.array([len(order)])
+    order = order[backend().descending_order(-group[order].astype(np.float64))]
+    return order, backend().scatter_add(group, None, n_groups).cumsum().astype(np.int64)
 
 
 class Ranked(NamedTuple):
@@ -195,7 +215,10 @@ class Ranked(NamedTuple):
 
 
 def ranked(piece: Scored) -> Ranked:
-    order = backend().descending_order(piece.score)
+    return _in_order(piece, backend().descending_order(piece.score))
+
+
+def _in_order(piece: Scored, order: Array) -> Ranked:
     rows = piece.take(order)
     signed = np.where(rows.positive, 1.0, -1.0) * (1.0 if rows.weight is None else rows.weight)
     return Ranked(

@@ -13,6 +13,8 @@ from fastmetrics.backends.compiled.labels import (
 from fastmetrics.backends.compiled.lists import rank_hits
 from fastmetrics.backends.compiled.logits import cross_entropies
 from fastmetrics.backends.compiled.packed_rows import descending_order
+from fastmetrics.backends.compiled.placements import precision_slopes, rivals_above
+from fastmetrics.backends.compiled.powers import power_sums, term_values
 from fastmetrics.backends.compiled.resamples import (
     lane_cells,
     lane_max,

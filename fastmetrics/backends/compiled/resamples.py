@@ -90,17 +90,17 @@ def lane_sums(counts: Array, unit: Array | None, columns: Sequence[Array | None]
 
 
 @kernel
-def _lane_max(counts: Array, unit: Any, values: Array, out: Out) -> None:
+def _lane_max(counts: Array, unit: Any, values: Array, cell: Array, out: Out) -> None:
     for i in range(len(values)):
-        times, value = counts[_unit_of(unit, i)], values[i]
+        times, value, best = counts[_unit_of(unit, i)], values[i], out[unsigned(cell[i])]
         for lane in range(len(times)):
-            out[lane] = choose(times[lane] > 0, larger(out[lane], value), out[lane])
+            best[lane] = choose(times[lane] > 0, larger(best[lane], value), best[lane])
 
 
-def lane_max(counts: Array, unit: Array | None, values: Array) -> Array:
-    out = np.full(LANES, -np.inf)
-    _lane_max(counts, indices(unit), doubles(values), out)
-    return out
+def lane_max(counts: Array, unit: Array | None, values: Array, cell: Array, n_cells: int) -> Array:
+    out = np.full((n_cells, LANES), -np.inf)
+    _lane_max(counts, indices(unit), doubles(values), indices(cell), out)
+    return out.T
 
 
 # The rows of the sweep's state: weight so far, weight before this tie, totals, and the result.
@@ -110,11 +110,13 @@ _TP, _FP, _TP0, _FP0, _POSITIVES, _NEGATIVES, _RESULT = range(0, 7 * LANES, LANE
 @cache
 def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
     term, combine = inlined(function), reducer(reduce)
+    captured = Term(function, reduce=reduce)
+    identity = captured.identity
 
-    def lanes(
+    def one_group(
         counts: Array, unit: Array, score: Array, signed: Array, last: Array, a: float, s: Out
     ) -> None:
-        for i in range(len(unit)):
+        for i in range(len(score)):
             prefetch(counts, unit[min(i + _AHEAD, len(unit) - 1)] * LANES)
             times, value = counts[unsigned(unit[i])], score[i]
             up, down = larger(signed[i], 0.0), larger(-signed[i], 0.0)
@@ -132,17 +134,49 @@ def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
                 s[_TP + k] = s[_TP0 + k] = tp
                 s[_FP + k] = s[_FP0 + k] = fp
 
-    return kernel(lanes, Term(function, reduce=reduce))
+    sweep = inlined(one_group, captured)
+
+    def lanes(
+        counts: Array,
+        unit: Array,
+        score: Array,
+        signed: Array,
+        last: Array,
+        ends: Array,
+        totals: Array,
+        a: float,
+        s: Out,
+        out: Out,
+    ) -> None:
+        start = 0
+        for group, end in enumerate(ends):
+            for k in range(LANES):
+                s[_TP + k] = s[_FP + k] = s[_TP0 + k] = s[_FP0 + k] = 0.0
+                s[_POSITIVES + k], s[_NEGATIVES + k] = totals[group, 0, k], totals[group, 1, k]
+                s[_RESULT + k] = identity
+            sweep(counts, unit[start:], score[start:end], signed[start:], last[start:], a, s)
+            for k in range(LANES):
+                out[group, k] = s[_RESULT + k]
+            start = end
+
+    return kernel(lanes, captured)
 
 
 def lane_sweep(
-    term: Term, counts: Array, unit: Array, score: Array, signed: Array, last: Array, totals: Array
+    term: Term,
+    counts: Array,
+    unit: Array,
+    score: Array,
+    signed: Array,
+    last: Array,
+    ends: Array,
+    totals: Array,
 ) -> Array:
-    state = aligned(7, np.float64).ravel()
-    state[_POSITIVES:_RESULT], state[_RESULT:] = totals.T.ravel(), term.identity
+    state, out = aligned(7, np.float64).ravel(), np.empty((len(ends), LANES))
+    rows = indices(unit), doubles(score), signed, last, ends.astype(np.int64)
     lanes = _sweep_kernel(term.function, term.reduce)
-    lanes(counts, indices(unit), doubles(score), signed, last, term.parameter, state)
-    return state[_RESULT:]
+    lanes(counts, *rows, doubles(totals.transpose(1, 2, 0)), term.parameter, state, out)
+    return out.T
 
 
 @kernel

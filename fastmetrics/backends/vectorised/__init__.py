@@ -10,6 +10,8 @@ from fastmetrics.backends.vectorised.labels import (
 )
 from fastmetrics.backends.vectorised.lists import rank_hits
 from fastmetrics.backends.vectorised.logits import cross_entropies
+from fastmetrics.backends.vectorised.placements import precision_slopes, rivals_above
+from fastmetrics.backends.vectorised.powers import power_sums, term_values
 from fastmetrics.backends.vectorised.resamples import (
     draw_counts,
     lane_cells,

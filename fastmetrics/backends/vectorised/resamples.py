@@ -11,6 +11,8 @@ import numpy as np
 
 from fastmetrics.backends import draws
 from fastmetrics.backends.records import LANES, Array, Step, Term
+from fastmetrics.backends.vectorised.sums import scatter_max
+from fastmetrics.backends.vectorised.sweeping import running_sum
 
 _BLOCK = 2048  # units at a time, to stay in cache
 
@@ -69,26 +71,50 @@ def _times(times: Array, values: Array | None) -> Array:
     return times if values is None else np.where(times > 0, values, 0.0) * times
 
 
-def lane_max(counts: Array, unit: Array | None, values: Array) -> Array:
-    """Per lane, the largest value among the rows drawn."""
-    return np.array([values[times > 0].max(initial=-np.inf) for times in _by_lane(counts, unit)])
+def lane_max(counts: Array, unit: Array | None, values: Array, cell: Array, n_cells: int) -> Array:
+    """(lane, cell) maxima of the values of the rows drawn."""
+    lanes = _by_lane(counts, unit)
+    return np.array([scatter_max(cell[times > 0], values[times > 0], n_cells) for times in lanes])
 
 
 def lane_sweep(
-    term: Term, counts: Array, unit: Array, score: Array, signed: Array, last: Array, totals: Array
+    term: Term,
+    counts: Array,
+    unit: Array,
+    score: Array,
+    signed: Array,
+    last: Array,
+    ends: Array,
+    totals: Array,
 ) -> Array:
-    """Per lane, a term of the sweep over rows sorted by descending score.
+    """(lane, group) values of a term, over rows sorted by group and then by descending score.
 
     `signed` is each row's weight, negated for negatives; `last` marks the last row of each tie;
-    `totals` is (lane, [positive, negative]).
+    group k ends before `ends[k]`; `totals` is (lane, group, [positive, negative]).
     """
-    out = np.empty(LANES)
+    out = np.full((LANES, len(ends)), term.identity)
+    sizes = np.diff(np.append(0, last.cumsum())[ends], prepend=0)  # in ties
+    filled = np.flatnonzero(sizes)
+    if not len(filled):
+        return out
+    first_rows, first_ties = np.append(0, ends)[filled], (sizes.cumsum() - sizes)[filled]
     score = score[last]
     for lane, times in enumerate(_by_lane(counts, unit)):
-        tp, fp = running_weights(times, signed, last)
+        weights = signed * times
+        tp, fp = (np.maximum(x, 0) for x in (weights, -weights))
+        if len(ends) == 1:
+            tp, fp, whole = tp.cumsum()[last], fp.cumsum()[last], totals[lane, 0]
+        else:
+            tp, fp = (running_sum(x, first_rows)[last] for x in (tp, fp))
+            whole = np.repeat(totals[lane], sizes, axis=0).T
+        tp0, fp0 = (np.append(0.0, x[:-1]) for x in (tp, fp))
+        tp0[first_ties] = fp0[first_ties] = 0.0
         with np.errstate(all="ignore"):
-            values = term.of(Step(score, tp[:-1], fp[:-1], tp[1:], fp[1:], *totals[lane]))
-        out[lane] = term.ufunc.reduce(values, initial=term.identity)
+            values = term.of(Step(score, tp0, fp0, tp, fp, *whole))
+        if len(ends) == 1:
+            out[lane] = term.ufunc.accumulate(values)[-1]  # in order, as the kernel adds
+        else:
+            out[lane, filled] = term.ufunc.reduceat(values, first_ties)
     return out
 
 

@@ -1,0 +1,175 @@
+"""Higher moments of what a metric adds up. They merge, so intervals need no rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.base import (
+    Reducer,
+    Regrouping,
+    State,
+    Statistic,
+    View,
+    combined,
+    reducer_of,
+)
+from fastmetrics.statistics.sums import Sum
+
+
+def squared_weights(rows: Rows) -> Rows:
+    if rows.w is None:
+        return rows
+    with np.errstate(over="ignore"):
+        return rows.with_weights(np.square(rows.w, dtype=np.float64))
+
+
+def with_one_centre(
+    states: Sequence[State], regrouping: Regrouping | None, moved: Callable[[State, Array], Array]
+) -> tuple[Array, Array]:
+    """Merge states of (centre, sums), whose first sum is 0 where they have no rows.
+
+    `moved(state, centre)` gives a state's sums about another centre.
+    """
+    candidates = [
+        np.where(sums.reshape(*centre.shape[:-1], -1)[..., :1] > 0, centre, -np.inf)
+        for centre, sums in states
+    ]
+    joint = np.nan_to_num(combined(candidates, regrouping, np.maximum), neginf=0.0)
+    targets = [...] * len(states) if regrouping is None else regrouping.targets
+    with np.errstate(all="ignore"):
+        parts = [moved(x, joint[target]) for x, target in zip(states, targets, strict=True)]
+        return joint, combined(parts, regrouping)
+
+
+class PowerSums(NamedTuple):
+    """Sums of w^k (value - centre)^j for j <= k <= 4, over rows of positive weight.
+
+    Both fields have a last axis: `centre` of one, and `sums` in order of k and then j.
+    """
+
+    centre: Array
+    sums: Array
+
+    def at(self, k: int, j: int) -> Numeric:
+        return self.sums[..., k * (k + 1) // 2 + j]
+
+    def about(self, centre: Numeric, k: int, j: int) -> Numeric:
+        """The sum of w^k (value - centre)^j."""
+        shift, total = self.centre[..., 0] - centre, self.at(k, 0)
+        for i in range(1, j + 1):
+            total = total * shift + math.comb(j, i) * self.at(k, i)
+        return total
+
+
+def _moved(state: PowerSums, centre: Array) -> Array:
+    powers = ((k, j) for k in range(5) for j in range(k + 1))
+    return np.stack([state.about(centre[..., 0], k, j) for k, j in powers], axis=-1)
+
+
+@dataclass(frozen=True)
+class Powers(Statistic):
+    """The first four powers of the value that `of_sum` gives each row."""
+
+    of_sum: Sum
+    state_type = PowerSums
+
+    @property
+    def view(self) -> View:  # type: ignore[override]
+        return self.of_sum.view
+
+    @property
+    def key(self) -> str:
+        return f"with:powers:{self.of_sum.key}"
+
+    def values(self, rows: Rows) -> Array:
+        values = self.of_sum.values(rows)
+        return values if values.ndim == 1 else values.mean(axis=1)
+
+    def build(self, rows: Rows) -> PowerSums:
+        centre, sums = backend().power_sums(self.values(rows), rows.w, rows.groups, rows.n_groups)
+        if rows.groups is None:
+            return PowerSums(centre, sums[0])
+        return PowerSums(centre[:, None], sums)
+
+    def merge(self, states: Sequence[PowerSums], regrouping: Regrouping | None = None) -> PowerSums:
+        return PowerSums(*with_one_centre(states, regrouping, _moved))
+
+
+@dataclass(frozen=True)
+class Squared(Statistic):
+    """A statistic of the same rows with their weights squared, which is its variance."""
+
+    original: Statistic
+
+    @property
+    def view(self) -> View:  # type: ignore[override]
+        return self.original.view
+
+    @property
+    def ungrouped_view(self) -> View:
+        return self.original.ungrouped_view
+
+    @property
+    def state_type(self) -> type:  # type: ignore[override]
+        return self.original.state_type
+
+    @property
+    def key(self) -> str:
+        return f"with:squared_weights:{self.original.key}"
+
+    def build(self, rows: Rows) -> State:
+        return self.original.build(squared_weights(rows))
+
+    def merge(self, states: Sequence[State], regrouping: Regrouping | None = None) -> State:
+        return self.original.merge(states, regrouping)
+
+    def summarise(self, state: State) -> State:
+        return self.original.summarise(state)
+
+
+class WeightSums(NamedTuple):
+    """Of the rows that have weight: their number, their weight and its sum of squares."""
+
+    n_rows: Numeric
+    weight: Numeric
+    squares: Numeric
+
+    @property
+    def effective_rows(self) -> Numeric:
+        """Kish's (1965) number of equally weighted rows that would be as precise."""
+        return self.weight * (self.weight / self.squares)
+
+    @property
+    def are_uneven(self) -> Numeric:
+        return self.effective_rows < self.n_rows * (1 - 1e-9)
+
+
+@dataclass(frozen=True)
+class Weights(Statistic):
+    """It reads only the weights, through whichever view is at hand."""
+
+    beside: Statistic
+    state_type = WeightSums
+    key = "with:weights"
+
+    @property
+    def view(self) -> View:  # type: ignore[override]
+        return self.beside.view
+
+    @property
+    def ungrouped_view(self) -> View:
+        return self.beside.ungrouped_view
+
+    def build(self, rows: Rows) -> WeightSums:
+        reducer: Reducer = reducer_of(rows)
+        if rows.w is None:
+            return WeightSums(*[reducer.sum(None)] * 3)
+        return WeightSums(*reducer.sums(rows.w > 0, rows.w, squared_weights(rows).w))
