@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -26,13 +27,14 @@ from fastmetrics.definitions.natures import Share, unchanged
 from fastmetrics.definitions.registry import alias, parameterised, register
 from fastmetrics.inputs import options
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.statistics.counts import ClassCounts, ClassTable, Confusion, PairWeights, outcomes
+from fastmetrics.statistics.class_table import ClassTable, PairWeights
+from fastmetrics.statistics.counts import ClassCounts, Confusion, outcomes
 from fastmetrics.statistics.sums import RowScore, mean
 
 # From TP, FP, FN and TN to a value, which is NaN where undefined.
 Formula: TypeAlias = Callable[[Numeric, Numeric, Numeric, Numeric], Numeric]
 
-COUNTS = ClassCounts()
+COUNTS, LABEL_COUNTS = ClassCounts(), ClassCounts(is_multilabel=True)
 
 
 def precision(tp: Numeric, fp: Numeric, fn: Numeric, tn: Numeric) -> Numeric:
@@ -91,10 +93,10 @@ def from_formula(
     binary = options.one_of("average", average, ("binary", *AVERAGES)) == "binary"
     nature = share if binary else None
     recipe = Recipe((COUNTS,), partial(_finish, formula, average, convention), nature)
-    others = None if binary else recipe
+    matrix, table = (None, None) if binary else (recipe, Recipe((LABEL_COUNTS,), recipe.finish))
     reason = undefined_when if binary else f"for some class {undefined_when}"
     return Metric(
-        name, "labels", greater_is_better, bounds, recipe, others, others, None, binary, reason
+        name, "labels", greater_is_better, bounds, recipe, matrix, table, None, binary, reason
     )
 
 
@@ -234,9 +236,10 @@ def kappa_by_distance(
     return np.where(chance > 0, 1 - disagreement / total[..., 0] / chance, np.nan)
 
 
-def _kappa_of_table(power: int, table: PairWeights) -> Numeric:
-    rank, weights = (table.seen > 0).cumsum(axis=-1), table.weights
-    distance = abs(rank[..., :, None] - rank[..., None, :]) ** power
+def _kappa_of_table(power: int, table: PairWeights, by_position: bool = False) -> Numeric:
+    """Classes are ranked among those seen, unless they are `by_position` in a list of them all."""
+    rank = table.classes.astype(float) if by_position else (table.seen > 0).cumsum(axis=-1)
+    distance, weights = abs(rank[..., :, None] - rank[..., None, :]) ** power, table.weights
     disagreement = (weights * distance).sum(axis=(-2, -1))
     return kappa_by_distance(disagreement, weights.sum(-1), weights.sum(-2), rank, power)
 
@@ -287,9 +290,16 @@ register(_of_classes("mcc", Recipe((COUNTS,), mcc), bounds=SIGNED_UNIT))
 @parameterised("kappa")
 def _kappa_metric(weights: str | None = None) -> Metric:
     power = KAPPA_POWERS[options.one_of("weights", weights, tuple(KAPPA_POWERS))]
-    by_distance = Recipe((ClassTable(),), partial(_kappa_of_table, power))
-    recipe = by_distance if power else Recipe((COUNTS,), kappa)
-    return _of_classes("kappa", recipe, bounds=SIGNED_UNIT, undefined_when=ONE_SHARED_CLASS)
+    plain = _of_classes(
+        "kappa", Recipe((COUNTS,), kappa), True, SIGNED_UNIT, None, ONE_SHARED_CLASS
+    )
+    if not power:
+        return plain
+    among_seen, among_all = (
+        Recipe((ClassTable(),), partial(_kappa_of_table, power, by_position=x))
+        for x in (False, True)
+    )
+    return replace(plain, vector=among_seen, matrix=among_all)
 
 
 def at_thresholds(

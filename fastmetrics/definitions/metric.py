@@ -12,6 +12,7 @@ import numpy as np
 from fastmetrics.backends.records import Numeric
 from fastmetrics.definitions.natures import Mean, Nature
 from fastmetrics.statistics.base import Statistic
+from fastmetrics.statistics.ragged import InBlocks
 from fastmetrics.statistics.sums import mean
 
 # What the predictions are.
@@ -50,6 +51,8 @@ class Recipe(NamedTuple):
     nature: Nature | None = None
 
     def apply(self, *summaries: Any) -> Filled:
+        if isinstance(summaries[0], InBlocks):
+            return Filled(*summaries[0].each(self.apply))
         with np.errstate(all="ignore"):
             value = self.finish(*summaries)
         return value if isinstance(value, Filled) else Filled(value, np.isnan(value))

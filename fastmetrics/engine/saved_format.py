@@ -23,6 +23,7 @@ from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.plan import Partial, Plan, Shape, plan_for
 from fastmetrics.files.atomic import replacing
 from fastmetrics.statistics.base import State, Statistic
+from fastmetrics.statistics.class_entries import ClassEntries
 from fastmetrics.statistics.tally import Columns
 
 FORMAT = "fastmetrics.accumulator"
@@ -159,6 +160,8 @@ class _Refused(ValueError):
 
 def _state(statistic: Statistic, fields: dict[str, Any]) -> State:
     # NumPy's floats, unlike Python's, divide by zero as finishers expect.
+    if tuple(fields) == ClassEntries._fields:
+        return ClassEntries(**fields).checked()
     state = statistic.state_type(
         **{name: np.float64(x) if isinstance(x, float) else x for name, x in fields.items()}
     )

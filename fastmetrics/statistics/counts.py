@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,13 @@ from fastmetrics.inputs.encoding import positions_in, union
 from fastmetrics.inputs.labels import as_whole, two_values
 from fastmetrics.inputs.memory import refuse_oversized
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.statistics.base import Reducer, Regrouping, Statistic, View, combined
+from fastmetrics.statistics.base import (
+    Reducer,
+    Statistic,
+    View,
+    reducer_of,
+)
+from fastmetrics.statistics.class_entries import ByClass, ClassEntries, summed
 
 _FEW_CLASSES = 64
 _BOOLEANS = np.array([False, True])
@@ -48,6 +54,17 @@ class Confusion(NamedTuple):
         (tp, fp, fn, tn), (a, b, c, d) = cells, cells if rows is None else rows
         both = np.array([tn, tp, fn, fp, fp, fn, tp, tn, b + c + d, a + b + c], float).T
         return cls(classes, *(both[..., k : k + 2] for k in (0, 2, 4, 6, 8)))
+
+    @classmethod
+    def of_classes(cls, classes: Array, tp: Array, fp: Array, fn: Array, seen: Array) -> Confusion:
+        """Where each row has one class."""
+        return cls(classes, tp, fp, fn, others(tp) + np.maximum(others(fn) - fp, 0), seen)
+
+    @classmethod
+    def of_labels(cls, tp: Array, fp: Array, fn: Array, total: Numeric) -> Confusion:
+        """Where each row has or lacks every label. `total` is the weight of the rows."""
+        tn = np.maximum(total[..., None] - tp - fp - fn, 0)
+        return cls(np.arange(tp.shape[-1]), tp, fp, fn, tn, np.ones(tp.shape))
 
     def at(self, positions: Array, classes: Array) -> Confusion:
         """These classes, given their positions here. At -1 every row is a true negative."""
@@ -147,32 +164,56 @@ def per_sample(rows: Rows) -> Confusion:
     )
 
 
-def _aligned(states: Sequence[Any]) -> tuple[Array, list[Array]] | None:
-    """All classes and each state's places among them, or None if they already agree."""
-    first = states[0].classes
-    if all(x.classes.dtype == first.dtype and np.array_equal(x.classes, first) for x in states):
-        return None
-    return union([state.classes for state in states], "the labels of different batches")
+def _by_outcome(outcome: Array, w: Array | None) -> Array:
+    """The sums of one entry for each outcome: TP, FP, FN and `seen`."""
+    marks = np.array([outcome == 3, outcome == 2, outcome == 1, outcome > 0])
+    return marks if w is None else np.vstack([marks[:3] * w, marks[3]])
+
+
+def _class_entries(rows: Rows, groups: Array, classes: Array, y: Array, p: Array) -> ClassEntries:
+    wrong = np.flatnonzero(y != p)
+    row, places = np.append(np.arange(len(y)), wrong), np.append(y, p[wrong])[None]
+    outcome = np.append(np.where(y == p, 3, 1), np.full(len(wrong), 2))
+    sums = _by_outcome(outcome, None if rows.w is None else rows.w[row])
+    return summed(ClassEntries(classes, rows.n_groups, None, groups[row], places, sums))
+
+
+def _multilabel_entries(rows: Rows, groups: Array) -> ClassEntries:
+    row, column, outcome = outcomes(rows)
+    labels, totals = np.arange(rows.y.shape[1]), reducer_of(rows).sum(rows.w)
+    sums = _by_outcome(outcome, None if rows.w is None else rows.w[row])
+    return summed(ClassEntries(labels, rows.n_groups, totals, groups[row], column[None], sums))
 
 
 @dataclass(frozen=True)
-class ClassCounts(Statistic):
+class ClassCounts(ByClass):
     view: View = "labels"
+    is_multilabel: bool = False  # which full arrays do not show
     state_type = Confusion
     key = "class_counts"
+    n_axes = 1
 
     @property
     def ungrouped_view(self) -> View:
         return "label_pairs"
 
-    def build(self, rows: Rows) -> Confusion:
+    def build(self, rows: Rows) -> Confusion | ClassEntries:
         if rows.pair is not None:
             labels, read_y, read_p = rows.pair
             if found := backend().count_binary(rows.y, rows.p, rows.w, labels):
                 return Confusion.of_binary(found[1], found[0])
             rows = Rows(read_y(rows.y, rows.start), read_p(rows.p, rows.start), rows.w)
-        is_plain = rows.y.ndim == 1 and rows.groups is None
-        return (_of_two_classes(rows) if is_plain else None) or super().build(rows)
+        if rows.groups is None:
+            return (_of_two_classes(rows) if rows.y.ndim == 1 else None) or super().build(rows)
+        if rows.y.ndim > 1:
+            if self.is_sparse(rows.n_groups, rows.y.shape[1], rows.y.size):
+                return _multilabel_entries(rows, rows.groups)
+        elif not rows.y.dtype.kind == rows.p.dtype.kind == "b":
+            classes, y, p = encoded_pair(rows)
+            if self.is_sparse(rows.n_groups, len(classes), len(rows)):
+                return _class_entries(rows, rows.groups, classes, y, p)
+            return self._prepare_classes(rows, classes, y, p)(reducer_of(rows))
+        return super().build(rows)
 
     def prepare(self, rows: Rows) -> Callable[[Reducer], Confusion]:
         if rows.y.ndim > 1:
@@ -187,7 +228,12 @@ class ClassCounts(Statistic):
 
             return reduce_binary
 
-        classes, y, p = encoded_pair(rows)
+        return self._prepare_classes(rows, *encoded_pair(rows))
+
+    @staticmethod
+    def _prepare_classes(
+        rows: Rows, classes: Array, y: Array, p: Array
+    ) -> Callable[[Reducer], Confusion]:
         refuse_oversized((rows.n_groups, len(classes), 5), "the class counts of all groups")
         correct = y == p
         by_truth, by_prediction = y * 2 + correct, p * 2 + correct
@@ -202,7 +248,7 @@ class ClassCounts(Statistic):
             seen = tp + fp + fn
             if rows.w is not None:
                 tp, fp, fn = totals(reducer, rows.w)
-            return Confusion(classes, tp, fp, fn, others(tp) + np.maximum(others(fn) - fp, 0), seen)
+            return Confusion.of_classes(classes, tp, fp, fn, seen)
 
         return reduce
 
@@ -216,71 +262,27 @@ class ClassCounts(Statistic):
         def reduce(reducer: Reducer) -> Confusion:
             cells = reducer.of_entries(row).cells(w, cell, 4 * n_labels)
             fn, fp, tp = cells[..., 1::4], cells[..., 2::4], cells[..., 3::4]
-            tn = np.maximum(reducer.sum(rows.w)[..., None] - tp - fp - fn, 0)
-            return Confusion(np.arange(n_labels), tp, fp, fn, tn, np.ones(tp.shape))
+            return Confusion.of_labels(tp, fp, fn, reducer.sum(rows.w))
 
         return reduce
 
-    def merge(self, states: Sequence[Confusion], regrouping: Regrouping | None = None) -> Confusion:
-        if aligned := _aligned(states):
-            classes, places = aligned
-            states = [
-                state.at(_inverse(place, len(classes)), classes)
-                for state, place in zip(states, places, strict=True)
-            ]
-        _, *fields = zip(*states, strict=True)
-        return Confusion(states[0].classes, *(combined(parts, regrouping) for parts in fields))
+    def widened(self, state: Confusion, classes: Array, places: Array) -> Confusion:
+        positions = np.full(len(classes), -1)
+        positions[places] = np.arange(len(places))
+        return state.at(positions, classes)
 
+    def entries_of(self, state: Confusion) -> ClassEntries:
+        classes, tp, fp, fn, tn, seen = state
+        totals = (tp + fp + fn + tn)[:, 0] if self.is_multilabel else None
+        group, place = np.nonzero(tp + fp + fn if self.is_multilabel else seen)
+        sums = np.array([x[group, place] for x in (tp, fp, fn, seen)])
+        return ClassEntries(classes, len(seen), totals, group, place[None], sums)
 
-def _inverse(places: Array, size: int) -> Array:
-    positions = np.full(size, -1)
-    positions[places] = np.arange(len(places))
-    return positions
-
-
-class PairWeights(NamedTuple):
-    """`weights[..., i, j]` is the weight of rows of class i predicted as j."""
-
-    classes: Array
-    weights: Array
-    seen: Array
-
-
-@dataclass(frozen=True)
-class ClassTable(Statistic):
-    view: View = "labels"
-    state_type = PairWeights
-    key = "class_table"
-
-    def prepare(self, rows: Rows) -> Callable[[Reducer], PairWeights]:
-        classes, y, p = encoded_pair(rows)
-        size = len(classes)
-        refuse_oversized((rows.n_groups, size, size), "the confusion matrix")
-        cell = y * np.int64(size) + p
-
-        def reduce(reducer: Reducer) -> PairWeights:
-            weights = reducer.cells(rows.w, cell, size * size)
-            seen = reducer.cells(None, y, size) + reducer.cells(None, p, size)
-            return PairWeights(classes, weights.reshape(*weights.shape[:-1], size, size), seen)
-
-        return reduce
-
-    def merge(
-        self, states: Sequence[PairWeights], regrouping: Regrouping | None = None
-    ) -> PairWeights:
-        classes, places = _aligned(states) or (states[0].classes, None)
-        size = len(classes)
-        if places is not None:
-            widened = []
-            for (_, weights, seen), place in zip(states, places, strict=True):
-                refuse_oversized((*seen.shape[:-1], size, size), "the confusion matrix")
-                lead = seen.shape[:-1]
-                table = PairWeights(classes, np.zeros((*lead, size, size)), np.zeros((*lead, size)))
-                table.weights[..., place[:, None], place], table.seen[..., place] = weights, seen
-                widened.append(table)
-            states = widened
-        _, *fields = zip(*states, strict=True)
-        return PairWeights(classes, *(combined(parts, regrouping) for parts in fields))
+    def state_of(self, classes: Array, sums: Array, totals: Array | None) -> Confusion:
+        tp, fp, fn, seen = sums
+        if totals is None:
+            return Confusion.of_classes(classes, tp, fp, fn, seen)
+        return Confusion.of_labels(tp, fp, fn, totals)
 
 
 class Shares(NamedTuple):
