@@ -1,10 +1,11 @@
-"""Arrow arrays as NumPy's, straight from their buffers.
+"""Between Arrow's arrays and NumPy's, straight through their buffers.
 
-PyArrow's own `to_numpy` imports pandas, which takes longer than reading ten million rows.
+PyArrow's `to_numpy` and `array` import pandas, which takes longer than reading ten million rows.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,17 @@ def _bits(buffer: Any, array: Any) -> Array:
     skipped, offset = divmod(array.offset, 8)
     packed = np.frombuffer(buffer, np.uint8, offset=skipped)
     return np.unpackbits(packed, count=offset + len(array), bitorder="little")[offset:].view(bool)
+
+
+def array_of(values: Array) -> Any:
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+
+
+def strings_of(texts: Sequence[bytes]) -> Any:
+    """From UTF-8."""
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(texts), *map(pa.py_buffer, (offsets, b"".join(texts))))
 
 
 def nulls_of(array: Any) -> Array | None:

@@ -6,10 +6,10 @@ it stands goes through the `csv` module, which counts lines and so can say what 
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial, reduce
-from itertools import chain, islice
+from itertools import islice
 from operator import or_
 from typing import Any
 
@@ -19,13 +19,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastmetrics.config import thread_count
-from fastmetrics.files.buffers import values_of
+from fastmetrics.files.blocks import Blocks, blocks_of, count_lines
+from fastmetrics.files.buffers import strings_of, values_of
 from fastmetrics.files.header import Record, layout_of, records, without_blank_end
 from fastmetrics.files.quotes import closes_cleanly, swallows_rows
 from fastmetrics.files.shard import Piece, Shard, folded
 from fastmetrics.files.sources import FileError, Source
 
-_CHARACTERS_PER_ROW = 8
+_BYTES_PER_CELL = 8
+_FEW_LINES = 256
 _TOTALS = ("total", "totals", "grandtotal", "sum")
 _END_MARK = "\x1e"
 
@@ -54,91 +56,118 @@ class Delimited(Shard):
             return f"line {next(islice(rows, row, None)).line}"
 
     def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
-        n_above, size = self._header.last_line, n_rows * _CHARACTERS_PER_ROW * len(places)
-        with self.source.text(n_above) as text:
-            while block := text.read(size) + text.readline():
-                is_last = len(block) < size
-                block += "" if block.endswith("\n") else "\n"
-                n_lines = block.count("\n")
-                last_line = n_above + n_lines
-                if is_last:
-                    self._refuse_totals(block, n_above)
+        n_above, size = self._header.last_line, n_rows * _BYTES_PER_CELL * len(places)
+        with blocks_of(self.source, size) as blocks:
+            with closing(blocks.lines()) as lines:
+                next(islice(lines, n_above - 1, None))
+            parts: list[list[Any]] = []
+            start, n_bytes, last = n_above, 0, (b"", 0)
+            while block := blocks.take():
+                n_lines = count_lines(block)
                 columns = self._parsed_by_arrow(block, n_lines, places)
+                if columns is None and n_lines > _FEW_LINES:
+                    # Halving finds the irregular lines, so that only they take the slow way.
+                    middle = block.rfind(b"\n", 0, len(block) // 2) + 1 or block.find(b"\n") + 1
+                    blocks.put_back(block[middle:])
+                    blocks.put_back(block[:middle])
+                    continue
                 if columns is None:
-                    lines = chain(io.StringIO(block), text)
-                    columns, last_line = self._parsed_with_care(lines, places, n_above, last_line)
-                yield Piece(columns, partial(self._line, n_above))
-                n_above = last_line
+                    blocks.put_back(block)
+                    columns, n_lines = self._parsed_with_care(blocks, places, n_above, n_lines)
+                if len(columns[0]):
+                    last = block, n_above
+                if n_bytes > size // 2:
+                    yield self._piece(parts, start)
+                    parts, start, n_bytes = [], n_above, 0
+                parts.append(columns)
+                n_above, n_bytes = n_above + n_lines, n_bytes + len(block)
+            if parts:
+                self._refuse_totals(*last)
+                yield self._piece(parts, start)
 
-    def _refuse_totals(self, block: str, n_above: int) -> None:
+    def _piece(self, parts: list[list[Any]], n_above: int) -> Piece:
+        columns = [x[0] if len(x) == 1 else pa.concat_arrays(x) for x in zip(*parts, strict=True)]
+        return Piece(columns, partial(self._line, n_above))
+
+    def _refuse_totals(self, block: bytes, n_above: int) -> None:
         """A spreadsheet's last row may be sums, which would pass for one more prediction."""
-        above, _, last = block.rstrip(f'\n\t "{self.delimiter}').rpartition("\n")
-        word = last.lstrip(f'\t "{self.delimiter}').partition(self.delimiter)[0].strip('": ')
-        if above and folded(word) in _TOTALS and word not in above:
-            line = n_above + above.count("\n") + 2
+        blank = f'\n\t "{self.delimiter}'
+        above, _, last = block.rstrip(blank.encode()).rpartition(b"\n")
+        word = last.decode().lstrip(blank).partition(self.delimiter)[0].strip('": ')
+        line = n_above + count_lines(above) + bool(above) + 1
+        is_only_row = line == self._header.last_line + 1
+        if folded(word) in _TOTALS and word.encode() not in above and not is_only_row:
             raise FileError(
                 f"{self.source.name}, line {line}: {word!r} looks like a row of totals; delete "
                 "it or, if it is a prediction, move it above the last"
             )
 
-    def _table(self, block: str, places: Iterable[int]) -> Any:
-        """Columns of text, named by their places, with a last row of marks."""
+    def _columns(self, block: bytes, places: Iterable[int]) -> dict[int, Any]:
+        """Columns of text, as Arrow parses them. It raises unless the rows are equally wide."""
         names, read = list(map(str, range(self._width))), list(map(str, places))
-        return pyarrow.csv.read_csv(
-            pa.BufferReader((block + self.delimiter.join([_END_MARK] * self._width)).encode()),
+        # A last row of marks comes out whole only if the block does not end inside quotes.
+        marks = self.delimiter.join([_END_MARK] * self._width).encode() if b'"' in block else b""
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(block + marks),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=thread_count() > 1),
-            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values='"' in block),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=bool(marks)),
             pyarrow.csv.ConvertOptions(
                 include_columns=read,
                 column_types=dict.fromkeys(read, pa.string()),
                 check_utf8=False,
             ),
         )
+        if marks and any(column[-1].as_py() != _END_MARK for column in table.columns):
+            raise pa.ArrowInvalid("the block ends inside quotes")
+        return {int(x): table[x].combine_chunks()[: len(table) - bool(marks)] for x in read}
 
-    def _parsed_by_arrow(self, block: str, n_lines: int, places: Sequence[int]) -> list[Any] | None:
+    def _parsed_by_arrow(self, block: bytes, n_lines: int, places: Sequence[int]) -> Any:
         """The columns, or None unless every row is whole, filled and as wide as the others."""
-        has_quotes = '"' in block
-        if self._header.text.strip() in block or (has_quotes and self._has_padded_quotes(block)):
-            return None
-        if self.delimiter == " " and ("  " in block or "\n " in block or block[0] == " "):
+        has_quotes, has_spaces = b'"' in block, b" " in block
+        if has_spaces and (has_quotes or self.delimiter == " ") and self._is_padded(block):
             return None
         beyond = range(self.n_plain, self._width)
-        read = [*{*places}, *beyond]
         try:
-            table = self._table(block, read)
+            cells = self._columns(block, {*places, *beyond})
+            is_fewer = len(cells[places[0]]) < n_lines
+            if has_quotes and is_fewer and self._may_have_stray_quotes(block, places):
+                return None
         except pa.ArrowInvalid:
             return None
-        # The row of marks comes out whole only if the block does not end inside quotes.
-        if any(column[-1].as_py() != _END_MARK for column in table.columns):
-            return None
-        if has_quotes and len(table) <= n_lines and self._may_have_stray_quotes(block, places):
-            return None
-        cells = {k: pc.utf8_trim_whitespace(table[str(k)].combine_chunks()[:-1]) for k in read}
-        lengths = {k: values_of(pc.binary_length(cells[k])) for k in read}
+        has_tabs = self.delimiter != "\t" and b"\t" in block
+        if has_spaces or has_tabs or has_quotes or not block.isascii():
+            cells = {k: pc.utf8_trim_whitespace(column) for k, column in cells.items()}
+        lengths = {k: values_of(pc.binary_length(column)) for k, column in cells.items()}
         if any(lengths[k].any() for k in beyond) or not reduce(or_, lengths.values()).all():
             return None
-        return [cells[k] for k in places]
+        return None if self._may_repeat_header(cells, max(places)) else [cells[k] for k in places]
 
-    def _has_padded_quotes(self, block: str) -> bool:
-        """Arrow takes a quotation mark after a space for part of the value."""
-        padded = (self.delimiter + ' "', self.delimiter + "  ", "\n ")
-        return block[0] == " " or any(x in block for x in padded)
+    def _is_padded(self, block: bytes) -> bool:
+        """Arrow takes each space for a delimiter, or a mark after one for part of the value."""
+        padded = ["  "] if self.delimiter == " " else [self.delimiter + x for x in (' "', "  ")]
+        return block.startswith(b" ") or any(x.encode() in block for x in ("\n ", *padded))
 
-    def _may_have_stray_quotes(self, block: str, places: Sequence[int]) -> bool:
+    def _may_repeat_header(self, cells: dict[int, Any], place: int) -> bool:
+        name = self.names[place]
+        marked = [f"\ufeff{name}", f'\ufeff"{name}"'] if place == 0 else []
+        spellings = strings_of([x.encode() for x in (name, *marked)])
+        return any(pc.equal(cells[place], spelling).true_count for spelling in spellings)
+
+    def _may_have_stray_quotes(self, block: bytes, places: Sequence[int]) -> bool:
         if not closes_cleanly(block, self.delimiter):
             return True
-        table = self._table(block, range(self._width))
-        for column in map(pa.ChunkedArray.combine_chunks, table.columns):
+        columns = self._columns(block, range(self._width)).values()
+        for column in columns:
             is_long = values_of(pc.count_substring(column, self.delimiter)) >= self._width - 1
             for row in np.flatnonzero(is_long & values_of(pc.match_substring(column, "\n"))):
-                if swallows_rows([x[row].as_py() for x in table.columns], self.delimiter, places):
+                if swallows_rows([x[row].as_py() for x in columns], self.delimiter, places):
                     return True
         return False
 
     def _check_quotes(self, record: Record, places: Sequence[int]) -> None:
         if record.last_line > record.line and (
             swallows_rows(record.untrimmed, self.delimiter, places)
-            or not closes_cleanly(record.text, self.delimiter)
+            or not closes_cleanly(record.text.encode(), self.delimiter)
         ):
             raise FileError(
                 f"{self.source.name}, line {record.line}: a quotation mark here is closed only on "
@@ -147,20 +176,20 @@ class Delimited(Shard):
             )
 
     def _parsed_with_care(
-        self, lines: Iterable[str], places: Sequence[int], n_above: int, last_line: int
+        self, blocks: Blocks, places: Sequence[int], n_above: int, n_lines: int
     ) -> tuple[list[Any], int]:
-        """The columns down to `last_line`, or to the end of a record that runs on past it."""
-        columns: list[list[str]] = [[] for _ in places]
-        for record in records(self.source, lines, self.delimiter, n_above):
-            if self._is_row(record):
-                self._check_width(record)
-                self._check_quotes(record, places)
-                for column, place in zip(columns, places, strict=True):
-                    column.append(record.cells[place])
-            if record.last_line >= last_line:
-                last_line = record.last_line
-                break
-        return [pa.array(column, pa.string()) for column in columns], last_line
+        """The columns of `n_lines`, or of more if a record runs on, and how many lines that was."""
+        columns: list[list[bytes]] = [[] for _ in places]
+        with closing(blocks.lines()) as lines:
+            for record in records(self.source, lines, self.delimiter, n_above):
+                if self._is_row(record):
+                    self._check_width(record)
+                    self._check_quotes(record, places)
+                    for column, place in zip(columns, places, strict=True):
+                        column.append(record.cells[place].encode())
+                if record.last_line >= n_above + n_lines:
+                    break
+        return list(map(strings_of, columns)), record.last_line - n_above
 
     def _check_width(self, record: Record) -> None:
         cells, n_named = record.cells, self.n_plain

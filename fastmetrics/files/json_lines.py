@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from fastmetrics.config import thread_count
+from fastmetrics.files.blocks import blocks_of, count_lines
 from fastmetrics.files.shard import Piece, Shard, column_at, folded
 from fastmetrics.files.sources import FileError, Source
 
@@ -95,19 +96,19 @@ class JsonLines(Shard):
         with self.source.text(n_above) as text:
             return f"line {next(islice(self._rows(text, n_above), row, None))[0]}"
 
-    def _parsed_by_arrow(self, block: str, paths: Sequence[_Path]) -> list[Any]:
+    def _parsed_by_arrow(self, block: bytes, paths: Sequence[_Path]) -> list[Any]:
         schema = pa.schema(_fields({path: self._types[path] for path in paths}))
         table = pyarrow.json.read_json(
-            pa.BufferReader(block.encode()),
+            pa.BufferReader(block),
             pyarrow.json.ReadOptions(use_threads=thread_count() > 1),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
         rows = {name: table[name].combine_chunks() for name in table.column_names}
         return [column_at(rows, path) for path in paths]
 
-    def _parsed_with_care(self, block: str, paths: Sequence[_Path], n_above: int) -> list[Any]:
+    def _parsed_with_care(self, block: bytes, paths: Sequence[_Path], n_above: int) -> list[Any]:
         columns: dict[_Path, list[Any]] = {path: [] for path in paths}
-        for line, row in self._rows(block.split("\n"), n_above):
+        for line, row in self._rows(block.decode().split("\n"), n_above):
             values = dict(_values_in(row))
             for path, column in columns.items():
                 column.append(self._checked(values.get(path), path, line))
@@ -141,11 +142,11 @@ class JsonLines(Shard):
     def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
         paths, n_above = [self._paths[k] for k in places], 0
         size = n_rows * _CHARACTERS_PER_ROW * len(places)
-        with self.source.text() as text:
-            while block := text.read(size) + text.readline():
+        with blocks_of(self.source, size) as blocks:
+            while block := blocks.take():
                 try:
                     columns = self._parsed_by_arrow(block, paths)
                 except pa.ArrowInvalid:
                     columns = self._parsed_with_care(block, paths, n_above)
                 yield Piece(columns, partial(self._line, n_above))
-                n_above += block.count("\n")
+                n_above += count_lines(block)

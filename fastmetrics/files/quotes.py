@@ -5,19 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-import pyarrow as pa
 import pyarrow.compute as pc
+
+from fastmetrics.files.buffers import strings_of
 
 _NUMERAL = re.compile(r"[\W\d]*\d(e[-+]?\d+)?\W*|true|false", re.IGNORECASE)
 _GAP = re.compile(r"\W*(n/?a|nan|null|none)?\W*", re.IGNORECASE)
 _LONGEST_NUMERAL = 50
 
 
-def closes_cleanly(text: str, delimiter: str) -> bool:
+def closes_cleanly(text: bytes, delimiter: str) -> bool:
     """Whether each quoted cell ends at its closing mark. A stray mark seldom finds such a one."""
     cell = rf' *("([^"]|"")*" *|[^" {delimiter}\n][^{delimiter}\n]*)?'
     pattern = rf"^{cell}([{delimiter}\n]{cell})*$"
-    return pc.match_substring_regex(pa.scalar(text, pa.large_string()), pattern).as_py()
+    return pc.match_substring_regex(strings_of([text]), pattern)[0].as_py()
 
 
 def _fits(pattern: re.Pattern[str], cell: str) -> bool:

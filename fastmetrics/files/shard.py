@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from fastmetrics.files.buffers import array_of
 from fastmetrics.files.paths import partitions_of
 from fastmetrics.files.sources import FileError, Source
 from fastmetrics.inputs.encoding import listed
@@ -75,7 +77,7 @@ class Shard:
         for columns, locate in self._pieces(stored, n_rows):
             found = dict(zip(stored, columns, strict=True))
             for k in self._constants.keys() & places:
-                zeros = pa.repeat(pa.scalar(0, pa.int32()), len(columns[0]))
+                zeros = array_of(np.zeros(len(columns[0]), np.int8))
                 value = pa.array([self._constants[k] or ""])
                 found[k] = pa.DictionaryArray.from_arrays(zeros, value, safe=False)
             yield Piece([found[k] for k in places], locate)

@@ -72,6 +72,8 @@ class Source(NamedTuple):
         """Put the file's name to a failure to read it."""
         try:
             yield
+        except UnicodeError:
+            raise self.not_text() from None
         except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             number = getattr(error, "errno", None)
             if number:
@@ -83,11 +85,8 @@ class Source(NamedTuple):
     def text(self, skipped_lines: int = 0) -> Iterator[TextIO]:
         with self.blamed(), self.open() as file:
             text = io.TextIOWrapper(file, self.encoding)
-            try:
-                next(islice(text, skipped_lines, skipped_lines), None)
-                yield text
-            except UnicodeError:
-                raise self.not_text() from None
+            next(islice(text, skipped_lines, skipped_lines), None)
+            yield text
 
     def not_text(self) -> FileError:
         return FileError(

@@ -1,0 +1,55 @@
+"""A text file as blocks of whole lines, in UTF-8 and ending in LF, which is what Arrow parses."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastmetrics.files.sources import Source
+
+
+def count_lines(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+class Blocks:
+    def __init__(self, file: Any, size: int) -> None:
+        self._file, self._size = file, size
+        self._put_back: list[bytes] = []
+
+    def take(self) -> bytes:
+        """The next block, which is empty at the end."""
+        if self._put_back:
+            return self._put_back.pop()
+        block = self._file.read(self._size) + self._file.readline()
+        if not block.isascii():
+            block.decode()  # only to check it
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return block + b"\n" if block and not block.endswith(b"\n") else block
+
+    def put_back(self, block: bytes) -> None:
+        if block:
+            self._put_back.append(block)
+
+    def lines(self) -> Generator[str, None, None]:
+        """A line at a time. Closing this puts back the rest of the block."""
+        while block := self.take():
+            rest = io.BytesIO(block)
+            try:
+                for line in rest:
+                    yield line.decode()
+            finally:
+                self.put_back(rest.read())
+
+
+@contextmanager
+def blocks_of(source: Source, size: int) -> Iterator[Blocks]:
+    with source.blamed(), source.open() as file:
+        utf8 = pa.transcoding_input_stream(file, source.encoding, "utf-8")
+        yield Blocks(io.BufferedReader(utf8), size)
