@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
-BACKENDS = ("numba", "numpy")
+BACKENDS = ("auto", "numba", "numpy")
 MAX_THREADS = 1024
 
 
@@ -21,7 +22,7 @@ class Settings(NamedTuple):
 def _changed(settings: Settings, backend: object, threads: object) -> Settings:
     if backend is not None:
         if backend not in BACKENDS:
-            raise ValueError(f"backend must be 'numba' or 'numpy', not {backend!r}")
+            raise ValueError(f"backend must be 'auto', 'numba' or 'numpy', not {backend!r}")
         settings = settings._replace(backend=str(backend))
     if threads is not None:
         if not isinstance(threads, Integral) or not 1 <= int(threads) <= MAX_THREADS:
@@ -37,35 +38,51 @@ def _from_environment() -> Settings:
     threads = os.environ.get("FASTMETRICS_THREADS", "").strip() or None
     try:
         count = int(threads) if threads and threads.isdigit() else threads
-        return _changed(Settings("numba", None), backend, count)
+        return _changed(Settings("auto", None), backend, count)
     except ValueError as error:
         raise ValueError(f"check FASTMETRICS_BACKEND and FASTMETRICS_THREADS: {error}") from None
 
 
 _process_wide = _from_environment()
 _in_context: ContextVar[Settings | None] = ContextVar("fastmetrics_settings", default=None)
-# A back end that could not be loaded, and the one that took its place.
-stand_ins: dict[str, str] = {}
+# The back end that does the large work of a setting, where that has another name.
+stand_ins: dict[str, str] = {"auto": "numba"}
+if os.environ.get("NUMBA_DISABLE_JIT", "").strip() not in ("", "0"):
+    stand_ins.update(auto="numpy", numba="numpy")
 
 
 def settings() -> Settings:
     return _in_context.get() or _process_wide
 
 
+@cache
+def _within_quota(cores: int) -> int:
+    try:
+        import joblib  # it takes 50 ms, so only work that could use threads asks
+    except RuntimeError:  # Python is shutting down
+        return 1
+    return min(cores, joblib.cpu_count())
+
+
 def thread_count() -> int:
-    """The threads a call may use: the setting, or else the CPU affinity and OMP_NUM_THREADS."""
+    """The setting, or else the cores that affinity, OMP_NUM_THREADS and a container allow."""
     chosen = settings().threads
     if chosen is not None:
         return chosen
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cores or 1, int(limit) if limit.isdigit() and int(limit) else MAX_THREADS)
+    cores = min(cores or 1, int(limit) if limit.isdigit() and int(limit) else MAX_THREADS)
+    return cores if cores == 1 else _within_quota(cores)
 
 
 def get_config() -> dict[str, Any]:
-    """The current `backend` and `threads`."""
-    backend = settings().backend
-    return {"backend": stand_ins.get(backend, backend), "threads": thread_count()}
+    """The current settings, as a dict.
+
+    `backend` is the one that does large work, "numba" or "numpy", and `threads` is the most threads
+    that a call uses.
+    """
+    name = settings().backend
+    return {"backend": stand_ins.get(name, name), "threads": thread_count()}
 
 
 def set_config(*, backend: str | None = None, threads: int | None = None) -> None:

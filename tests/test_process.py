@@ -1,34 +1,18 @@
 """Living in other people's processes: threads, forks, signals, and missing or read-only things."""
 
-import os
-import shutil
 import signal
 import subprocess
 import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastmetrics as fm
 from fastmetrics.backends.threads import parallel_map
-
-ROOT = Path(fm.__file__).parents[1]
-AUC = "print(fm.roc_auc_score([0, 1, 0, 1], [0.1, 0.9, 0.5, 0.4]))"
-posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX")
-
-
-def run(code, cwd=ROOT, **environment):
-    command = [sys.executable, "-c", textwrap.dedent(code)]
-    base = {k: v for k, v in os.environ.items() if not k.startswith("FASTMETRICS")}
-    done = subprocess.run(
-        command, cwd=cwd, env=base | environment, capture_output=True, text=True, timeout=120
-    )
-    assert done.returncode == 0, done.stderr
-    return done
+from tests.processes import AUC, ROOT, posix, run
 
 
 def test_import_loads_nothing_heavier_than_numpy():
@@ -136,52 +120,3 @@ def test_ctrl_c_stops_a_long_run_and_leaves_the_package_working():
             )  # the whole run would take an hour
         finally:
             process.kill()
-
-
-@pytest.fixture
-def installed(tmp_path):
-    shutil.copytree(
-        ROOT / "fastmetrics", tmp_path / "fastmetrics", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    return tmp_path
-
-
-def test_it_works_with_nowhere_to_write(installed):
-    # A file where a folder belongs refuses writes even from root.
-    for folder in [path.parent for path in installed.rglob("__init__.py")]:
-        (folder / "__pycache__").touch()
-    blocked = str(installed / "fastmetrics" / "__pycache__" / "home")
-    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
-    done = run(f"import fastmetrics as fm; {AUC}", installed, **places)
-    assert (done.stdout, done.stderr) == ("0.75\n", "")
-
-
-def test_the_cache_is_used_survives_damage_and_notices_edits(installed):
-    code = "import fastmetrics as fm; print(fm.mean_absolute_error([0], [3]))"
-    options = {"NUMBA_DEBUG_CACHE": "1", "NUMBA_CACHE_DIR": str(installed / "cache")}
-    assert "data saved" in run(code, installed, **options).stdout
-    assert "data saved" not in run(code, installed, **options).stdout
-    for index in installed.rglob("*.nbi"):
-        index.write_bytes(b"")
-    assert run(code, installed, **options).stdout.endswith("3.0\n")
-    source = installed / "fastmetrics" / "metrics" / "regression.py"
-    source.write_text(source.read_text().replace("return abs(y - p)\n", "return 10 * abs(y - p)\n"))
-    assert run(code, installed, **options).stdout.endswith("30.0\n")
-
-
-def test_after_warmup_common_calls_compile_nothing():
-    code = """
-        import numpy as np, fastmetrics as fm
-        fm.warmup()
-        from fastmetrics.backends.compiled import jit
-        jit._argument_type = None  # any further compilation, or load from the cache, now fails
-        rng = np.random.default_rng(0)
-        for n in (100, 50_000, 300_000):
-            y, s, w = rng.integers(0, 2, n), rng.random(n), rng.random(n)
-            fm.roc_auc_score(y, s), fm.f1_score(y, s > 0.5), fm.r2_score(w, s), fm.roc_curve(y, s)
-            fm.evaluate(y, s, ["average_precision", "log_loss", "mcc"], sample_weight=w)
-            fm.roc_auc_score(w < 0.02, s), fm.roc_auc_score(w < 0.02, s, sample_weight=w)
-        fm.bootstrap(y[:500], s[:500], ["roc_auc", "f1"], n_resamples=50)
-        print("ready")
-    """
-    assert run(code).stdout == "ready\n"

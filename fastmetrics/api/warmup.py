@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
-from fastmetrics.config import get_config
+from fastmetrics.backends import LARGE_ROWS, uses_kernels
+from fastmetrics.config import config_context
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import Metrics, named
 from fastmetrics.inference.bootstrap import bootstrap
@@ -62,9 +63,9 @@ def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[Any] = ("float64"
     Kernels are cached on disk, so later processes only load them. Anything else still compiles on
     its first call. Add "float32" to `dtypes` if your predictions are.
     """
-    if get_config()["backend"] == "numpy":
+    if not uses_kernels(LARGE_ROWS):
         return
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), config_context(backend="numba"):
         warnings.simplefilter("ignore", UserWarning)  # a made-up resample may be undefined
         dtypes = list(dtypes)
         for dtype in dtypes if metrics is None else ():

@@ -6,9 +6,15 @@ These are the array versions. `compiled.intrinsics` gives each a scalar version 
 from __future__ import annotations
 
 import math
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+
+from fastmetrics.backends import series
+
+# On while NumPy stands in for a kernel, whose logarithms and powers it must then repeat.
+as_in_kernels: ContextVar[bool] = ContextVar("fastmetrics_as_in_kernels", default=False)
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -25,17 +31,22 @@ def minimum(a: Any, b: Any) -> Any:
 
 def log(x: Any) -> Any:
     """Natural logarithm of a positive, finite number."""
-    return np.log(x)
+    return series.log(x) if as_in_kernels.get() else np.log(x)
 
 
 def log1p(x: Any) -> Any:
     """log(1 + x), accurate near zero, for finite x > -1."""
-    return np.log1p(x)
+    return series.log1p(x) if as_in_kernels.get() else np.log1p(x)
+
+
+def exp(x: Any) -> Any:
+    """e ** x for any x but NaN."""
+    return series.exp(x) if as_in_kernels.get() else np.exp(x)
 
 
 def power(x: Any, exponent: Any) -> Any:
     """x ** exponent for positive, finite x."""
-    return np.power(x, exponent)
+    return series.power(x, exponent) if as_in_kernels.get() else np.power(x, exponent)
 
 
 def unit_of(x: Any) -> Any:

@@ -20,6 +20,10 @@ _DOUBLE = {np.dtype(np.float64)}
 LARGEST = sys.float_info.max
 # Resamples are reduced this many at a time, side by side, so that each step is a vector operation.
 LANES = 32
+# Long sums keep this many partial sums, and total them after each block: see `compiled.strips`.
+SUM_WIDTH, SUM_BLOCK = 128, 2048
+# Up to this many columns, the values of a row are added in turn instead.
+NARROW_ROW = 32
 
 
 class Term(NamedTuple):

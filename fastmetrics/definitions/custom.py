@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends import backend
+from fastmetrics.backends import backend_for
 from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.definitions.counts import from_formula
 from fastmetrics.definitions.metric import UNBOUNDED, Fingerprint, Metric, Recipe, regression_metric
@@ -91,14 +91,15 @@ class _UsersSum(Sum):
         return values
 
     def build(self, rows: Rows) -> Total:
-        function = self.term.function
+        # A user's function may round differently once compiled, so only the size decides.
+        function, chosen = self.term.function, backend_for(rows.p.size)
         if rows.groups is None and isinstance(function, types.FunctionType):
             outside = _outside_values(function)
             if all(map(_is_constant, outside)) and (
-                compiled := _compiled(function, outside, backend().as_term)
+                compiled := _compiled(function, outside, chosen.as_term)
             ):
                 term = self.term._replace(function=compiled)
-                value, weight, in_domain = backend().reduce_term(
+                value, weight, in_domain = chosen.reduce_term(
                     term, rows.y, rows.p, rows.w, self.domain.limits
                 )
                 if in_domain and not np.isnan(value).any():

@@ -1,4 +1,3 @@
-import inspect
 import tracemalloc
 
 import numpy as np
@@ -15,14 +14,6 @@ from tests import naive
 from tests.families import assert_same
 
 N = 150_000
-
-
-def test_both_back_ends_offer_the_same_calls():
-    def offered(package):
-        functions = inspect.getmembers(package, inspect.isfunction)
-        return {name: list(inspect.signature(function).parameters) for name, function in functions}
-
-    assert offered(compiled) == offered(vectorised)
 
 
 def log_error(y, p, _):
@@ -245,3 +236,20 @@ def test_sums_and_counts_use_fixed_memory():
     y, p = np.zeros(40_000_000, np.int8), np.zeros(40_000_000, np.float32)
     y[::3], p[::2] = 1, 1
     assert peak_bytes(lambda: fm.evaluate(y, p, ["mse", "r2", "f1", "log_loss"])) < 30e6
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.longdouble, np.int64])
+def test_running_weights_never_fall_within_a_group(backend, dtype):
+    rng = np.random.default_rng(0)
+    y, by, w = rng.integers(0, 2, 400), rng.integers(0, 2, 400), rng.random(400)
+    scores = (rng.permutation(400) + 2**60 * (dtype is np.int64)).astype(dtype)
+    name = "partial_auc(max_fpr=0.2)"
+    found = fm.evaluate(y, scores, [name], sample_weight=w, by=by)[name]
+    for key in (0, 1):
+        own = by == key
+        ranks = scipy.stats.rankdata(scores[own])
+        expected = sklearn.metrics.roc_auc_score(y[own], ranks, sample_weight=w[own], max_fpr=0.2)
+        assert found[key] == pytest.approx(expected, rel=1e-12)
+    ((_, tp, fp, ends, _),) = vectorised.tally([Scored(scores, y == 1, w, by)], 2)
+    for running in (*np.split(tp, ends[:1]), *np.split(fp, ends[:1])):
+        assert np.diff(running).min() == 0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import vectorised
-from fastmetrics.backends.compiled.intrinsics import add, choose, unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, kernel, native
 from fastmetrics.backends.compiled.packed_rows import FLOATS, descending_order
 from fastmetrics.backends.compiled.sums import weight_at
@@ -32,7 +32,7 @@ def _rivals_above(scores: Out, signed: Array) -> tuple[float, float, float]:
     start = 0
     while start < len(scores):
         stop, tp0, fp0, value = start, tp, fp, scores[start]
-        while stop < len(scores) and scores[unsigned(stop)] == value:
+        while stop == start or (stop < len(scores) and scores[unsigned(stop)] == value):
             weight = signed[unsigned(stop)]
             tp, fp = tp + choose(weight > 0, weight, 0.0), fp - choose(weight > 0, 0.0, weight)
             stop += 1
@@ -40,7 +40,7 @@ def _rivals_above(scores: Out, signed: Array) -> tuple[float, float, float]:
             scores[i] = choose(signed[i] > 0, fp0 + fp, tp0 + tp) / 2
         start = stop
     for i in range(len(scores)):
-        ordered = add(ordered, choose(signed[i] > 0, 0.0, -signed[i] * (scores[i] / tp)))
+        ordered += choose(signed[i] > 0, 0.0, -signed[i] * (scores[i] / tp))
     return tp, fp, ordered / fp
 
 
@@ -66,7 +66,7 @@ def _precision_slopes(scores: Out, signed: Array) -> tuple[float, float]:
     start = 0
     while start < len(scores):
         stop, tp0, value = start, tp, scores[start]
-        while stop < len(scores) and scores[unsigned(stop)] == value:
+        while stop == start or (stop < len(scores) and scores[unsigned(stop)] == value):
             weight = signed[unsigned(stop)]
             tp, fp = tp + choose(weight > 0, weight, 0.0), fp - choose(weight > 0, 0.0, weight)
             stop += 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, overload
 
-from fastmetrics.backends import elementwise
+from fastmetrics.backends import elementwise, series
+from fastmetrics.backends.compiled.fingerprint import scalar_versions
 from fastmetrics.backends.compiled.jit import INLINE_OPTIONS, inlined
 
 # Indexing with an unsigned integer skips Numba's test for negative indices.
@@ -23,7 +23,10 @@ _BINARY = types.float64(types.float64, types.float64)
 
 @intrinsic
 def add(typing: Any, total: Any, value: Any) -> Any:
-    """A sum that may be reordered. Unlike `fastmath`, it leaves all other arithmetic exact."""
+    """A sum that may be reordered. Unlike `fastmath`, it leaves all other arithmetic exact.
+
+    Its last bits depend on the CPU, so a sum that NumPy must match uses `strips` instead.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.fadd(*args, flags=("reassoc", "nsz"))
@@ -90,15 +93,6 @@ def top_bit(typing: Any, like: Any) -> Any:
 
 
 @intrinsic
-def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        product = builder.fmul(args[0], args[1], flags=("contract",))
-        return builder.fadd(product, args[2], flags=("contract",))
-
-    return types.float64(types.float64, types.float64, types.float64), generate
-
-
-@intrinsic
 def prefetch(typing: Any, array: Any, position: Any) -> Any:
     """Start loading the entry at a flat position, which need not exist, into the cache."""
 
@@ -135,20 +129,18 @@ def splat(builder: Any, value: Any, vector: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
-def reducer(reduce: str) -> Any:
-    return add if reduce == "sum" else larger
-
-
 def _compiles(original: Callable[..., Any]) -> Callable[[Any], Any]:
     """Make the decorated scalar function what `original` means inside a kernel."""
 
     def register(scalar: Any) -> Any:
         overload(original, jit_options=INLINE_OPTIONS, strict=False)(lambda *args: scalar)
-        return inlined(scalar)
+        scalar_versions[original] = scalar
+        return scalar
 
     return register
 
 
+@_compiles(series.select)
 @_compiles(elementwise.where)
 def _where(condition: bool, if_true: float, if_false: float) -> float:
     return choose(condition, float(if_true), float(if_false))
@@ -169,58 +161,28 @@ def _unit_of(x: float) -> float:
     return float_of((unsigned(2045) - (bits_of(x) >> unsigned(52))) << unsigned(52), 0.0)
 
 
-_LN2 = math.log(2.0)
-_LN2_HIGH = math.floor(_LN2 * 2**32) / 2**32  # its products with an exponent are exact
-_LN2_LOW = 1.9082149292705877e-10
-_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's low bits
-_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
-_ATANH_SERIES = tuple(2 / (2 * k + 1) for k in range(10, 0, -1))
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+@_compiles(series.to_bits)
+def _to_bits(x: float) -> Any:
+    return np.int64(bits_of(double(x)))
+
+
+@_compiles(series.from_bits)
+def _from_bits(bits: int) -> float:
+    return float_of(unsigned(bits), 0.0)
+
+
+inlined(series.polynomial)
+log = _compiles(elementwise.log)(inlined(series.log))
+log1p = _compiles(elementwise.log1p)(inlined(series.log1p))
+exp = _compiles(elementwise.exp)(inlined(series.exp))
+_compiles(elementwise.power)(series.power)
 
 
 @inlined
-def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
-    """Horner's rule on the odd and even powers apart, which halves the chain of dependent steps."""
-    odd, even = coefficients[0], coefficients[1]
-    for k in range(2, len(coefficients), 2):
-        odd = multiply_add(odd, x * x, coefficients[k])
-        even = multiply_add(even, x * x, coefficients[k + 1])
-    return multiply_add(odd, x, even)
+def _plus(total: float, value: float) -> float:
+    return total + value
 
 
-@_compiles(elementwise.log)
-def log(x: float) -> float:
-    # The C library's log is a call per value. This one is plain arithmetic, good to 2 ulp:
-    # x = m 2^e with m near 1, and log m = 2 atanh((m - 1) / (m + 1)).
-    tiny = x < 2.0**-1000
-    bits = np.int64(bits_of(choose(tiny, x * 2.0**100, float(x))))
-    exponent = (bits - _ROOT_HALF_BITS) >> 52
-    m = float_of(unsigned(bits - (exponent << 52)), 0.0)
-    e = float_of(unsigned(exponent + _ROUNDER_BITS), 0.0) - choose(tiny, _ROUNDER + 100, _ROUNDER)
-    s = (m - 1.0) / (m + 1.0)
-    return e * _LN2 + multiply_add(s * s * s, _polynomial(s * s, _ATANH_SERIES), 2.0 * s)
-
-
-@_compiles(elementwise.log1p)
-def log1p(x: float) -> float:
-    rounded = 1.0 + x
-    return log(rounded) + (x - (rounded - 1.0)) / rounded
-
-
-@inlined
-def exp(x: float) -> float:
-    """e^x by its series around the nearest multiple of log 2."""
-    x = _minimum(_maximum(x, -750.0), 750.0)
-    rounded = multiply_add(x, 1 / _LN2, _ROUNDER)
-    k = rounded - _ROUNDER
-    exponent = np.int64(bits_of(rounded)) - _ROUNDER_BITS
-    series = _polynomial(x - k * _LN2_HIGH - k * _LN2_LOW, _EXP_SERIES)
-    half = exponent >> 1  # two factors, so that overflow and underflow come out right
-    first = float_of(unsigned((half + 1023) << 52), 0.0)
-    return series * first * float_of(unsigned((exponent - half + 1023) << 52), 0.0)
-
-
-@_compiles(elementwise.power)
-def _power(x: float, exponent: float) -> float:
-    return exp(exponent * log(x))
+def reducer(reduce: str) -> Any:
+    """What takes in a term's values one after another."""
+    return _plus if reduce == "sum" else larger

@@ -3,26 +3,28 @@
 Annotate a kernel's arrays `Array` if it reads them and `Out` if it writes them. Read arrays compile
 as read-only, so one signature serves writable and read-only data. Arrays must be C-contiguous.
 Kernels allocate nothing and return only scalars, which keeps Ctrl-C a `KeyboardInterrupt`.
+
+Another thread may refill a user's array at any time. So a kernel tests each index that it reads
+from one, and no loop relies on two reads agreeing, or on an earlier check for NaN.
 """
 
 from __future__ import annotations
 
-import hashlib
 import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
-from numba.core import caching, types
-from numba.core.runtime import rtsys
+from numba.core import types
 from numba.extending import register_jitable
 
+from fastmetrics.backends.compiled import disk_cache
 from fastmetrics.backends.records import Array, Term
+from fastmetrics.backends.switching import NotCompiledError, may_compile
 
 Out: TypeAlias = Array
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -55,49 +57,6 @@ def inlined(function: Function, term: Term | None = None) -> Function:
     return register_jitable(**INLINE_OPTIONS)(function)
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-@cache
-def _source_digest(file: str) -> str:
-    """Covers `file` and the whole back end, as Numba's own stamp misses edits to a callee."""
-    here = Path(__file__).parent
-    sources = [Path(file), *sorted(here.parent.glob("*.py")), *sorted(here.glob("*.py"))]
-    if (folder := Path(file).parent).name == "compiled":  # kernels call their neighbours
-        sources += sorted(folder.glob("*.py"))
-    return _digest([hashlib.sha256(source.read_bytes()).digest() for source in sources])
-
-
-class _DiskCache(caching.FunctionCache):
-    """One file per kernel and signature, so processes compiling at once cannot cross entries."""
-
-    def __init__(self, function: Callable[..., Any], signature: Any, source: str) -> None:
-        super().__init__(function)
-        machine = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
-        name = f"{self._impl.filename_base}-{_digest(signature, machine)}"
-        self._cache_file = caching.IndexDataCacheFile(
-            self._cache_path, name, _source_digest(source)
-        )
-
-    def _index_key(self, signature: Any, codegen: Any) -> str:
-        return "kernel"
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first load its whole compiler, which doubles start-up and is not needed here.
-        rtsys.initialize(context)
-        try:
-            return self._load_overload(signature, context)
-        except Exception:  # a damaged entry is a miss
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError):  # a full disk costs only the cache
-            super().save_overload(signature, result)
-
-
 def _argument_type(value: Any, annotation: str) -> Any:
     if annotation in _SCALARS:
         return _SCALARS[annotation]
@@ -113,14 +72,15 @@ def kernel(function: Function, term: Term | None = None) -> Function:
     A closure names the `term` it captures, which gives it a symbol and a cache entry of its own.
     Users' terms are not cached, as their source may be gone or may read changing values.
     """
-    if numba.config.DISABLE_JIT:
-        return function
     owner = function if term is None else term.function
     _name_after(function, term)
     is_ours = owner.__module__.startswith("fastmetrics.") and "<" not in owner.__qualname__
     parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._can_compile = False
+
+    entry_names: dict[Any, str | None] = {}  # of each signature looked for in the cache
+    compilers = []  # each owns machine code, which it would free if it were collected
 
     def compile_for(arguments: tuple[Any, ...]) -> None:
         signature = tuple(
@@ -130,14 +90,21 @@ def kernel(function: Function, term: Term | None = None) -> Function:
         with _compiling:
             if signature in dispatcher.overloads:
                 return
-            single = numba.njit(nogil=True, **_OPTIONS)(function)
-            if is_ours:
-                with suppress(RuntimeError, OSError):  # nowhere to write: compile in memory
-                    single._cache = _DiskCache(function, signature, owner.__code__.co_filename)
-            single.compile(signature)
-            # `single` owns the machine code, and would free it if it were collected.
-            call.owners.append(single)  # type: ignore[attr-defined]
-            dispatcher.add_overload(single.overloads[signature])
+            compiled = None
+            if is_ours and signature not in entry_names:
+                entry_names[signature] = None
+                with suppress(Exception):  # see `disk_cache`
+                    name = disk_cache.entry_name(function, signature, INLINE_OPTIONS)
+                    entry_names[signature], compiled = name, disk_cache.load(name)
+            if compiled is None:
+                if not may_compile.get():
+                    raise NotCompiledError
+                compilers.append(numba.njit(nogil=True, **_OPTIONS)(function))
+                compilers[-1].compile(signature)
+                compiled = compilers[-1].overloads[signature]
+                if entry := entry_names.get(signature):
+                    disk_cache.save(entry, compiled)
+            dispatcher.add_overload(compiled)
 
     def call(*arguments: Any) -> Any:
         try:
@@ -147,7 +114,6 @@ def kernel(function: Function, term: Term | None = None) -> Function:
         compile_for(arguments)
         return dispatcher(*arguments)
 
-    call.owners = []  # type: ignore[attr-defined]
     return call  # type: ignore[return-value]
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import add, choose, unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.compiled.strips import drained, partial_sums
+from fastmetrics.backends.records import SUM_BLOCK, SUM_WIDTH, Array
 from fastmetrics.backends.vectorised import labels as vectorised
 
 LABEL_TYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i4", "i8", "f4", "f8")))
@@ -80,11 +81,18 @@ def _count(y: Array, p: Array, y_pair: Any, p_pair: Any) -> tuple[Any, ...]:
 @kernel
 def _weigh(y: Array, p: Array, w: Array, y_pair: Any, p_pair: Any) -> tuple[Any, ...]:
     tp = fp = fn = tn = 0.0
-    for i in range(len(y)):
-        a, b = y[i] == y_pair[1], p[i] == p_pair[1]
-        positive, negative = choose(a, w[i], 0.0), choose(a, 0.0, w[i])
-        tp, fn = add(tp, choose(b, positive, 0.0)), add(fn, choose(b, 0.0, positive))
-        fp, tn = add(fp, choose(b, negative, 0.0)), add(tn, choose(b, 0.0, negative))
+    tps, fps, fns, tns = partial_sums(), partial_sums(), partial_sums(), partial_sums()
+    for block in range(0, len(y), SUM_BLOCK):
+        for start in range(block, min(block + SUM_BLOCK, len(y)), SUM_WIDTH):
+            for j in range(min(SUM_WIDTH, len(y) - start)):
+                i = unsigned(start + j)
+                a, b = y[i] == y_pair[1], p[i] == p_pair[1]
+                positive, negative = choose(a, w[i], 0.0), choose(a, 0.0, w[i])
+                tps[j] += choose(b, positive, 0.0)
+                fns[j] += choose(b, 0.0, positive)
+                fps[j] += choose(b, negative, 0.0)
+                tns[j] += choose(b, 0.0, negative)
+        tp, fp, fn, tn = tp + drained(tps), fp + drained(fps), fn + drained(fns), tn + drained(tns)
     return tp, fp, fn, tn
 
 
@@ -176,7 +184,7 @@ def _merge_rows(
     last_i, last_j, beyond = unsigned(len(y) - 1), unsigned(len(p) - 1), np.int64(2**62)
     for row in range(len(y_ends) - 1):
         y_end, p_end = unsigned(y_ends[row + 1]), unsigned(p_ends[row + 1])
-        while (i < y_end) | (j < p_end):
+        while ((i < y_end) | (j < p_end)) & (found < unsigned(out.shape[1])):
             at_y, at_p = min(i, last_i), min(j, last_j)
             a, b = (
                 choose(i < y_end, y_columns[at_y], beyond),

@@ -73,8 +73,8 @@ def add_multiples(typing: Any, totals: Any, counts: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         doubles, integers = args[0].type, ir.VectorType(ir.IntType(64), LANES)
         times = builder.sitofp(builder.zext(args[1], integers), doubles)
-        product = builder.fmul(times, splat(builder, args[2], doubles), flags=("contract",))
-        return builder.fadd(args[0], product, flags=("contract",))
+        product = builder.fmul(times, splat(builder, args[2], doubles))
+        return builder.fadd(args[0], product)
 
     return totals(totals, counts, types.float64), generate
 

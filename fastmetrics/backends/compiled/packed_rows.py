@@ -69,12 +69,13 @@ def pack_labelled(score: Array, labels: Array, words: Out) -> int:
             words[i] = word
         split += score[i] >= 0
         valid &= (abs(score[i]) < np.inf) & ((labels[i] == 1) | (labels[i] == 0))
-    if split < len(score):
-        front, back = unsigned(0), unsigned(split)
-        for i in range(len(score) if valid else 0):
-            below = score[i] < 0
-            words[choose(below, back, front)] = labelled_word(score[i], labels[i] == 1)
-            front, back = front + unsigned(not below), back + unsigned(below)
+    if valid and split < len(score):
+        front, back = unsigned(0), unsigned(last)
+        for i in range(len(score)):
+            value = score[i]
+            words[choose(value < 0, back, front)] = labelled_word(value, labels[i] == 1)
+            front, back = front + unsigned(not value < 0), back - unsigned(value < 0)
+        split = np.int64(front)  # type: ignore[assignment]
     return split if valid else -1
 
 
@@ -149,22 +150,26 @@ def _tally_indexed(
         ahead = np.int64(words[unsigned(min(i + _AHEAD, len(words) - 1))] & mask)
         prefetch(score, ahead)
         prefetch(signed, ahead)
-        value, weight = double(score[word & mask]), signed[word & mask]
+        value, weight = double(score[word & mask]) + 0.0, signed[word & mask]
         if weight == 0:
             continue
-        group = word >> unsigned(index_bits) >> unsigned(key_bits)
+        group = min(word >> unsigned(index_bits) >> unsigned(key_bits), unsigned(len(ends) - 1))
         while current < group:
             ends[current], current, previous, tp, fp = steps, current + _ONE, np.inf, 0.0, 0.0
         if not running:
             tp, fp = choose(value == previous, tp, 0.0), choose(value == previous, fp, 0.0)
         tp, fp = tp + choose(weight > 0, weight, 0.0), fp - choose(weight > 0, 0.0, weight)
-        steps += unsigned(value != previous)
+        steps += unsigned((value != previous) | (steps == 0))
         ordered &= value <= previous
         out[0, steps - _ONE], out[1, steps - _ONE], out[2, steps - _ONE] = value, tp, fp
         previous = value
     for group in range(np.int64(current), len(ends)):
         ends[group] = steps
     return ordered
+
+
+def changed_while_read() -> Exception:
+    return ValueError("the scores changed while they were read; did another thread write to them?")
 
 
 def _order_shortened_ties(words: Array, score: Array, index_bits: int) -> None:
@@ -199,6 +204,9 @@ def sort_indexed(
     _pack_indexed(score, group, first_group, key_bits, index_bits, words)
     sort(words, index_bits)
     out, ends = np.empty((3, len(score))), np.empty(n_groups, np.int64)
-    while not _tally_indexed(words, score, signed, key_bits, index_bits, running, out, ends):
+    given = words, score, signed, key_bits, index_bits, running, out, ends
+    if not _tally_indexed(*given):
         _order_shortened_ties(words, score, index_bits)
+        if not _tally_indexed(*given):
+            raise changed_while_read()
     return out, ends

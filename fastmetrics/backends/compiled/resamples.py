@@ -25,18 +25,21 @@ _AHEAD = 24  # rows by which fetching a unit's counts runs ahead of using them
 
 
 @inlined
-def _unit_of(unit: Array | None, row: int) -> Any:
-    return row if unit is None else np.int64(unit[row])
+def _unit_of(counts: Array, unit: Array | None, row: int) -> Any:
+    if unit is None:
+        return row
+    return np.int64(min(unsigned(unit[row]), unsigned(len(counts) - 1)))
 
 
 @kernel
 def _lane_cells(counts: Array, unit: Any, values: Any, cell: Array, out: Out) -> None:
     for i in range(len(cell)):
-        times, sums = load(counts, _unit_of(unit, i)), load(out, cell[i])
+        at = np.int64(min(unsigned(cell[i]), unsigned(len(out) - 1)))
+        times, sums = load(counts, _unit_of(counts, unit, i)), load(out, at)
         if values is None:
-            store(out, cell[i], add_counts(sums, times))
+            store(out, at, add_counts(sums, times))
         else:
-            store(out, cell[i], add_multiples(sums, times, values[i]))
+            store(out, at, add_multiples(sums, times, values[i]))
 
 
 def lane_cells(
@@ -62,7 +65,7 @@ def _lane_sums(
         load(out, 3),
     )
     for i in range(n_rows):
-        row = load(counts, _unit_of(unit, i))
+        row = load(counts, _unit_of(counts, unit, i))
         total = add_counts(total, row)
         if a is not None:
             of_a = add_multiples(of_a, row, a[i])
@@ -92,7 +95,8 @@ def lane_sums(counts: Array, unit: Array | None, columns: Sequence[Array | None]
 @kernel
 def _lane_max(counts: Array, unit: Any, values: Array, cell: Array, out: Out) -> None:
     for i in range(len(values)):
-        times, value, best = counts[_unit_of(unit, i)], values[i], out[unsigned(cell[i])]
+        times, value = counts[_unit_of(counts, unit, i)], values[i]
+        best = out[min(unsigned(cell[i]), unsigned(len(out) - 1))]
         for lane in range(len(times)):
             best[lane] = choose(times[lane] > 0, larger(best[lane], value), best[lane])
 
@@ -118,7 +122,7 @@ def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
     ) -> None:
         for i in range(len(score)):
             prefetch(counts, unit[min(i + _AHEAD, len(unit) - 1)] * LANES)
-            times, value = counts[unsigned(unit[i])], score[i]
+            times, value = counts[unsigned(_unit_of(counts, unit, i))], score[i]
             up, down = larger(signed[i], 0.0), larger(-signed[i], 0.0)
             if not last[i]:
                 for k in range(LANES):

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import FAN, count_above, float_of, unsigned
 from fastmetrics.backends.compiled.jit import Out, kernel
-from fastmetrics.backends.compiled.packed_rows import descending_key, score_bits
+from fastmetrics.backends.compiled.packed_rows import changed_while_read, descending_key, score_bits
 from fastmetrics.backends.compiled.sorting import ascending
 from fastmetrics.backends.records import Array
 
@@ -88,6 +88,8 @@ def router(sample: Array, n_ranges: int) -> Router:
     A table on the scores' leading bits is the fastest way. Where scores crowd into one of its
     cells, as at 0 and 1, a search among exact quantiles keeps the ranges even.
     """
+    if not np.isfinite(sample).all():
+        raise changed_while_read()
     sample = ascending(sample)
     table, cuts = np.empty(n_ranges * _CELLS_PER_RANGE, np.uint8), np.empty(n_ranges, sample.dtype)
     n_cuts, shift, first, most = _fill_table(sample, n_ranges, table, cuts)

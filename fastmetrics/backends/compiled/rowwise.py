@@ -10,43 +10,60 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import choose, double, reducer, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
-from fastmetrics.backends.records import Array, Reduction, Term
+from fastmetrics.backends.compiled.strips import after_strip, collector, partial_sums
+from fastmetrics.backends.records import NARROW_ROW, SUM_WIDTH, Array, Reduction, Term
 from fastmetrics.backends.vectorised import rowwise as vectorised
 
-# Up to this many columns, counting the higher scores of each is faster than sorting the row.
-_COUNTING_WIDTH = 192
+
+@inlined
+def _truth_at(y: Array, row: int, column: Any) -> float:
+    """An entry of a matrix, or the column's distance from the one that a vector names."""
+    if y.ndim == 1:
+        return double(np.int64(column) - y[row])
+    return double(y[row, column])
+
+
+@inlined
+def _reference_at(y: Array, p: Array, reference: Array, row: int) -> float:
+    if y.ndim == 1:
+        return double(p[row, min(unsigned(y[row]), unsigned(p.shape[1] - 1))])
+    return reference[row]
 
 
 @cache
 def _fold_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, Any]:
-    term, combine = inlined(function), reducer(reduce)
+    """The loops around one term: for narrow matrices, and for wide ones."""
+    term, combine, collect = inlined(function), reducer(reduce), collector(reduce)
     captured = Term(function, reduce=reduce)
     identity = captured.identity
 
-    def fold_around(y: Array, p: Array, out: Out) -> None:
+    def narrow(y: Array, p: Array, reference: Array, out: Out) -> None:
         for i in range(len(p)):
-            total, own = identity, double(p[i, unsigned(y[i])])
-            for j in range(p.shape[1]):
-                total = combine(total, term(float(j - y[i]), double(p[i, j]), own))
+            total, own = identity, _reference_at(y, p, reference, i)
+            for k in range(p.shape[1]):
+                total = combine(total, term(_truth_at(y, i, k), double(p[i, k]), own))
+            out[i] = total + 0.0
+
+    def wide(y: Array, p: Array, reference: Array, out: Out) -> None:
+        partial, n = partial_sums(), p.shape[1]
+        for i in range(len(p)):
+            total, own = identity, _reference_at(y, p, reference, i)
+            for start in range(0, n, SUM_WIDTH):
+                for j in range(min(SUM_WIDTH, n - start)):
+                    k = unsigned(start + j)
+                    value = term(_truth_at(y, i, k), double(p[i, k]), own)
+                    total = collect(total, partial, j, value)
+                total = after_strip(total, partial, start, n)
             out[i] = total
 
-    def fold_pairs(y: Array, p: Array, reference: Array, out: Out) -> None:
-        for i in range(len(p)):
-            total = identity
-            for j in range(p.shape[1]):
-                total = combine(total, term(double(y[i, j]), double(p[i, j]), reference[i]))
-            out[i] = total
-
-    return kernel(fold_around, captured), kernel(fold_pairs, captured)
+    return kernel(narrow, captured), kernel(wide, captured)
 
 
 def fold_rows(term: Term, y: Array, p: Array, reference: Array | None = None) -> Array:
-    around, pairs = _fold_kernels(term.function, term.reduce)
+    fold = _fold_kernels(term.function, term.reduce)[p.shape[1] > NARROW_ROW]
     out = np.zeros(len(p))
-    if y.ndim == 1:
-        around(indices(y), native(p), out)
-    else:
-        pairs(native(y), native(p), out if reference is None else doubles(reference), out)
+    truths = indices(y) if y.ndim == 1 else native(y)
+    fold(truths, native(p), out if reference is None else doubles(reference), out)
     return out
 
 
@@ -58,16 +75,18 @@ def _gain_by_counting(
         total = 0.0
         for j in range(score.shape[1]):
             above = through = unsigned(0)
+            own = score[i, j]
             for k in range(score.shape[1]):
-                above += unsigned(score[i, k] > score[i, j])
-                through += unsigned(score[i, k] >= score[i, j])
+                above += unsigned(score[i, k] > own)
+                through += unsigned(score[i, k] >= own)
             shared = (cumulative[through] - cumulative[above]) / np.int64(through - above)
-            total += gain[i, j] * choose(through - above == 1, discounts[above], shared)
+            alone = discounts[min(above, unsigned(len(discounts) - 1))]
+            total += gain[i, j] * choose(through - above == 1, alone, shared)
         out[i] = total
 
 
 def discounted_gain(gain: Array, score: Array, discounts: Array) -> Array:
-    if score.shape[1] > _COUNTING_WIDTH:
+    if score.shape[1] > vectorised.COUNTING_WIDTH:
         return vectorised.discounted_gain(gain, score, discounts)
     out = np.empty(len(score))
     cumulative = np.append(0.0, np.cumsum(discounts))

@@ -148,7 +148,7 @@ def _sort_alone(words: Array, ignored_bits: int, spare: Array) -> None:
 
 
 @kernel
-def _order_if_monotone(words: Out, ignored_bits: int) -> bool:
+def _order_if_monotone(words: Out, ignored_bits: int, keep_ties: bool) -> bool:
     """Rows often come sorted, one way or the other. For any others this stops within a block."""
     rises = falls = False
     shift, last = unsigned(ignored_bits), len(words) - 1
@@ -161,6 +161,12 @@ def _order_if_monotone(words: Out, ignored_bits: int) -> bool:
             return False
     for i in range(len(words) // 2 if falls else 0):
         words[i], words[unsigned(last - i)] = words[unsigned(last - i)], words[i]
+    start = 0
+    for stop in range(1, len(words) + 1 if falls and keep_ties else 0):
+        if stop > last or words[stop] >> shift != words[start] >> shift:
+            for i in range((stop - start) // 2):  # turn each tie back
+                words[start + i], words[stop - 1 - i] = words[stop - 1 - i], words[start + i]
+            start = stop
     return True
 
 
@@ -180,9 +186,9 @@ def _halve(words: Array, pivot: Any, halves: Out) -> int:
 def sort(words: Array, ignored_bits: int) -> None:
     """In place, by all but the last bits.
 
-    If those ascend to begin with, as an index does, the result is the same on any thread count.
+    If those are an index, which ascends to begin with, ties keep their order.
     """
-    if _order_if_monotone(words, ignored_bits):
+    if _order_if_monotone(words, ignored_bits, ignored_bits > 1):
         return
     spare = np.empty_like(words)
     if len(words) < WORTH_HALVING or not can_use_threads():

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import add, choose, double, larger, reducer, unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, double, larger, reducer, unsigned
 from fastmetrics.backends.compiled.jit import (
     Out,
     doubles,
@@ -18,10 +18,17 @@ from fastmetrics.backends.compiled.jit import (
     native,
     users_scalar,
 )
-from fastmetrics.backends.records import Array, Limits, Numeric, Reduction, Term
+from fastmetrics.backends.compiled.strips import after_strip, collector, drained, partial_sums
+from fastmetrics.backends.records import (
+    SUM_BLOCK,
+    SUM_WIDTH,
+    Array,
+    Limits,
+    Numeric,
+    Reduction,
+    Term,
+)
 
-# Summing block by block bounds the rounding error, and keeps a block of every column in cache.
-_BLOCK = 2048
 _ADDENDS = frozenset(map(np.dtype, (np.float64, np.bool_)))
 
 
@@ -47,46 +54,49 @@ def weight_at(w: Array | None, i: Any) -> float:
 @lru_cache(maxsize=256)
 def term_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, Any]:
     """The loops around one term: for vectors, and for the columns of matrices."""
-    term, combine, is_sum = inlined(function), reducer(reduce), reduce == "sum"
+    term, is_sum = inlined(function), reduce == "sum"
+    combine, collect = reducer(reduce), collector(reduce)
     captured = Term(function, reduce=reduce)
     identity = captured.identity
 
-    def block(y: Array, p: Array, w: Any, start: int, a: float, limits: Limits) -> tuple[Any, ...]:
-        total, weight, inside = identity, 0.0, True
-        for i in range(len(y)):
-            truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, unsigned(start + i))
-            inside &= (truth >= limits[0]) & (truth <= limits[1])
-            inside &= (prediction >= limits[2]) & (prediction <= limits[3])
-            value = double(term(truth, prediction, a))
-            if not is_sum:
-                inside &= value == value  # a sum carries NaN along; a maximum would lose it
-            value = choose(w_i > 0, value * w_i if is_sum else value, identity)
-            total = combine(total, value)
+    def rows(y: Array, p: Array, w: Any, first: int, a: float, limits: Limits) -> tuple[Any, ...]:
+        total, weight, inside, n = identity, 0.0, True, len(y)
+        values, weights = partial_sums(), partial_sums()
+        for start in range(0, n, SUM_WIDTH):
+            for j in range(min(SUM_WIDTH, n - start)):
+                i = unsigned(start + j)
+                truth, prediction = double(y[i]), double(p[i])
+                w_i = weight_at(w, unsigned(first) + i)
+                inside &= (truth >= limits[0]) & (truth <= limits[1])
+                inside &= (prediction >= limits[2]) & (prediction <= limits[3])
+                value = double(term(truth, prediction, a))
+                if not is_sum:
+                    inside &= value == value  # a sum carries NaN along; a maximum would lose it
+                value = choose(w_i > 0, value * w_i if is_sum else value, identity)
+                total = collect(total, values, j, value)
+                if w is not None:
+                    weights[j] += w_i
+            total = after_strip(total, values, start, n)
             if w is not None:
-                weight = add(weight, w_i)
-        return total, weight if w is not None else float(len(y)), inside
+                weight = after_strip(weight, weights, start, n)
+        return total, weight if w is not None else float(n), inside
 
-    reduce_block = inlined(block, captured)
+    reduce_rows = inlined(rows, captured)
 
     def vector(y: Array, p: Array, w: Any, a: float, limits: Limits) -> tuple[Any, ...]:
-        total, weight, inside = identity, 0.0, True
-        for start in range(0, len(y), _BLOCK):
-            stop = start + _BLOCK
-            part = reduce_block(y[start:stop], p[start:stop], w, start, a, limits)
-            total, weight, inside = combine(total, part[0]), weight + part[1], inside & part[2]
-        return total, weight, inside
+        return reduce_rows(y, p, w, 0, a, limits)
 
     def columns(
         y: Array, p: Array, w: Any, a: float, limits: Limits, copies: Out, out: Out
     ) -> tuple[Any, ...]:
         weight, inside = 0.0, True
-        for start in range(0, len(y), _BLOCK):
-            size = min(_BLOCK, len(y) - start)
+        for start in range(0, len(y), SUM_BLOCK):  # a block of every column stays in cache
+            size = min(SUM_BLOCK, len(y) - start)
             y_copy, p_copy = copies[0, :size], copies[1, :size]
             for k in range(len(out)):
                 for i in range(size):  # only a contiguous loop vectorises
                     y_copy[i], p_copy[i] = y[unsigned(start + i), k], p[unsigned(start + i), k]
-                part = reduce_block(y_copy, p_copy, w, start, a, limits)
+                part = reduce_rows(y_copy, p_copy, w, start, a, limits)
                 out[k], inside = combine(out[k], part[0]), inside & part[2]
             weight += part[1]
         return weight, inside
@@ -106,7 +116,8 @@ def reduce_term(
         parts = [reduce_term(term, *pair, w, limits) for pair in zip(y.T, p.T, strict=True)]
         return np.array([part[0] for part in parts]), parts[0][1], all(part[2] for part in parts)
     out = np.full(y.shape[1], term.identity)
-    weight, inside = columns(native(y), native(p), w, parameter, limits, np.empty((2, _BLOCK)), out)
+    copies = np.empty((2, SUM_BLOCK))
+    weight, inside = columns(native(y), native(p), w, parameter, limits, copies, out)
     return out, weight, inside
 
 
@@ -118,23 +129,28 @@ def as_term(function: Callable[..., Any]) -> Callable[..., Any] | None:
 
 @inlined
 def _centred_block(
-    y: Array, p: Array, w: Any, start: int, centre: float, p_share: float
+    y: Array, p: Array, w: Any, block: int, centre: float, p_share: float
 ) -> tuple[float, float, float, float]:
-    weight = first = second = residual = 0.0
-    for i in range(unsigned(start), unsigned(min(start + _BLOCK, len(y)))):
-        truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, i)
-        error, d = truth - prediction, truth - p_share * prediction - centre
-        first, second = add(first, w_i * d), add(second, w_i * d * d)
-        residual = add(residual, w_i * error * error)
-        if w is not None:
-            weight = add(weight, w_i)
-    return weight if w is not None else float(min(_BLOCK, len(y) - start)), first, second, residual
+    weights, firsts, seconds = partial_sums(), partial_sums(), partial_sums()
+    residuals, stop = partial_sums(), min(block + SUM_BLOCK, len(y))
+    for start in range(block, stop, SUM_WIDTH):
+        for j in range(min(SUM_WIDTH, stop - start)):
+            i = unsigned(start + j)
+            truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, i)
+            error, d = truth - prediction, truth - p_share * prediction - centre
+            firsts[j] += w_i * d
+            seconds[j] += w_i * d * d
+            residuals[j] += w_i * error * error
+            if w is not None:
+                weights[j] += w_i
+    weight = drained(weights) if w is not None else float(stop - block)
+    return weight, drained(firsts), drained(seconds), drained(residuals)
 
 
 @kernel
 def _centred_vector(y: Array, p: Array, w: Any, centre: float, p_share: float) -> tuple[Any, ...]:
     sums = (0.0, 0.0, 0.0, 0.0)
-    for start in range(0, len(y), _BLOCK):
+    for start in range(0, len(y), SUM_BLOCK):
         part = _centred_block(y, p, w, start, centre, p_share)
         sums = (sums[0] + part[0], sums[1] + part[1], sums[2] + part[2], sums[3] + part[3])
     return sums
@@ -142,7 +158,7 @@ def _centred_vector(y: Array, p: Array, w: Any, centre: float, p_share: float) -
 
 @kernel
 def _centred_columns(y: Array, p: Array, w: Any, centre: Array, p_share: float, out: Out) -> None:
-    for start in range(0, len(y), _BLOCK):
+    for start in range(0, len(y), SUM_BLOCK):
         for k in range(len(centre)):
             part = _centred_block(y[:, k], p[:, k], w, start, centre[k], p_share)
             for field in range(4):
@@ -163,7 +179,9 @@ def centred_sums(
 @kernel
 def _scatter_add(index: Array, values: Any, out: Out) -> None:
     for i in range(len(index)):
-        out[unsigned(index[i])] += weight_at(values, i)
+        at = unsigned(index[i])
+        if at < unsigned(len(out)):
+            out[at] += weight_at(values, i)
 
 
 def scatter_add(index: Array, values: Array | None, size: int) -> Array:
@@ -175,7 +193,9 @@ def scatter_add(index: Array, values: Array | None, size: int) -> Array:
 @kernel
 def _scatter_max(index: Array, values: Array, out: Out) -> None:
     for i in range(len(index)):
-        out[unsigned(index[i])] = larger(out[unsigned(index[i])], values[i])
+        at = unsigned(index[i])
+        if at < unsigned(len(out)):
+            out[at] = larger(out[at], values[i])
 
 
 def scatter_max(index: Array, values: Array, size: int) -> Array:
@@ -186,11 +206,14 @@ def scatter_max(index: Array, values: Array, size: int) -> Array:
 
 @kernel
 def _trapezoids(x: Array, y: Array) -> tuple[float, bool, bool]:
-    area, rises, falls = 0.0, False, False
-    for i in range(len(x) - 1):
-        width = x[unsigned(i + 1)] - x[i]
-        area = add(area, width * (y[unsigned(i + 1)] + y[i]))
-        rises, falls = rises | (width > 0), falls | (width < 0)
+    area, rises, falls, partial, n = 0.0, False, False, partial_sums(), len(x) - 1
+    for start in range(0, n, SUM_WIDTH):
+        for j in range(min(SUM_WIDTH, n - start)):
+            left, right = unsigned(start + j), unsigned(start + j + 1)
+            width = x[right] - x[left]
+            partial[j] += width * (y[right] + y[left])
+            rises, falls = rises | (width > 0), falls | (width < 0)
+        area = after_strip(area, partial, start, n)
     return area / 2, rises, falls
 
 

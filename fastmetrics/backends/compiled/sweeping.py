@@ -19,7 +19,9 @@ from fastmetrics.backends.compiled.ranges import (
     sort_whole_indexed,
 )
 from fastmetrics.backends.compiled.rare_positives import tally_if_rare
+from fastmetrics.backends.compiled.strips import after_strip, collector, partial_sums
 from fastmetrics.backends.records import (
+    SUM_WIDTH,
     Array,
     Beyond,
     Reduction,
@@ -35,20 +37,23 @@ from fastmetrics.backends.vectorised import tally as vectorised_tally
 
 @cache
 def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, Any]:
-    term, combine = inlined(function), reducer(reduce)
+    term, combine, collect = inlined(function), reducer(reduce), collector(reduce)
     captured = Term(function, reduce=reduce)
     identity = captured.identity
 
     def steps(score: Array, tp: Array, fp: Array, above: Any, totals: Any, a: float) -> float:
         if len(score) == 0:
             return identity
-        (t, f), (pos, neg) = above, totals
-        total = double(term(Step(score[0], t, f, t + tp[0], f + fp[0], pos, neg), a))
-        for i in range(len(score) - 1):
-            j = unsigned(i + 1)
-            step = Step(score[j], t + tp[i], f + fp[i], t + tp[j], f + fp[j], pos, neg)
-            total = combine(total, term(step, a))
-        return total
+        (t, f), (pos, neg), partial, n = above, totals, partial_sums(), len(score) - 1
+        total = identity
+        for start in range(0, n, SUM_WIDTH):
+            for j in range(min(SUM_WIDTH, n - start)):
+                i, k = unsigned(start + j), unsigned(start + j + 1)
+                step = Step(score[k], t + tp[i], f + fp[i], t + tp[k], f + fp[k], pos, neg)
+                total = collect(total, partial, j, term(step, a))
+            total = after_strip(total, partial, start, n)
+        first = Step(score[0], t, f, t + tp[0], f + fp[0], pos, neg)
+        return combine(total, double(term(first, a))) + 0.0
 
     reduce_steps = inlined(steps, captured)
 

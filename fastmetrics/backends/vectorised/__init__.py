@@ -1,5 +1,6 @@
 """The primitives in NumPy: the specification that the compiled ones are checked against."""
 
+from fastmetrics.backends.vectorised.influence import auc_influence, precision_influence
 from fastmetrics.backends.vectorised.labels import (
     bin_of,
     count_binary,
@@ -32,9 +33,7 @@ from fastmetrics.backends.vectorised.sums import (
 )
 from fastmetrics.backends.vectorised.sweeping import (
     ascending,
-    auc_influence,
     descending_order,
-    precision_influence,
     sweep,
     sweep_short,
     tally,

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
+from fastmetrics.backends.vectorised.matching import must_match, sum_in_strips
 
 
 def first_two(values: Array) -> tuple[Any, Any]:
-    """The first value and one that differs from it, or the first again if none does."""
+    """The first value and the last that differs from it, or the first again if none does."""
     first = values[0]
     for part in (values[-64:], values):
-        other = part[(part != first).argmax()]
+        other = part[-1 - (part != first)[::-1].argmax()]
         if other != first:
             break
     return first.item(), other.item()
@@ -38,7 +39,12 @@ def count_binary(y: Array, p: Array, w: Array | None, pair: Any = (False, True))
     counts = tp, ps - tp, ys - tp, len(y) - ys - ps + tp
     if w is None:
         return counts, counts
-    tn, fp, fn, tp = np.bincount(actual * np.uint8(2) + flagged, w.astype(float, copy=False), 4)
+    cell, w = actual * np.uint8(2) + flagged, w.astype(float, copy=False)
+    if must_match():
+        sums = sum_in_strips(np.where(cell == np.arange(4, dtype=np.uint8)[:, None], w, 0.0))
+    else:
+        sums = np.bincount(cell, w, 4)
+    tn, fp, fn, tp = sums.tolist()
     return counts, (tp, fp, fn, tn)
 
 
@@ -49,7 +55,8 @@ def factorize(values: Array) -> tuple[Array, Array]:
         codes = np.searchsorted(likely[:-1], values)
         if (likely.take(codes) == values).all():
             return likely, codes
-    return np.unique(values, return_inverse=True)
+    distinct, codes = np.unique(values, return_inverse=True)
+    return distinct + 0 if values.dtype.kind == "f" else distinct, codes  # -0.0 becomes 0.0
 
 
 def bin_of(values: Array, edges: Array) -> Array:

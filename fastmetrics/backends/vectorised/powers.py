@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fastmetrics.backends.records import Array, Term
+from fastmetrics.backends.vectorised.matching import evaluated
 
 # The power of the weight, and of the value, in each sum.
 WEIGHT_POWER, VALUE_POWER = np.tril_indices(5)
@@ -12,8 +13,8 @@ WEIGHT_POWER, VALUE_POWER = np.tril_indices(5)
 
 def term_values(term: Term, y: Array, p: Array) -> Array:
     """A term of each row, for vectors that have been checked."""
-    with np.errstate(all="ignore"):
-        return np.asarray(term.of(np.asarray(y, np.float64), np.asarray(p, np.float64)), np.float64)
+    y, p = np.asarray(y, np.float64), np.asarray(p, np.float64)
+    return np.asarray(evaluated(term, y, p, term.parameter), np.float64)
 
 
 def power_sums(

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastmetrics.backends import draws
 from fastmetrics.backends.records import LANES, Array, Step, Term
+from fastmetrics.backends.vectorised.matching import evaluated, sum_in_turn
 from fastmetrics.backends.vectorised.sums import scatter_max
 from fastmetrics.backends.vectorised.sweeping import running_sum
 
@@ -63,7 +64,7 @@ def lane_sums(counts: Array, unit: Array | None, columns: Sequence[Array | None]
     """(column, lane) sums of multiplicity times value. At most four columns are given;
     any that is None stands for ones."""
     lanes = _by_lane(counts, unit)
-    return np.array([[_times(times, x).sum() for times in lanes] for x in columns], float)
+    return np.array([[sum_in_turn(_times(times, x)) for times in lanes] for x in columns], float)
 
 
 def _times(times: Array, values: Array | None) -> Array:
@@ -98,7 +99,7 @@ def lane_sweep(
     if not len(filled):
         return out
     first_rows, first_ties = np.append(0, ends)[filled], (sizes.cumsum() - sizes)[filled]
-    score = score[last]
+    score, group_of_tie = score[last], np.repeat(np.arange(len(ends)), sizes)
     for lane, times in enumerate(_by_lane(counts, unit)):
         weights = signed * times
         tp, fp = (np.maximum(x, 0) for x in (weights, -weights))
@@ -109,12 +110,13 @@ def lane_sweep(
             whole = np.repeat(totals[lane], sizes, axis=0).T
         tp0, fp0 = (np.append(0.0, x[:-1]) for x in (tp, fp))
         tp0[first_ties] = fp0[first_ties] = 0.0
-        with np.errstate(all="ignore"):
-            values = term.of(Step(score, tp0, fp0, tp, fp, *whole))
-        if len(ends) == 1:
-            out[lane] = term.ufunc.accumulate(values)[-1]  # in order, as the kernel adds
-        else:
-            out[lane, filled] = term.ufunc.reduceat(values, first_ties)
+        values = evaluated(term, Step(score, tp0, fp0, tp, fp, *whole), term.parameter)
+        if term.reduce == "max":
+            out[lane, filled] = np.maximum.reduceat(values, first_ties)
+        elif len(ends) == 1:
+            out[lane] = sum_in_turn(values)
+        else:  # it too adds in turn
+            out[lane] = np.bincount(group_of_tie, values, len(ends))
     return out
 
 

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Term
+from fastmetrics.backends.records import NARROW_ROW, Array, Term
+from fastmetrics.backends.vectorised.matching import evaluated, must_match, reduced, sum_in_turn
+
+# Up to this many columns, kernels count the higher scores of each, and do not sort the row.
+COUNTING_WIDTH = 192
 
 
 def fold_rows(term: Term, y: Array, p: Array, reference: Array | None = None) -> Array:
@@ -19,8 +23,10 @@ def fold_rows(term: Term, y: Array, p: Array, reference: Array | None = None) ->
         truths = np.arange(len(scores), dtype=float)[:, None] - y
     else:
         truths = np.ascontiguousarray(y.T, np.float64)
-    values = term.function(truths, scores, 0.0 if reference is None else reference)
-    return term.ufunc.reduce(values, axis=0, dtype=np.float64)
+    values = evaluated(term, truths, scores, 0.0 if reference is None else reference)
+    if term.reduce == "sum" and len(scores) <= NARROW_ROW:
+        return sum_in_turn(values, axis=0)
+    return reduced(term, values.T)
 
 
 def discounted_gain(gain: Array, score: Array, discounts: Array) -> Array:
@@ -30,9 +36,21 @@ def discounted_gain(gain: Array, score: Array, discounts: Array) -> Array:
     ranked = np.take_along_axis(score, order, 1)
     leads = np.ones(score.shape, bool)
     leads[:, 1:] = ranked[:, 1:] != ranked[:, :-1]
+    if must_match() and score.shape[1] <= COUNTING_WIDTH:
+        by_column = np.empty(score.shape)
+        np.put_along_axis(by_column, order, ranked_gain * _shared(discounts, leads), 1)
+        return sum_in_turn(by_column)
     if leads.all():
         return np.einsum("ij,j->i", ranked_gain, discounts)
+    return np.einsum("ij,ij->i", ranked_gain, _shared(discounts, leads))
+
+
+def _shared(discounts: Array, leads: Array) -> Array:
+    """The mean discount of each entry's tie. `leads` marks where ties begin."""
     starts = np.flatnonzero(leads)
-    mean_gain = np.add.reduceat(ranked_gain.ravel(), starts) / np.diff(starts, append=leads.size)
-    shared = np.add.reduceat(np.tile(discounts, len(score)), starts)
-    return np.bincount(starts // score.shape[1], mean_gain * shared, len(score))
+    first, sizes = starts % leads.shape[1], np.diff(starts, append=leads.size)
+    cumulative = np.append(0.0, np.cumsum(discounts))
+    means = np.where(
+        sizes == 1, discounts[first], (cumulative[first + sizes] - cumulative[first]) / sizes
+    )
+    return np.repeat(means, sizes).reshape(leads.shape)

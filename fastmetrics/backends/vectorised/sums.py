@@ -8,6 +8,13 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array, Limits, Numeric, Term, weighted
+from fastmetrics.backends.vectorised.matching import (
+    dot,
+    evaluated,
+    must_match,
+    reduced,
+    sum_in_strips,
+)
 
 _BLOCK = 1 << 18  # values at a time: temporaries stay in cache, yet threads seldom wait for Python
 
@@ -18,7 +25,7 @@ def within(values: Array, low: float, high: float) -> bool:
 
 
 def _blocks(y: Array, p: Array, w: Array | None) -> list[tuple[Array, Array, Array | None]]:
-    rows = max(_BLOCK * len(y) // y.size, 1)
+    rows = len(y) if must_match() else max(_BLOCK * len(y) // y.size, 1)
     cuts = [slice(start, start + rows) for start in range(0, len(y), rows)]
     return [(y[cut].T, p[cut].T, None if w is None else w[cut]) for cut in cuts]
 
@@ -28,7 +35,12 @@ def _doubles(values: Array) -> Array:
 
 
 def _weight(y: Array, w: Array | None) -> float:
-    return float(len(y) if w is None else w.sum(dtype=np.float64))
+    return float(len(y) if w is None else sum_in_strips(w))
+
+
+def _plain(value: Numeric) -> Numeric:
+    """A lone number as Python's, which is what kernels return."""
+    return value if np.ndim(value) else float(value)
 
 
 def reduce_term(
@@ -42,25 +54,18 @@ def reduce_term(
     for y_block, p_block, w_block in _blocks(y, p, w):
         if not (within(y_block, *limits[:2]) and within(p_block, *limits[2:])):
             return total, 0.0, False
+        values = evaluated(term, _doubles(y_block), _doubles(p_block), term.parameter)
         with np.errstate(all="ignore"):
-            values = term.of(_doubles(y_block), _doubles(p_block))
             total = term.ufunc(total, _reduced(term, values, w_block))
-    return total, _weight(y, w), True
+    return _plain(total), _weight(y, w), True
 
 
 def _reduced(term: Term, values: Array, w: Array | None) -> Numeric:
-    if (
-        w is not None
-        and term.reduce == "sum"
-        and np.isfinite(total := _dot(values, _doubles(w))).all()
-    ):
-        return total
-    return term.ufunc.reduce(weighted(term, values, w), axis=-1, dtype=np.float64)
-
-
-def _dot(a: Array, b: Array) -> Numeric:
-    """With no temporary, and without BLAS, whose sums depend on its own thread count."""
-    return np.einsum("...i,...i", a, b)
+    if w is not None and term.reduce == "sum":
+        total = dot(values, _doubles(w))
+        if np.isfinite(total).all():
+            return total
+    return reduced(term, weighted(term, values, w if w is None else _doubles(w)))
 
 
 def as_term(function: Callable[..., Any]) -> Callable[..., Any] | None:
@@ -76,11 +81,11 @@ def centred_sums(
     for y_block, p_block, w_block in _blocks(y, p, w):
         with np.errstate(all="ignore"):
             y_block = _doubles(y_block)
-            error = y_block - p_block
+            error = np.subtract(y_block, p_block, dtype=np.float64, casting="unsafe")
             d = (error if p_share else y_block) - np.asarray(centre)[..., None]
-            wd, w_error = (d, error) if w_block is None else (d * w_block, error * w_block)
-            sums = sums + np.array([wd.sum(-1), _dot(wd, d), _dot(w_error, error)])
-    return _weight(y, w), sums[0], sums[1], sums[2]
+            wd, w_error = (x if w_block is None else x * _doubles(w_block) for x in (d, error))
+            sums = sums + np.array([sum_in_strips(wd), dot(wd, d), dot(w_error, error)])
+    return _weight(y, w), _plain(sums[0]), _plain(sums[1]), _plain(sums[2])
 
 
 def scatter_add(index: Array, values: Array | None, size: int) -> Array:
@@ -100,5 +105,5 @@ def trapezoids(x: Array, y: Array) -> tuple[float, bool, bool]:
     """The signed area under the points, whether `x` ever rises, and whether it ever falls."""
     with np.errstate(all="ignore"):
         widths, y = np.diff(_doubles(x)), _doubles(y)
-        area = (_dot(widths, y[1:]) + _dot(widths, y[:-1])) / 2
+        area = dot(widths, y[1:] + y[:-1]) / 2
     return float(area), widths.max(initial=0) > 0, widths.min(initial=0) < 0

@@ -8,24 +8,39 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array, Beyond, Scored, Step, Tallied, Term, joined
+from fastmetrics.backends.switching import LARGE_ROWS
 from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
+from fastmetrics.backends.vectorised.matching import (
+    evaluated,
+    must_match,
+    reduced,
+    segments_as_rows,
+)
+
+
+def _cumulative(values: Array) -> Array:
+    """Along the last axis. Long sums keep more digits, or their rounding would add up."""
+    is_long = values.shape[-1] >= LARGE_ROWS
+    return values.cumsum(-1, np.longdouble if is_long else np.float64).astype(float, copy=False)
 
 
 def running_sum(values: Array, starts: Array) -> Array:
-    """Cumulative sums that begin again at each of `starts`."""
+    """Cumulative sums that begin again at each of `starts`.
+
+    Each is added in turn and apart from the others, so that it never falls, and a heavy group does
+    not round away a light one.
+    """
     if len(starts) == 1:
-        return np.cumsum(values, dtype=np.longdouble).astype(np.float64)
-    lengths = np.diff(starts, append=len(values))
+        return _cumulative(values)
     if np.array_equal(values, np.rint(values)) and values.sum() < 2**53:
         total = np.cumsum(values)  # whole numbers: subtraction is exact
-        return total - np.repeat(total[starts] - values[starts], lengths)
-    # Doubling scan: a heavy group must not round away the light one after it.
-    depth = np.arange(len(values)) - np.repeat(starts, lengths)
-    total, reach = values.copy(), 1
-    while reach < lengths.max():
-        total[reach:] += np.where(depth[reach:] >= reach, total[:-reach], 0.0)
-        reach *= 2
-    return total
+        return total - np.repeat(
+            total[starts] - values[starts], np.diff(starts, append=len(values))
+        )
+    total = np.empty(len(values) + 1)
+    for _, positions, rows in segments_as_rows(values, starts):
+        total[positions] = _cumulative(rows)
+    return total[:-1]
 
 
 def ascending(values: Array) -> Array:
@@ -39,7 +54,15 @@ def ascending(values: Array) -> Array:
 
 def descending_order(score: Array) -> Array:
     """Positions by descending score. Ties keep their order."""
-    return len(score) - 1 - np.argsort(score[::-1], kind="stable")[::-1]
+    order = np.argsort(score)[::-1]  # a stable sort would take several times as long
+    ranked = score[order]
+    differs = ranked[1:] != ranked[:-1]
+    if differs.all():
+        return order.copy()
+    bits = len(score).bit_length()
+    order = np.append(0, differs.cumsum()) << bits | order
+    order.sort()
+    return order & ((1 << bits) - 1)
 
 
 def tally(pieces: Sequence[Scored], n_groups: int = 1, running: bool = True) -> list[Tallied]:
@@ -52,9 +75,11 @@ def tally(pieces: Sequence[Scored], n_groups: int = 1, running: bool = True) -> 
         rows = rows.take(rows.weight > 0)
     if not len(rows.score):
         return [Tallied(rows.score, np.zeros(0), np.zeros(0), np.zeros(n_groups, np.intp))]
-    order = np.argsort(rows.score)[::-1]
+    is_in_turn = rows.weight is not None and must_match()  # row by row, as kernels add
+    order = descending_order(rows.score) if is_in_turn else np.argsort(rows.score)[::-1]
     if rows.group is not None:
-        order = order[np.argsort(rows.group[order], kind="stable")]
+        narrow = rows.group.astype(np.min_scalar_type(n_groups))  # two bytes sort by radix
+        order = order[np.argsort(narrow[order], kind="stable")]
     score, positive, weight, group = rows.take(order)
     leads = np.append(True, score[1:] != score[:-1])
     if group is not None:
@@ -62,14 +87,22 @@ def tally(pieces: Sequence[Scored], n_groups: int = 1, running: bool = True) -> 
     firsts = np.flatnonzero(leads)
     weight = np.ones(len(score)) if weight is None else weight.astype(np.float64, copy=False)
     tp, fp = weight * positive, weight * ~positive
-    if len(firsts) < len(score):
-        tp, fp = np.add.reduceat(tp, firsts), np.add.reduceat(fp, firsts)
     sizes = [len(firsts)] if group is None else np.bincount(group[firsts], minlength=n_groups)
     ends = np.cumsum(sizes)
-    if running:
-        starts = (ends - sizes)[np.flatnonzero(sizes)]
-        tp, fp = running_sum(tp, starts), running_sum(fp, starts)
-    return [Tallied(score[firsts], tp, fp, ends)]
+    starts = (ends - sizes)[np.flatnonzero(sizes)]
+    if running and is_in_turn:
+        lasts = np.append(firsts[1:], len(score)) - 1
+        tp, fp = (running_sum(x, firsts[starts])[lasts] for x in (tp, fp))
+    else:
+        if len(firsts) < len(score):
+            tie = leads.cumsum() - 1
+            tp, fp = np.bincount(tie, tp), np.bincount(tie, fp)
+        if running:
+            tp, fp = running_sum(tp, starts), running_sum(fp, starts)
+    score = score[firsts] if len(firsts) < len(score) else score
+    if score.dtype.kind == "f":  # as kernels give them: at least float64, and never -0.0
+        score = np.add(score, 0.0, dtype=np.promote_types(score.dtype, np.float64))
+    return [Tallied(score, tp, fp, ends)]
 
 
 def sweep(
@@ -101,18 +134,18 @@ def sweep(
     for values, term in zip(out[2:], terms, strict=True):
         values[:] = term.identity
         with np.errstate(all="ignore"):
-            values[filled] = term.ufunc.reduceat(term.of(step), starts)
+            values[filled] = _reduced_steps(term, evaluated(term, step, term.parameter), starts)
     return out[:, 0].tolist() if pieces[0].group is None else out
 
 
-def _ties(rows: Scored) -> tuple[Array, Array, Array, Array]:
-    """Each row's rank among the distinct scores, its weight, and each class's weight by rank."""
-    distinct, tie = np.unique(rows.score, return_inverse=True)
-    weight = np.ones(len(tie)) if rows.weight is None else rows.weight.astype(np.float64)
-    up, down = (
-        np.bincount(tie, weight * x, len(distinct)) for x in (rows.positive, ~rows.positive)
-    )
-    return tie, weight, up, down
+def _reduced_steps(term: Term, values: Array, starts: Array) -> Array:
+    """For each group. Kernels take its first step last, as no step lies before that one."""
+    if term.reduce == "max" or not must_match():
+        return term.ufunc.reduceat(values, starts) + 0.0
+    sums = np.empty(len(starts))
+    for chosen, _, rows in segments_as_rows(values, starts):
+        sums[chosen] = reduced(term, rows[:, 1:]) + rows[:, 0]
+    return sums
 
 
 def sweep_short(score: Array, labels: Array, terms: Sequence[Term]) -> Any:
@@ -121,28 +154,3 @@ def sweep_short(score: Array, labels: Array, terms: Sequence[Term]) -> Any:
     None means that the rows must go the general way: they are many, unusual or invalid.
     """
     return None
-
-
-def auc_influence(rows: Scored) -> tuple[float, Array]:
-    """The AUC, and each row's share of its class's weight times (its placement - the AUC).
-
-    A row's placement is the share of the other class that it is rightly ordered against.
-    """
-    tie, weight, up, down = _ties(rows)
-    with np.errstate(invalid="ignore"):
-        up_below, down_below = ((x.cumsum() - x / 2) / x.sum() for x in (up, down))
-        auc = min(float((up * down_below).sum() / up.sum()), 1.0)
-        placement = np.where(rows.positive, down_below[tie], 1 - up_below[tie])
-    totals = np.where(rows.positive, up.sum(), down.sum())
-    return auc, (placement - auc) * (weight / np.where(totals > 0, totals, 1.0))
-
-
-def precision_influence(rows: Scored) -> Array:
-    """Each row's weight times the slope of average precision in that weight."""
-    tie, weight, up, down = _ties(rows)
-    tp, flagged = (x[::-1].cumsum()[::-1] for x in (up, up + down))
-    precision, share = (x / np.where(tp > 0, flagged, 1.0) for x in (tp, up))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        if_positive = precision + (share * (1 - precision)).cumsum() - up @ precision / tp[0]
-        if_negative = -(share * precision).cumsum()
-        return np.where(rows.positive, if_positive[tie], if_negative[tie]) * (weight / tp[0])

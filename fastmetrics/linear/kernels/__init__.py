@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fastmetrics.backends import backend
-from fastmetrics.config import get_config
+from fastmetrics.backends import LARGE_ROWS, uses_kernels
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -13,8 +12,7 @@ if TYPE_CHECKING:
 
 def kernels() -> ModuleType:
     """The twin that goes with the back end in use."""
-    backend()  # finds out whether Numba works
-    if get_config()["backend"] == "numpy":
+    if not uses_kernels(LARGE_ROWS):
         from fastmetrics.linear.kernels import vectorised
 
         return vectorised
