@@ -123,5 +123,5 @@ def test_the_remaining_primitives(both):
     both.factorize(x.round(1)), both.ascending(x), both.bin_of(x, np.linspace(-1, 1, 9))
     both.sparse_outcomes(*(scipy.sparse.csr_array(v.reshape(50, -1) > 1) for v in (x, w)))
     counts = both.draw_counts(np.arange(3, dtype=np.uint64), strata_of(np.array([0, 5000])))
-    both.lane_sums(counts, None, [x, None, w]), both.lane_max(counts, None, x)
+    both.lane_sums(counts, None, [x, None, w]), both.lane_max(counts, None, x, (w > 0) * 1, 2)
     both.running_weights(counts[:, 0].copy(), x, np.append(w[1:] > 0, True))
