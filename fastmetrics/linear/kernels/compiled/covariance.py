@@ -8,20 +8,113 @@ cannot cancel, and no test value touches a training sum.
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import add, unsigned
-from fastmetrics.backends.compiled.jit import Out, doubles, kernel
+from fastmetrics.backends.compiled.intrinsics import prefetch, unsigned
+from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
 from fastmetrics.backends.records import Array
-from fastmetrics.linear.kernels.compiled.dot_product import add_product
+from fastmetrics.linear.kernels.compiled.registers import (
+    BLOCK,
+    WIDTH,
+    add_multiple,
+    aligned_zeros,
+    filled,
+    load,
+    minus,
+    padded,
+    store,
+)
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 
-_TILE = 256
+_TILE_VALUES = 4096  # fill the fastest cache
+_FEWEST_TILE_ROWS = 72
+_ROWS_AHEAD = 8
 _PRODUCTS_PER_CALL = 1 << 28
 _ROWS_PER_CELL = 128
-_MOST_CELL_VALUES = 1 << 22
+# The moments of a cell or a side are one matrix, with these rows.
+_PIVOT, _OFFSET, _PRODUCTS = range(3)
+
+
+@inlined
+def _gather(X: Array, Y: Array, rows: Array, start: int, count: int, tile: Out) -> None:
+    """Copy `count` of the `rows` into the tile, each with its outputs after its features."""
+    k, stride = X.shape[1], tile.shape[1]
+    whole = k - k % WIDTH
+    for i in range(count):
+        row = rows[unsigned(start + i)]
+        later = rows[unsigned(min(start + i + _ROWS_AHEAD, len(rows) - 1))]
+        for j in range(0, whole, WIDTH):
+            prefetch(X, later * k + j)
+            store(tile, i * stride + j, load(X, row * k + j))
+        prefetch(X, later * k + whole)
+        prefetch(X, later * k + k - 1)
+        prefetch(Y, later * Y.shape[1])
+        for j in range(k + Y.shape[1] - whole):  # one loop, too short to be worth vectorising
+            at = whole + j
+            value = X[unsigned(row), unsigned(at)] if at < k else Y[unsigned(row), unsigned(at - k)]
+            tile[unsigned(i), unsigned(at)] = value
+
+
+@inlined
+def _add_products(tile: Array, count: int, products: Out) -> None:
+    """Add the products of the tile's columns to the blocks on and below the diagonal."""
+    size, stride = len(products), tile.shape[1]
+    for j in range(0, size, BLOCK):
+        for k in range(0, j + BLOCK, WIDTH):
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = filled(0.0)
+            for i in range(count):
+                x, by = load(tile, i * stride + k), tile[unsigned(i), unsigned(j) :]
+                s0, s1 = add_multiple(s0, x, by[0]), add_multiple(s1, x, by[1])
+                s2, s3 = add_multiple(s2, x, by[2]), add_multiple(s3, x, by[3])
+                s4, s5 = add_multiple(s4, x, by[4]), add_multiple(s5, x, by[5])
+                s6, s7 = add_multiple(s6, x, by[6]), add_multiple(s7, x, by[7])
+            sums = (s0, s1, s2, s3, s4, s5, s6, s7)
+            for m in range(BLOCK):
+                at = (j + m) * size + k
+                store(products, at, add_multiple(load(products, at), sums[m], 1.0))
+
+
+@inlined
+def _add_tile(
+    tile: Out, count: int, weights: Array, roots: Array, before: float, added: float, cell: Out
+) -> None:
+    """Add rows that weigh `added` to a cell that weighed `before`."""
+    size, stride, zero = cell.shape[1], tile.shape[1], filled(0.0)
+    share = added / (before + added)
+    for j in range(0, size, WIDTH):
+        if before == 0:
+            store(cell, _PIVOT * size + j, load(tile, j))
+        pivot, mean = load(cell, _PIVOT * size + j), zero
+        for i in range(count):
+            moved = minus(load(tile, i * stride + j), pivot)
+            mean = add_multiple(mean, moved, weights[unsigned(i)])
+        mean = add_multiple(zero, mean, 1 / added)
+        for i in range(count):
+            centred = minus(minus(load(tile, i * stride + j), pivot), mean)
+            store(tile, i * stride + j, add_multiple(zero, centred, roots[unsigned(i)]))
+        # Chan's correction for the gap between the two means rides along as one more row.
+        offset = load(cell, _OFFSET * size + j)
+        gap = minus(mean, offset)
+        store(tile, count * stride + j, add_multiple(zero, gap, math.sqrt(before * share)))
+        store(cell, _OFFSET * size + j, add_multiple(offset, gap, share))
+    _add_products(tile, count + 1, cell[_PRODUCTS:])
+
+
+@inlined
+def _merge(cell: Array, added: float, side: Out, before: float, gap: Out) -> None:
+    """Add a cell that weighs `added` to a side that weighed `before`, by Chan's update."""
+    size, share = cell.shape[1], added / (before + added)
+    for j in range(size):
+        if before == 0:
+            side[_PIVOT, j] = cell[_PIVOT, j]
+        gap[j] = (cell[_PIVOT, j] - side[_PIVOT, j]) + (cell[_OFFSET, j] - side[_OFFSET, j])
+        side[_OFFSET, j] += gap[j] * share
+    for j in range(size):
+        row, factor = (_PRODUCTS + j) * size, gap[j] * (before * share)
+        for k in range(0, j + 1, WIDTH):
+            both = add_multiple(load(side, row + k), load(cell, row + k), 1.0)
+            store(side, row + k, add_multiple(both, load(gap, k), factor))
 
 
 @kernel
@@ -31,148 +124,84 @@ def _add_rows(
     w: Array,
     rows: Array,
     ends: Array,
+    sides_of: Array,
     start: int,
     stop: int,
-    cell: int,
+    number: int,
     tile: Out,
+    weights: Out,
     roots: Out,
-    weight: Out,
-    pivot: Out,
-    offset: Out,
-    products: Out,
+    cell: Out,
+    side_weights: Out,
+    sides: Out,
 ) -> None:
-    """Add `rows[start:stop]` to their cells, filling the lower triangles. `w` may be empty."""
-    n_features, n_outputs = unsigned(X.shape[1]), unsigned(Y.shape[1])
+    """Add `rows[start:stop]`, from cell `number` on, to their cells' sides. `w` may be empty."""
     while start < stop:
-        while ends[cell] <= start:
-            cell += 1
-        count, before, added = min(_TILE - 1, min(ends[cell], stop) - start), weight[cell], 0.0
-        if before == 0:
-            for j in range(n_features):
-                pivot[cell, j] = X[rows[start], j]
-            for j in range(n_outputs):
-                pivot[cell, n_features + j] = Y[rows[start], j]
-        for i in range(unsigned(count)):
-            row = unsigned(rows[unsigned(start) + i])
-            for j in range(n_features):
-                tile[j, i] = X[row, j]
-            for j in range(n_outputs):
-                tile[n_features + j, i] = Y[row, j]
-            w_i = w[row] if len(w) else 1.0
-            roots[0, i], roots[1, i], added = w_i, math.sqrt(w_i), added + w_i
-        length = unsigned((count + 32) & -32)  # whole vectors, with room for one more entry
-        for i in range(unsigned(count), length):
-            roots[0, i] = roots[1, i] = 0.0
-        weight[cell] = before + added
-        share = added / (before + added)
-        for j in range(n_features + n_outputs):
-            origin, total = pivot[cell, j], 0.0
-            for i in range(length):
-                total = add(total, roots[0, i] * (tile[j, i] - origin))
-            mean = total / added
-            for i in range(length):
-                tile[j, i] = roots[1, i] * (tile[j, i] - origin - mean)
-            # Chan's correction for the gap between the two means rides along as one more row.
-            gap = mean - offset[cell, j]
-            tile[j, count] = gap * math.sqrt(before * share)
-            offset[cell, j] += gap * share
-        start += count
-        one, two = unsigned(1), unsigned(2)
-        for row_block in range(len(tile) // 3):
-            for column_block in range(row_block + 1):
-                # Nine sums from six loads, which fills sixteen vector registers.
-                j, k = unsigned(3 * row_block), unsigned(3 * column_block)
-                s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
-                for i in range(length):
-                    a, b, c = tile[k, i], tile[k + one, i], tile[k + two, i]
-                    x = tile[j, i]
-                    s00, s01 = add_product(s00, x, a), add_product(s01, x, b)
-                    s02, x = add_product(s02, x, c), tile[j + one, i]
-                    s10, s11 = add_product(s10, x, a), add_product(s11, x, b)
-                    s12, x = add_product(s12, x, c), tile[j + two, i]
-                    s20, s21 = add_product(s20, x, a), add_product(s21, x, b)
-                    s22 = add_product(s22, x, c)
-                sums = (s00, s01, s02, s10, s11, s12, s20, s21, s22)
-                for m in range(9):
-                    products[cell, j + unsigned(m // 3), k + unsigned(m % 3)] += sums[m]
+        while ends[number] <= start:
+            number += 1
+        end, weight = min(ends[number], stop), 0.0
+        for at in range(0, cell.size, WIDTH):
+            store(cell, at, filled(0.0))
+        while start < end:
+            count = min(len(tile) - 1, end - start)
+            _gather(X, Y, rows, start, count, tile)
+            added = 0.0 if len(w) else float(count)
+            for i in range(count if len(w) else 0):
+                weights[i] = w[rows[start + i]]
+                roots[i], added = math.sqrt(weights[i]), added + weights[i]
+            _add_tile(tile, count, weights, roots, weight, added, cell)
+            start, weight = start + count, weight + added
+        for side in sides_of[number]:
+            _merge(cell, weight, sides[side], side_weights[side], tile[0])
+            side_weights[side] += weight
 
 
-def _cells(X: Array, Y: Array, w: Any, rows: Array, ends: Array) -> CrossProducts:
-    """The moments of consecutive runs of `rows`. The products are padded, and not yet mirrored."""
-    width = X.shape[1] + Y.shape[1]
-    padded = -(-width // 3) * 3
-    out = CrossProducts.zeros(ends.shape, width)._replace(
-        products=np.zeros((len(ends), padded, padded))
-    )
-    # Rows start on cache lines, and are not a power of two apart.
-    space = np.zeros((padded + 2) * (_TILE + 8) + 8)
-    space = space[-space.ctypes.data % 64 // 8 :][: (padded + 2) * (_TILE + 8)]
-    tile, roots = np.split(space.reshape(padded + 2, -1), [padded])
-    weights, step = (
-        np.empty(0) if w is None else w,
-        max(_PRODUCTS_PER_CALL // (padded + 8) ** 2, 32),
-    )
-    for start in range(0, len(rows), step):
-        cell, stop = int(ends.searchsorted(start)), min(start + step, len(rows))
-        _add_rows(X, Y, weights, rows, ends, start, stop, cell, tile, roots, *out)
-    return out
+def _bundle_size(masks: Array) -> int:
+    """How many splits should share a pass: a cell needs enough rows to pay for merging it."""
+    most_cells = masks.shape[1] // _ROWS_PER_CELL
+    if np.count_nonzero(masks) <= masks.shape[1] and masks.sum(axis=0).max(initial=0) <= 1:
+        return min(max(most_cells, 1), 8)  # folds that do not overlap make few cells
+    return min(max(most_cells.bit_length() - 1, 1), 8)
 
 
-def _mirrored(products: Array, width: int) -> Array:
-    lower = products[..., :width, :width]
-    return np.where(np.tri(width, dtype=bool), lower, lower.swapaxes(-1, -2))
-
-
-def _pooled(cells: CrossProducts, members: Array) -> CrossProducts:
-    """The moments of each union of cells. `members` is (union, cell) booleans."""
-    weights, first = members * cells.weight, members.argmax(axis=1)
-    weight = weights.sum(axis=1)
-    pivot = cells.pivot[first] * (weight > 0)[:, None]
-    means = cells.pivot - pivot[:, None] + cells.offset
-    offset = (weights[:, None] @ means)[:, 0] / np.where(weight > 0, weight, 1.0)[:, None]
-    means -= offset[:, None]
-    means *= np.sqrt(weights)[..., None]
-    within = np.tensordot(members.astype(float), cells.products, 1)
-    between = means.swapaxes(1, 2) @ means
-    return CrossProducts(weight, pivot, offset, _mirrored(within, pivot.shape[1]) + between)
-
-
-def _bundle(X: Array, Y: Array, w: Any, masks: Array, counted: Any) -> CrossProducts:
-    code = np.zeros(masks.shape[1], np.uint8)
-    for bit, mask in enumerate(masks):
-        code += mask.view(np.uint8) * np.uint8(1 << bit)
-    sizes = np.bincount(code)
-    used, order = np.flatnonzero(sizes), np.argsort(code, kind="stable")
-    cells = _cells(X, Y, w, order if counted is None else counted[order], np.cumsum(sizes[used]))
-    bits = used >> np.arange(len(masks))[:, None, None] & 1
-    return _pooled(cells, (bits == np.arange(2)[:, None]).reshape(-1, len(used)))
-
-
-def _one_by_one(X: Array, Y: Array, w: Any, masks: Array, counted: Any) -> CrossProducts:
-    order, n_rows = np.argsort(masks, axis=1, kind="stable").ravel(), masks.shape[1]
-    ends = np.repeat(np.arange(1, len(masks) + 1) * n_rows, 2)
-    ends[::2] -= masks.sum(axis=1)
-    cells = _cells(X, Y, w, order if counted is None else counted[order], ends)
-    return cells._replace(products=_mirrored(cells.products, X.shape[1] + Y.shape[1]))
+def _cells(masks: Array, size: int) -> tuple[Array, Array, Array]:
+    """For bundles of `size` splits: the rows in order of cell, each cell's end, and its sides."""
+    n_bundles = -(-len(masks) // size)
+    codes = np.zeros((n_bundles, masks.shape[1]), np.uint8)
+    for bit in range(size):
+        tested = masks[bit::size].view(np.uint8)
+        codes[: len(tested)] += tested * np.uint8(1 << bit)
+    counts = np.concatenate([np.bincount(code, minlength=1 << size) for code in codes])
+    (used,), bits = counts.nonzero(), np.arange(size)
+    sides_of = 2 * ((used[:, None] >> size) * size + bits) + (used[:, None] >> bits & 1)
+    return np.argsort(codes, axis=1, kind="stable").ravel(), counts[used].cumsum(), sides_of
 
 
 def split_products(X: Array, Y: Array, w: Array | None, masks: Array) -> CrossProducts:
-    X, Y, w, counted = doubles(X), doubles(Y), doubles(w), None
-    if w is not None and not w.all():
-        counted = np.flatnonzero(w)
-        masks = masks[:, counted]
-    most_cells = min(
-        masks.shape[1] // _ROWS_PER_CELL, _MOST_CELL_VALUES // (X.shape[1] + Y.shape[1]) ** 2
+    counted = None if w is None or w.all() else np.flatnonzero(w)
+    masks = masks if counted is None else masks[:, counted]
+    bundle = min(_bundle_size(masks), len(masks))
+    rows, ends, sides_of = _cells(masks, bundle)
+    rows = rows if counted is None else counted[rows]
+    given = doubles(X), doubles(Y), np.empty(0) if w is None else doubles(w), rows, ends, sides_of
+
+    width, n_sides = X.shape[1] + Y.shape[1], 2 * bundle * -(-len(masks) // bundle)
+    size = padded(width)
+    height = max(_TILE_VALUES // size, _FEWEST_TILE_ROWS)
+    stride = size if size < 64 else size | BLOCK  # rows a power of two apart evict each other
+    tile, cell = aligned_zeros(height, stride), aligned_zeros(_PRODUCTS + size, size)
+    weight, sides = np.zeros(n_sides), aligned_zeros(n_sides, *cell.shape)
+    written = tile, np.ones(height), np.ones(height), cell, weight, sides
+    step = max(_PRODUCTS_PER_CALL // size**2, 8 * height)
+    for start in range(0, len(rows), step):
+        stop = min(start + step, len(rows))
+        _add_rows(*given, start, stop, int(ends.searchsorted(start)), *written)
+
+    sides = sides.reshape(-1, 2, *cell.shape)[: len(masks), ..., :width]
+    lower = sides[..., _PRODUCTS : _PRODUCTS + width, :]
+    return CrossProducts(
+        weight.reshape(-1, 2)[: len(masks)],
+        sides[..., _PIVOT, :].copy(),
+        sides[..., _OFFSET, :].copy(),
+        np.where(np.tri(width, dtype=bool), lower, lower.swapaxes(-1, -2)),
     )
-    size = min(most_cells.bit_length() - 1, 8)
-    if size >= 1 and masks.sum() <= masks.shape[1]:
-        # Folds that do not overlap make few cells, however many of them there are.
-        size = min(most_cells - 1, 8) if masks.sum(axis=0).max() <= 1 else size
-    with np.errstate(over="ignore", invalid="ignore"):
-        if size < 3 or len(masks) == 1:
-            sides = _one_by_one(X, Y, w, masks, counted)
-        else:
-            starts = range(0, len(masks), size)
-            parts = [_bundle(X, Y, w, masks[k : k + size], counted) for k in starts]
-            sides = CrossProducts.joined(parts)
-    return CrossProducts(*(field.reshape(len(masks), 2, *field.shape[1:]) for field in sides))

@@ -1,0 +1,94 @@
+"""Doubles held in one vector register, for the loops that LLVM would not block by itself.
+
+Positions count entries from the start of a contiguous array, whatever its shape.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import types
+from numba.extending import intrinsic, models, register_model
+
+from fastmetrics.backends.compiled.intrinsics import splat
+from fastmetrics.backends.records import Array
+
+# Arrays are padded to whole blocks, so that a kernel of either width fits them.
+BLOCK = 8
+WIDTH = BLOCK if binding.get_host_cpu_features().get("avx512f") else BLOCK // 2
+_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+class _Register(types.Type):
+    pass
+
+
+_REGISTER = _Register("register of doubles")
+
+
+@register_model(_Register)
+class _RegisterModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Register) -> None:
+        super().__init__(manager, kind, _DOUBLES)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [position]), _DOUBLES.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=8)
+
+    return _REGISTER(array, types.int64), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, position: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
+
+    return types.void(array, types.int64, _REGISTER), generate
+
+
+@intrinsic
+def filled(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return splat(builder, args[0], _DOUBLES)
+
+    return _REGISTER(types.float64), generate
+
+
+@intrinsic
+def minus(typing: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fsub(*args)
+
+    return _REGISTER(_REGISTER, _REGISTER), generate
+
+
+@intrinsic
+def add_multiple(typing: Any, totals: Any, values: Any, factor: Any) -> Any:
+    """`totals + values * factor`, which may be fused into one instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.fmul(args[1], splat(builder, args[2], _DOUBLES), flags=("contract",))
+        return builder.fadd(args[0], product, flags=("contract",))
+
+    return _REGISTER(_REGISTER, _REGISTER, types.float64), generate
+
+
+def padded(length: int) -> int:
+    return -(-length // BLOCK) * BLOCK
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """An array that starts on a cache line. A register that straddles two costs double."""
+    size = math.prod(shape)
+    space = np.zeros(size + BLOCK)
+    return space[-space.ctypes.data % 64 // 8 :][:size].reshape(shape)
