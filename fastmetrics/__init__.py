@@ -7,7 +7,7 @@ from fastmetrics import metrics
 from fastmetrics.adapters.boosting import lightgbm_metric, xgboost_params
 from fastmetrics.adapters.scorer import scorer
 from fastmetrics.api.accumulator import Accumulator
-from fastmetrics.api.evaluate import evaluate
+from fastmetrics.api.evaluate import evaluate, list_metrics
 from fastmetrics.api.evaluate_files import evaluate_files
 from fastmetrics.api.warmup import warmup
 from fastmetrics.config import config_context, get_config, set_config
@@ -17,7 +17,6 @@ from fastmetrics.definitions.costs import Costs
 from fastmetrics.definitions.custom import count_metric, row_metric
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import metric
-from fastmetrics.engine.in_memory import list_metrics
 from fastmetrics.errors import ConvergenceWarning, UndefinedMetricWarning
 from fastmetrics.inference.bands import pr_band, roc_band
 from fastmetrics.inference.bootstrap import bootstrap

@@ -49,7 +49,7 @@ def _entry(name: str, description: str | None) -> str:
 
 def parameters_of(call: Any) -> list[str]:
     """Of a function, or of a class's constructor."""
-    function = inspect.unwrap(call.__init__ if isinstance(call, type) else call)
+    function = inspect.unwrap(call.__init__ if inspect.isclass(call) else call)
     code = function.__code__
     return [
         x

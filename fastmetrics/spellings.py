@@ -39,7 +39,7 @@ _KEYWORDS = {
 def public(call: Call) -> Call:
     """`documented`, and a familiar keyword that we spell otherwise gets an error that says how."""
     is_class = isinstance(call, type)
-    function: Any = call.__init__ if is_class else documented(call)  # type: ignore[misc]
+    function: Any = call.__init__ if is_class else documented(call)
 
     @wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Any:
@@ -55,5 +55,5 @@ def public(call: Call) -> Call:
 
     if not is_class:
         return checked  # type: ignore[return-value]
-    call.__init__ = checked  # type: ignore[misc]
+    call.__init__ = checked  # type: ignore[method-assign]
     return documented(call)

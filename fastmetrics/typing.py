@@ -30,7 +30,14 @@ Predictions: TypeAlias = Column | Mapping[Any, Column]
 KeyColumns: TypeAlias = Column | Sequence[Column] | Mapping[Any, Column]
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
-Data: TypeAlias = Frame | Mapping[Any, Column] | Paths
+
+
+class DescribedFiles(Protocol):
+    @property
+    def paths(self) -> Paths: ...
+
+
+Data: TypeAlias = Frame | Mapping[Any, Column] | Paths | DescribedFiles
 Label: TypeAlias = Hashable
 Threshold: TypeAlias = float | Mapping[Any, float | None]
 # A length of time such as "1d" or "3mo"; a number where times are numbers.

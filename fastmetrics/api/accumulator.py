@@ -2,89 +2,120 @@
 
 from __future__ import annotations
 
-import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from fastmetrics.definitions.registry import Metrics
-from fastmetrics.engine import saved_format as storage
-from fastmetrics.engine.in_memory import results_of
-from fastmetrics.engine.merging import Gathered, partial_of, read_batch, with_tallies
-from fastmetrics.engine.plan import Partial, Plan, plan_for
+from fastmetrics.engine import saved_format
+from fastmetrics.engine.finishing import Whole, results_of
+from fastmetrics.engine.loading import read_whole, request_for
+from fastmetrics.engine.merging import RunningMerge
+from fastmetrics.engine.partials import Partial
+from fastmetrics.engine.plan import Plan, plan_for
+from fastmetrics.engine.saved_format import Saved
 from fastmetrics.engine.small_batches import Precedent, Staging
+from fastmetrics.errors import InputError
 from fastmetrics.inputs import options
+from fastmetrics.inputs.encoding import listed
+from fastmetrics.inputs.record import Inputs, names_of_models
 from fastmetrics.results.results import Results
-from fastmetrics.statistics.coarse import bounded_summary, can_be_bounded
+from fastmetrics.spellings import public
+from fastmetrics.statistics.coarse import can_be_bounded
 from fastmetrics.statistics.compaction import Arena
 from fastmetrics.statistics.tally import Tally
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Path, Predictions, Threshold
 
-_BOUND_MARGIN = 1e-12  # covers rounding
+
+def _refuse_what_cannot_stream(plan: Plan, max_bins: int | None) -> None:
+    plan.refuse_without_rows("an Accumulator does not keep them", "use evaluate")
+    if not all(isinstance(column, str) for column in plan.columns.values()):
+        raise InputError(
+            "an Accumulator cannot match a cost per row to its batches",
+            "name the cost's column, as in Costs(fn='amount'), and give update data=",
+        )
+    for name, metric in plan.metrics.items() if max_bins is not None else ():
+        statistics = metric.vector.statistics if metric.vector else ()
+        if not all(can_be_bounded(x) for x in statistics if isinstance(x, Tally)):
+            raise InputError(f"{name} cannot be bounded from bins", "leave out max_bins")
 
 
+@public
 class Accumulator:
     """Metrics over batches, equal to `evaluate` on all their rows in any batching or merge order.
 
     Sums and counts keep a fixed-size state. Ranking metrics and medians are exact, with state in
-    proportion to the distinct values, unless `max_bins` caps it; `result().bounds` then holds
-    limits on the exact value. Other options are as in `evaluate`.
+    proportion to the distinct values. `a + b` is a new accumulator with the rows of both.
+
+    - `metrics`: Names, `Metric`s or `Costs`; in a dict, by display name.
+    - `max_bins`: Caps the distinct values kept. `result().bounds` then limits the exact value.
 
     >>> acc = fm.Accumulator(["mse", "max_error"])
     >>> acc.update([1, 2], [1, 4]).update([3, 4], [3, 4]).result()["mse"]
     1.0
     """
 
+    __module__ = "fastmetrics"  # pickles name it so, wherever its file moves
+
     def __init__(
         self,
         metrics: Metrics,
         *,
-        threshold: float | None = None,
-        pos_label: Any = None,
-        labels: Any = None,
+        threshold: Threshold | None = None,
+        pos_label: Label = None,
+        labels: Sequence[Label] | None = None,
         max_bins: int | None = None,
     ) -> None:
-        self._start(plan_for(metrics, threshold, pos_label, labels), max_bins, None)
+        self._start(plan_for(metrics, threshold, pos_label, labels), max_bins, {})
 
-    def _start(self, plan: Plan, max_bins: int | None, merged: Partial | None) -> None:
+    def _start(self, plan: Plan, max_bins: int | None, partials: Mapping[Any, Partial]) -> None:
         if max_bins is not None:
             max_bins = options.whole("max_bins", max_bins, 2)
-            for name, metric in plan.metrics.items():
-                statistics = metric.vector.statistics if metric.vector else ()
-                if not all(can_be_bounded(x) for x in statistics if isinstance(x, Tally)):
-                    raise ValueError(f"{name} cannot be bounded from bins; leave out max_bins")
+        _refuse_what_cannot_stream(plan, max_bins)
         self._plan, self._max_bins = plan, max_bins
         self._staging, self._arena = Staging.for_plan(plan), Arena()
         self._precedent: Precedent | None = None
-        # One assignment replaces both what is gathered and the count of staged rows, so a failure
+        # One assignment replaces both each model's rows and the count of staged ones, so a failure
         # or an interrupt leaves the accumulator as it was.
-        self._state = Gathered.of(plan, max_bins, merged), 0
+        self._state = {k: RunningMerge.of(plan, max_bins, x) for k, x in partials.items()}, 0
         self._lock = threading.RLock()
 
+    @classmethod
+    def _from(cls, saved: Saved) -> Accumulator:
+        accumulator = cls.__new__(cls)
+        accumulator._start(*saved)
+        return accumulator
+
     def update(
-        self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, by: Any = None
+        self,
+        y_true: Column | None,
+        y_pred: Predictions,
+        *,
+        data: Data | None = None,
+        sample_weight: Column | None = None,
+        by: KeyColumns | None = None,
+        drop_missing: bool = False,
     ) -> Accumulator:
-        """Add a batch, and return this accumulator. A batch that is refused changes nothing."""
-        partial, staging, precedent = None, self._staging, self._precedent
-        if by is None:
-            if (
-                staging
-                and staging.suits(y_true)
-                and self._staged(staging, y_true, y_pred, sample_weight)
-            ):
+        """Add a batch, and return this accumulator. A batch that is refused changes nothing.
+
+        `y_true`, `y_pred`, `data`, `sample_weight`, `by` and `drop_missing` are as in `evaluate`.
+        Every batch has the same models and the same keys.
+        """
+        is_plain = by is None and data is None and drop_missing is False
+        if is_plain and self._by_short_cut(y_true, y_pred, sample_weight):
+            return self
+        columns = {"sample_weight": sample_weight, "by": by, "is_batch": True}
+        request = request_for(self._plan, y_true, y_pred, data, drop_missing, **columns)
+        with read_whole(request) as (plan, inputs):
+            if inputs.is_empty:
                 return self
-            partial = precedent.partial(y_true, y_pred, sample_weight) if precedent else None
-        if partial is None:
-            if isinstance(y_pred, Mapping):
-                raise ValueError("an Accumulator holds one model; keep one for each")
-            if (reading := read_batch(self._plan, y_true, y_pred, sample_weight)) is None:
-                return self
-            partial = partial_of(self._plan, reading, by)
-            precedent = Precedent.set_by(self._plan, reading, partial)
-        with self._lock:
-            self._add(with_tallies(partial, self._arena.own))
-            self._precedent = precedent
+            groups = plan.groups_of(inputs)
+            readings = {model: plan.read(inputs, model) for model in inputs.models}
+            partials = {model: plan.build(x, groups) for model, x in readings.items()}
+            with self._lock:
+                self._add({k: x.with_tallies(self._arena.own) for k, x in partials.items()})
+                if None in readings and plan is self._plan:
+                    self._precedent = Precedent.set_by(plan, readings[None], partials[None])
         return self
 
     def merge(self, other: Accumulator) -> Accumulator:
@@ -101,47 +132,45 @@ class Accumulator:
                     else "same names, other definitions"
                 )
                 raise ValueError(f"cannot merge accumulators that differ in {name}: {detail}")
-        if partial := other._whole():
+        if partials := other._saved().partials:
             with self._lock:
-                self._add(partial)
+                self._add(partials)
         return self
 
-    def result(self) -> Results:
-        """The metrics of all rows so far. More can be added afterwards."""
-        plan, partial = self._plan, self._whole()
-        if partial is None:
-            raise ValueError("the accumulator is empty; call update first")
-        if self._max_bins is None:
-            return results_of(plan, partial, [plan.finish(partial)])
-        summaries = {
-            k: bounded_summary(x, partial.states[k]) for k, x in plan.tallies(partial).items()
-        }
-        values, lows, highs = (
-            plan.finish(partial, {k: three[side] for k, three in summaries.items()})
-            for side in range(3)
-        )
-        bounds = {}
-        for name, metric in plan.metrics.items():
-            low, high = np.atleast_1d(lows[name].value, highs[name].value)
-            least = 1.0 if metric.range[1] == 1 else 0.0  # a score near 0 is a difference from 1
-            margin = _BOUND_MARGIN * np.maximum(np.maximum(abs(low), abs(high)), least)
-            with np.errstate(over="ignore", invalid="ignore"):
-                bounds[name] = tuple(np.clip([low - margin, high + margin], *metric.range))
-        return results_of(plan, partial, [values], bounds=bounds)
+    def copy(self) -> Accumulator:
+        """An accumulator with the same rows, which goes its own way from here."""
+        return self._from(self._saved())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def reset(self) -> Accumulator:
+        """Forget all rows, keep the settings, and return this accumulator."""
+        with self._lock:
+            self._state, self._precedent, self._arena = ({}, 0), None, Arena()
+        return self
+
+    def __add__(self, other: Accumulator) -> Accumulator:
+        return self.copy().merge(other) if isinstance(other, Accumulator) else NotImplemented
+
+    def __radd__(self, other: int) -> Accumulator:
+        return self.copy() if isinstance(other, int) and not other else NotImplemented  # for sum()
+
+    def result(self) -> Results:
+        """The `Results` of all rows so far. More can be added afterwards."""
+        plan, max_bins, partials = self._saved()
+        if not partials:
+            raise ValueError("the accumulator is empty; call update first")
+        return results_of(plan, map(Whole, partials, partials.values()), max_bins is not None)
+
+    def save(self, path: Path) -> None:
         """Write the state to `path`. An existing file is replaced only by a complete new one."""
-        storage.save(path, self._plan, self._max_bins, self._whole())
+        saved_format.save(path, self._saved())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], metrics: Metrics | None = None) -> Accumulator:
-        """Read what `save` wrote. A file holds no code, so pass any of your own in `metrics`."""
-        accumulator = cls.__new__(cls)
-        accumulator._start(*storage.load(path, metrics))
-        return accumulator
+    def load(cls, path: Path, metrics: Metrics | None = None) -> Accumulator:
+        """The accumulator saved at `path`. A file holds no code, so pass your own `metrics`."""
+        return cls._from(saved_format.load(path, metrics))
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._plan, self._max_bins, self._whole()
+        return tuple(self._saved())
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._start(*state)
@@ -150,40 +179,51 @@ class Accumulator:
         return f"Accumulator({list(self._plan.metrics)})"
 
     def _settings(self) -> dict[str, Any]:
-        threshold, pos_label, labels, *_ = self._plan.choices
         metrics = {name: (x.name, x.fingerprint) for name, x in self._plan.metrics.items()}
-        return {
-            "metrics": metrics,
-            "threshold": threshold,
-            "pos_label": pos_label,
-            "labels": labels,
-            "max_bins": self._max_bins,
-        }
+        return {"metrics": metrics, **self._plan.options._asdict(), "max_bins": self._max_bins}
 
-    def _add(self, partial: Partial) -> None:
-        gathered, n_staged = self._state
-        self._state = gathered.plus(partial), n_staged
+    def _add(self, partials: Mapping[Any, Partial]) -> None:
+        models, n_staged = self._state
+        if not models:
+            models = dict.fromkeys(partials, RunningMerge(self._plan, self._max_bins))
+        elif models.keys() != partials.keys():
+            before, now = (
+                listed(names_of_models(x) or ["one, unnamed"]) for x in (models, partials)
+            )
+            raise InputError(f"batches differ in their models: {before} before, and {now} now")
+        self._state = {k: x.plus(partials[k]) for k, x in models.items()}, n_staged
 
-    def _staged(self, staging: Staging, y_true: Any, y_pred: Any, sample_weight: Any) -> bool:
-        with self._lock:
-            if self._state[1] > staging.nearly_full:
-                self._state = self._unstaged(), 0
-            gathered, n_staged = self._state
-            shape = gathered.shape  # settled by the first batch, which goes the general way
-            if shape is None or shape.form != "vector" or shape.key_kinds:
-                return False
-            if end := staging.put(y_true, y_pred, sample_weight, n_staged):
-                self._state = gathered, end
-            return end > 0
+    def _by_short_cut(self, y_true: Any, y_pred: Any, sample_weight: Any) -> bool:
+        """Whether the batch was added. The first, which settles the shape, never is."""
+        staging, precedent = self._staging, self._precedent
+        if staging and staging.suits(y_true, y_pred):
+            with self._lock:
+                if self._state[1] > staging.nearly_full:
+                    self._state = self._unstaged(), 0
+                models, n_staged = self._state
+                shape = models[None].shape if None in models else None
+                is_alike = shape and shape.form == "vector" and not shape.key_kinds
+                if is_alike and (end := staging.put(y_true, y_pred, sample_weight, n_staged)):
+                    self._state = models, end
+                    return True
+        if precedent and (partial := precedent.partial(y_true, y_pred, sample_weight)):
+            with self._lock:
+                self._add({None: partial.with_tallies(self._arena.own)})
+            return True
+        return False
 
-    def _unstaged(self) -> Gathered:
-        gathered, n_staged = self._state
+    def _unstaged(self) -> dict[Any, RunningMerge]:
+        models, n_staged = self._state
         if self._staging is None or not n_staged:
-            return gathered
-        partial = self._plan.build(self._plan.read(*self._staging.rows(n_staged)))
-        return gathered.plus(with_tallies(partial, self._arena.own))
+            return models
+        y, p, w = self._staging.rows(n_staged)
+        partial = self._plan.partial(Inputs(y, {None: p}, w, is_batch=True), None)
+        return {None: models[None].plus(partial.with_tallies(self._arena.own))}
 
-    def _whole(self) -> Partial | None:
+    def _saved(self) -> Saved:
         with self._lock:
-            self._state = self._unstaged().settled(), 0
-            return self._state[0].merged
+            models = {k: x.settled() for k, x in self._unstaged().items()}
+            self._state = models, 0
+        return Saved(
+            self._plan, self._max_bins, {k: x.merged for k, x in models.items() if x.merged}
+        )

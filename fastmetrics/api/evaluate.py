@@ -1,36 +1,58 @@
-"""The calls that reach across layers."""
+"""`evaluate`: any metrics, on rows in memory, in files or on Dask."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
+from fastmetrics.definitions import registry
 from fastmetrics.definitions.registry import Metrics
-from fastmetrics.engine.dask.evaluate import evaluate_on_dask, holds_dask
+from fastmetrics.engine.dask import evaluate_on_dask
+from fastmetrics.engine.in_files import evaluate_in_files
 from fastmetrics.engine.in_memory import evaluate_in_memory
+from fastmetrics.engine.loading import Request, at_hand, request_for
 from fastmetrics.engine.plan import plan_for
 from fastmetrics.results.results import Results
+from fastmetrics.results.tables import Table
+from fastmetrics.spellings import public
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Predictions, Threshold
 
 
+def run(request: Request) -> Results:
+    if request.files is not None:
+        return evaluate_in_files(request)
+    if request.is_on_dask:
+        return evaluate_on_dask(request)
+    plan, inputs = at_hand(request)
+    if inputs.origin is None:
+        return evaluate_in_memory(plan, inputs)
+    with inputs.explaining():
+        return evaluate_in_memory(plan, inputs)
+
+
+@public
 def evaluate(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column | None,
+    y_pred: Predictions,
     metrics: Metrics,
     *,
-    sample_weight: Any = None,
-    by: Any = None,
-    threshold: float | None = None,
-    pos_label: Any = None,
-    labels: Any = None,
+    data: Data | None = None,
+    sample_weight: Column | None = None,
+    by: KeyColumns | None = None,
+    threshold: Threshold | None = None,
+    pos_label: Label = None,
+    labels: Sequence[Label] | None = None,
+    drop_missing: bool = False,
 ) -> Results:
-    """Many metrics from one sort and one read of the data, which may be Dask arrays or series.
+    """Many metrics from one sort and one read of the data, which may be in files or on Dask.
 
-    `y_pred` is one model's predictions, or a dict of several. For classification they are scores
-    if `threshold` is given or any metric needs scores, and otherwise labels. A row is predicted
-    positive when `score >= threshold`; the default, 0.5, applies only to scores within [0, 1].
+    Returns `Results`, indexed by metric, then by model and by group if there are any.
 
-    `metrics` is a list of names and metrics, or a dict from display name to either. `by` is one
-    key column or several. `pos_label` may be left out for 0/1, -1/1 and booleans. A matrix of
-    scores has its columns in sorted class order; `labels` lists the classes if `y_true` lacks some.
+    For classification, predictions are scores if `threshold` is given or any metric needs scores,
+    and otherwise labels. The default threshold, 0.5, applies only to scores within [0, 1]. A matrix
+    of scores has its columns in sorted class order.
+
+    - `y_pred`: One model's predictions, or a dict of several. With `data`, a list of names is a
+      model for each, and a pattern such as "p_*" is one model with a column per class.
 
     >>> fm.evaluate([0, 1, 0, 1], [0.1, 0.9, 0.6, 0.4], ["roc_auc", "f1"])
     metric   value  n
@@ -38,5 +60,23 @@ def evaluate(
     f1         0.5  4
     """
     plan = plan_for(metrics, threshold, pos_label, labels)
-    run = evaluate_on_dask if holds_dask(y_true, y_pred, sample_weight, by) else evaluate_in_memory
-    return run(plan, y_true, y_pred, sample_weight, by)
+    return run(
+        request_for(plan, y_true, y_pred, data, drop_missing, sample_weight=sample_weight, by=by)
+    )
+
+
+def list_metrics() -> Table:
+    """Every built-in metric's name, kind of input, direction, range and parameters.
+
+    >>> next(row for row in fm.list_metrics() if row["name"] == "mse")["greater_is_better"]
+    False
+    """
+    records = registry.examples()
+    columns: dict[str, list[object]] = {
+        "name": [record.name.partition("(")[0] for record in records],
+        "kind": [record.kind for record in records],
+        "greater_is_better": [record.greater_is_better for record in records],
+        "range": [record.range for record in records],
+        "parameters": [", ".join(registry.parameters_of(record.name)) for record in records],
+    }
+    return Table({**columns}, max_printed_rows=len(records))

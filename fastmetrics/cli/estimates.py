@@ -23,9 +23,9 @@ from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.inference.intervals import tail_of
 from fastmetrics.inference.study import Study
 from fastmetrics.inputs.groups import as_groups
-from fastmetrics.inputs.record import models_of
+from fastmetrics.inputs.record import Inputs, models_of
+from fastmetrics.inputs.task import Task
 from fastmetrics.reporting.measures import MOST_RESAMPLED
-from fastmetrics.reporting.tasks import Task
 from fastmetrics.results.tables import Column
 
 _USUAL_RESAMPLES, _FEWEST_RESAMPLES = 2000, 200
@@ -133,7 +133,7 @@ def scored_in_memory(
     blocks: list[Array] = []  # each is (value, low or high; model, group, metric)
 
     def measure(plan: Plan, rows: _Rows) -> dict[str, Column]:
-        columns = evaluate_in_memory(plan, rows.y, rows.models, w, by).columns()
+        columns = evaluate_in_memory(plan, Inputs.of(rows.y, rows.models, w, by)).columns()
         values = _cube(columns["value"], len(models), len(plan.metrics))
         ends: Any = [] if intervals is None else intervals.of(plan, rows, values)
         blocks.append(np.array([values, *ends]))

@@ -15,7 +15,7 @@ from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.errors import require, warn
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.labels import as_labels
-from fastmetrics.reporting.tasks import Task, guess_task
+from fastmetrics.inputs.task import Task, guess_task
 
 if TYPE_CHECKING:
     from fastmetrics.files.predictions import Predictions

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
+from fastmetrics.api.evaluate import list_metrics
 from fastmetrics.cli.output import Destination
-from fastmetrics.engine.in_memory import list_metrics
 
 
 def run(given: Namespace) -> None:

@@ -6,7 +6,7 @@ from argparse import ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from typing import Any
 
-from fastmetrics.reporting.tasks import TASKS
+from fastmetrics.inputs.task import TASKS
 
 
 def _number(text: str) -> float:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from fastmetrics.api.evaluate_files import bytes_in, check_folder, evaluate_batches
 from fastmetrics.cli import inputs
 from fastmetrics.cli.output import Destination
+from fastmetrics.engine.in_files import evaluate_batches
 from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.errors import warn
+from fastmetrics.files.description import bytes_in, check_folder
 from fastmetrics.inference.intervals import checked_resamples, tail_of
-from fastmetrics.reporting.tasks import Task
+from fastmetrics.inputs.task import Task
 from fastmetrics.results.tables import Column, Table
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
-from fastmetrics.definitions.costs import Costs, RowCosts
+from fastmetrics.definitions.costs import Costs
 from fastmetrics.definitions.counts import at_thresholds
 from fastmetrics.definitions.metric import Filled, Metric
 from fastmetrics.definitions.registry import as_metric
@@ -59,6 +59,31 @@ def _criterion(given: Any) -> tuple[str, Criterion]:
             f"{metric.name} does not depend on a threshold; use a count metric or Costs"
         )
     return given if isinstance(given, str) else metric.name, metric
+
+
+class RowCosts:
+    """Costs that vary by row, in the order of the sorted rows."""
+
+    def __init__(self, costs: Costs, ranked: Ranked, n_rows: int) -> None:
+        costs.check_length(n_rows)
+
+        def of(cell: str) -> Any:
+            values = getattr(costs, cell)
+            return values[ranked.order].astype(np.float64) if np.ndim(values) else values
+
+        positive = ranked.rows.positive
+        weight: Any = 1.0 if ranked.rows.weight is None else ranked.rows.weight
+        self._if_flagged = np.where(positive, of("tp"), of("fp")) * weight
+        self._if_passed = np.where(positive, of("fn"), of("tn")) * weight
+        self._ranked = ranked
+
+    def totals(self, times: Array | None) -> Array:
+        """The total cost at each threshold, with each row counting `times`."""
+        flagged, passed = (
+            self._ranked.running(x if times is None else x * times)
+            for x in (self._if_flagged, self._if_passed)
+        )
+        return flagged + (passed[-1] - passed)
 
 
 class _Sweep:

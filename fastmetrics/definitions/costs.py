@@ -1,21 +1,67 @@
-"""What each outcome of a decision costs."""
+"""What each outcome of a decision costs, as a metric."""
 
 from __future__ import annotations
 
-from typing import Any
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.records import Array, Numeric, Term
+from fastmetrics.definitions.counts import from_formula
+from fastmetrics.definitions.metric import UNBOUNDED, Fingerprint, Metric, Recipe
 from fastmetrics.inputs import options
-from fastmetrics.inputs.arrays import as_vector
+from fastmetrics.inputs.arrays import as_vector, is_dask
 from fastmetrics.inputs.domains import FINITE
-from fastmetrics.statistics.tally import Ranked
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.base import View
+from fastmetrics.statistics.sums import RowScore, mean
+from fastmetrics.typing import Column
 
 CELLS = ("tp", "fp", "fn", "tn")
 
 
-def _cost(name: str, given: Any) -> Numeric:
+class CostColumn(NamedTuple):
+    """The key, among a call's extra columns, of a cost that varies by row."""
+
+    cell: str
+    source: str  # a column's name, or a token that tells one array from another
+    is_named: bool
+
+    def __str__(self) -> str:
+        return f"the cost {self.cell}"
+
+
+Rate: TypeAlias = float | CostColumn
+
+
+class Rates(NamedTuple):
+    """The four costs without any rows, so they are cheap to compare and to send to a worker."""
+
+    tp: Rate
+    fp: Rate
+    fn: Rate
+    tn: Rate
+
+    @property
+    def columns(self) -> list[CostColumn]:
+        return [x for x in self if isinstance(x, CostColumn)]
+
+    def of(self, extras: Mapping[Any, Any] | None) -> list[Numeric]:
+        """Each as a number, or as its column of `extras`."""
+        return [(extras or {})[x] if isinstance(x, CostColumn) else x for x in self]
+
+    def __str__(self) -> str:
+        shown = (x.source if isinstance(x, CostColumn) else x for x in self)
+        return ", ".join(f"{cell}={x!r}" for cell, x in zip(CELLS, shown, strict=True))
+
+
+def _cost(name: str, given: Any) -> Any:
+    if isinstance(given, str) or is_dask(given):
+        return given
     if not np.ndim(given):
         return options.number(f"the cost {name}", np.asarray(given).item(), ends="()")
     values = as_vector(given, f"the cost {name}")
@@ -24,61 +70,109 @@ def _cost(name: str, given: Any) -> Numeric:
 
 
 class Costs:
-    """The cost of each outcome: a number, or one per row. A gain is a negative cost.
+    """The cost of each outcome. As a metric, named "cost", it is their weighted total.
 
-    The total over rows, weighted by `sample_weight`, is what `best_threshold` minimises.
+    Each is a number, a number for each row or, with `data=`, a column's name. A gain is negative.
 
-    >>> fm.Costs(fp=5, fn=[120, 80, 300])
-    Costs(tp=0, fp=5, fn=<3 rows>, tn=0)
+    - `tp`: The cost of flagging a positive row.
+    - `fp`: Of flagging a negative one.
+    - `fn`: Of missing a positive one.
+    - `tn`: Of passing a negative one.
+
+    >>> fm.evaluate([1, 0, 1], [1, 1, 0], [fm.Costs(fp=5, fn=[120, 80, 300])])["cost"]
+    305.0
     """
 
-    def __init__(self, *, tp: Any = 0, fp: Any = 0, fn: Any = 0, tn: Any = 0) -> None:
+    def __init__(
+        self,
+        *,
+        tp: float | Column = 0,
+        fp: float | Column = 0,
+        fn: float | Column = 0,
+        tn: float | Column = 0,
+    ) -> None:
         self.tp, self.fp, self.fn, self.tn = map(_cost, CELLS, (tp, fp, fn, tn))
+        self._token = os.urandom(8).hex()
 
+    def as_metric(self, per_case: bool = False) -> Metric:
+        rates: list[Rate] = []
+        columns = {}
+        for cell in CELLS:
+            if not isinstance(cost := getattr(self, cell), float | int):
+                is_named = isinstance(cost, str)
+                key = CostColumn(cell, cost if is_named else self._token, is_named)
+                columns[key], cost = cost, key
+            rates.append(cost)
+        metric = cost_metric(Rates(*rates), per_case)
+        return replace(metric, columns=columns) if columns else metric
+
+    # TRANSITION: these three go once thresholds and the report use `Metric.rates`.
     @property
     def by_row(self) -> dict[str, Array]:
-        """The costs that vary by row, by outcome."""
         return {cell: cost for cell in CELLS if np.ndim(cost := getattr(self, cell))}
 
     def check_length(self, n_rows: int) -> None:
-        for cell, values in self.by_row.items():
-            if len(values) != n_rows:
-                raise ValueError(
-                    f"the cost {cell} has {len(values):,} rows, but y_true has {n_rows:,}"
-                )
+        for cell, x in self.by_row.items():
+            if len(x) != n_rows:
+                raise ValueError(f"the cost {cell} has {len(x):,} rows, but y_true has {n_rows:,}")
 
     def total(self, tp: Numeric, fp: Numeric, positives: float, negatives: float) -> Numeric:
-        """For costs that are single numbers, given the weight flagged and each class's total."""
         return self.tp * tp + self.fp * fp + self.fn * (positives - tp) + self.tn * (negatives - fp)
 
+    @property
+    def per_case(self) -> Metric:
+        """The metric "cost_per_case": the total over the weight. Use it to compare groups."""
+        return self.as_metric(per_case=True)
+
     def __repr__(self) -> str:
-        costs = ((cell, getattr(self, cell)) for cell in CELLS)
-        shown = (
-            f"{cell}=<{len(x):,} rows>" if np.ndim(x) else f"{cell}={x:g}" for cell, x in costs
+        def shown(cost: Any) -> str:
+            if isinstance(cost, float | str):
+                return f"{cost:g}" if isinstance(cost, float) else repr(cost)
+            return "<Dask>" if is_dask(cost) else f"<{len(cost):,} rows>"
+
+        return f"Costs({', '.join(f'{cell}={shown(getattr(self, cell))}' for cell in CELLS)})"
+
+
+def cost_of(flagged: Any, positive: Array, costs: list[Numeric]) -> Array:
+    """What each row costs, given the four costs in the order of `CELLS`."""
+    tp, fp, fn, tn = costs
+    return np.where(flagged, np.where(positive, tp, fp), np.where(positive, fn, tn)).astype(float)
+
+
+@dataclass(frozen=True)
+class _RowCosts(RowScore):
+    rates: Rates = Rates(0.0, 0.0, 0.0, 0.0)  # noqa: RUF009 (a tuple)
+    view: View = "labels"
+
+    @property
+    def key(self) -> str:
+        return f"costs:{self.rates}"
+
+    def values(self, rows: Rows) -> Array:
+        costs = self.rates.of(rows.extras)
+        for rate, values in zip(self.rates, costs, strict=True):
+            if isinstance(rate, CostColumn):
+                FINITE.check(values, str(rate), rows.start)
+        return cost_of(rows.p, rows.y, costs)
+
+
+@lru_cache(maxsize=256)
+def cost_metric(rates: Rates, per_case: bool) -> Metric:
+    def of_counts(*counts: Numeric) -> Numeric:
+        total = sum(rate * count for rate, count in zip(rates, counts, strict=True))
+        return total / sum(counts) if per_case else total
+
+    name = "cost_per_case" if per_case else "cost"
+    metric = from_formula(name, of_counts, "binary", False, UNBOUNDED, np.nan, "no row has weight")
+    if rates.columns:
+        statistic = _RowCosts(Term(cost_of), rates=rates)
+        metric = replace(
+            metric, vector=Recipe((statistic,), mean if per_case else lambda x: x.value)
         )
-        return f"Costs({', '.join(shown)})"
-
-
-class RowCosts:
-    """Costs that vary by row, in the order of the sorted rows."""
-
-    def __init__(self, costs: Costs, ranked: Ranked, n_rows: int) -> None:
-        costs.check_length(n_rows)
-
-        def of(cell: str) -> Numeric:
-            values = getattr(costs, cell)
-            return values[ranked.order].astype(np.float64) if np.ndim(values) else values
-
-        positive = ranked.rows.positive
-        weight: Numeric = 1.0 if ranked.rows.weight is None else ranked.rows.weight
-        self._if_flagged = np.where(positive, of("tp"), of("fp")) * weight
-        self._if_passed = np.where(positive, of("fn"), of("tn")) * weight
-        self._ranked = ranked
-
-    def totals(self, times: Array | None) -> Array:
-        """The total cost at each threshold, with each row counting `times`."""
-        flagged, passed = (
-            self._ranked.running(x if times is None else x * times)
-            for x in (self._if_flagged, self._if_passed)
-        )
-        return flagged + (passed[-1] - passed)
+    return replace(
+        metric,
+        rates=rates,
+        columns={x: x.source for x in rates.columns if x.is_named},
+        origin=(cost_metric, (rates, per_case)),
+        fingerprint=Fingerprint(f"Costs({rates})", ()),
+    )

@@ -139,7 +139,7 @@ def _direction(given: bool | None, if_good: Array, if_bad: Array, otherwise: boo
     return otherwise if rises == falls else bool(rises)
 
 
-class _ByValue:
+class ByValue:
     """Pickles as the function it holds, even a lambda."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -157,7 +157,7 @@ def _remade(factory: Callable[..., Metric], function: Any, settings: dict[str, A
 
 def _as_users(record: Metric, factory: Any, function: Any, probe: Array, **settings: Any) -> Metric:
     settings |= {"name": record.name, "greater_is_better": record.greater_is_better}
-    origin = _remade, (factory, _ByValue(function), settings)
+    origin = _remade, (factory, ByValue(function), settings)
     described = ", ".join(f"{key}={value!r}" for key, value in sorted(settings.items()))
     fingerprint = Fingerprint(f"{factory.__name__}({described})", tuple(probe.tolist()))
     return replace(record, origin=origin, fingerprint=fingerprint)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -11,12 +11,13 @@ import numpy as np
 
 from fastmetrics.backends.records import Numeric
 from fastmetrics.definitions.natures import Mean, Nature
+from fastmetrics.errors import InputError, arg
 from fastmetrics.statistics.base import Statistic
 from fastmetrics.statistics.ragged import InBlocks
 from fastmetrics.statistics.sums import mean
 
 # What the predictions are.
-Kind: TypeAlias = Literal["regression", "labels", "scores", "probabilities"]
+Kind: TypeAlias = Literal["regression", "labels", "scores", "probabilities", "function"]
 # The shapes of the two inputs: two vectors; a vector of classes with two or more columns of
 # scores; or two matrices.
 Form: TypeAlias = Literal["vector", "pair", "matrix", "table"]
@@ -104,6 +105,9 @@ class Metric:
     origin: tuple[Callable[..., Metric], tuple[Any, ...]] | None = field(default=None, repr=False)
     # For a user's metric, tells its function from another's under the same name.
     fingerprint: Fingerprint | None = field(default=None, repr=False)
+    # The extra columns that its statistics read, or their names, by their keys in `Rows.extras`.
+    columns: Mapping[Any, Any] = field(default_factory=dict, repr=False)
+    rates: Any = field(default=None, repr=False)  # the `Rates` of a cost
 
     @property
     def needs_scores(self) -> bool:
@@ -115,8 +119,9 @@ class Metric:
         )
         if chosen is None:
             takes = " or ".join(_FORMS[x] for x in _FORMS if x != "pair" and getattr(self, x))
-            raise ValueError(
-                f"{self.name} takes {takes}, not {_FORMS[form]}; list_metrics() shows the others"
+            raise InputError(
+                f"{self.name} takes {takes}, not {_FORMS[form]}",
+                f"{arg('list_metrics()')} shows the others",
             )
         return chosen
 

@@ -7,15 +7,24 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from fastmetrics.definitions.metric import Metric
-from fastmetrics.errors import invalid_parameter
+from fastmetrics.definitions.spellings import our_spelling
+from fastmetrics.errors import InputError, arg, invalid_parameter
 
 Factory: TypeAlias = Callable[..., Metric]
-MetricLike: TypeAlias = str | Metric
+
+
+class HasMetric(Protocol):
+    """Stands for a metric, as `Costs` do."""
+
+    def as_metric(self) -> Metric: ...
+
+
+MetricLike: TypeAlias = str | Metric | HasMetric | Callable[..., Any]
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
 
 _factories: dict[str, Factory] = {}
@@ -43,16 +52,12 @@ def alias(name: str, of: str) -> None:
     _aliases[name] = of
 
 
-def _unknown(name: str) -> ValueError:
-    from difflib import get_close_matches
-
-    known = [*_factories, *_aliases]
-    words = name.lower().removesuffix("_score").removesuffix("_loss").replace("-", "_")
-    initials = "".join(word[:1] for word in words.split("_"))
-    nearest = [x for x in (words, initials, f"roc_{words}") if x in known]
-    nearest = nearest or get_close_matches(words, known, 1, 0.4)
-    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-    return ValueError(f"unknown metric {name!r}; {hint}list_metrics() shows them all")
+def _unknown(name: str) -> InputError:
+    ours = our_spelling(name, {*_factories, *_aliases})
+    remedy = f"did you mean {ours!r}?" if ours else f"{arg('list_metrics()')} shows them all"
+    if ours and name.startswith("neg_"):
+        remedy += " Each metric knows which way is better, so none is negated"
+    return InputError(f"unknown metric {name!r}", remedy)
 
 
 def _parsed(call: str) -> tuple[str, dict[str, Any]]:
@@ -74,7 +79,7 @@ def metric(name: str, **parameters: Any) -> Metric:
     True
     """
     if not isinstance(name, str):
-        raise invalid_parameter("a metric", name, "a name, or made by row_metric or count_metric")
+        raise invalid_parameter("a metric", name, "a name, a Metric, Costs or a function")
     if "(" in name:
         name, spelled = _parsed(name)
         parameters = spelled | parameters
@@ -110,7 +115,15 @@ def _spelled(name: str, parameters: dict[str, Any]) -> str:
 
 
 def as_metric(given: MetricLike) -> Metric:
-    return given if isinstance(given, Metric) else metric(given)
+    if isinstance(given, Metric):
+        return given
+    if hasattr(given, "as_metric"):
+        return given.as_metric()
+    if callable(given):
+        from fastmetrics.definitions.functions import function_metric
+
+        return function_metric(given)
+    return metric(given)
 
 
 def named(metrics: Metrics) -> dict[str, Metric]:
@@ -118,12 +131,13 @@ def named(metrics: Metrics) -> dict[str, Metric]:
     if isinstance(metrics, Mapping):
         found = {name: as_metric(given) for name, given in metrics.items()}
     else:
-        found = {}
+        found, sources = {}, dict[str, Any]()
         single = isinstance(metrics, str) or not isinstance(metrics, Iterable)
         for given in [metrics] if single else metrics:  # type: ignore[union-attr]
             record = as_metric(given)  # type: ignore[arg-type]
             name = given if isinstance(given, str) else record.name
-            if found.setdefault(name, record) is not record:
+            earlier = found.setdefault(name, record)
+            if sources.setdefault(name, given) is not given and earlier is not record:
                 raise ValueError(f"two metrics are named {name!r}; pass a dict to name them")
     if not found:
         raise ValueError("metrics is empty; name at least one")

@@ -1,15 +1,11 @@
-"""Gathering the partials of many batches, in total time linear in their size."""
+"""Merging the partials of many batches, in total time linear in their size."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastmetrics.engine.plan import Partial, Plan, Shape
-from fastmetrics.engine.reading import Reading
-from fastmetrics.inputs.arrays import is_empty
-from fastmetrics.inputs.groups import as_groups
-from fastmetrics.inputs.rows import as_weights
+from fastmetrics.engine.partials import Partial, Shape
+from fastmetrics.engine.plan import Plan
 from fastmetrics.statistics.coarse import coarsened
 from fastmetrics.statistics.compaction import compacted
 from fastmetrics.statistics.tally import Columns
@@ -19,35 +15,6 @@ _PARTIAL_OVERHEAD = 1 << 10
 _SMALLEST_MERGE = 1 << 18
 
 
-def read_batch(
-    plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, name: str = "y_pred"
-) -> Reading | None:
-    """None if the batch has no rows."""
-    w = as_weights(sample_weight, allow_all_zero=True)
-    if is_empty(y_true) and is_empty(y_pred) and (w is None or not len(w)):
-        return None
-    return plan.read(y_true, y_pred, w, name, is_batch=True)
-
-
-def partial_of(plan: Plan, reading: Reading, by: Any) -> Partial:
-    return plan.build(reading, None if by is None else as_groups(by, reading.n_rows))
-
-
-def partial_of_batch(
-    plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, by: Any, name: str = "y_pred"
-) -> Partial | None:
-    """The partial of one batch, or None if it has no rows. Its tallies may view the inputs."""
-    reading = read_batch(plan, y_true, y_pred, sample_weight, name)
-    return None if reading is None else partial_of(plan, reading, by)
-
-
-def with_tallies(partial: Partial, change: Callable[[Columns], Columns]) -> Partial:
-    if Columns not in map(type, partial.states):
-        return partial
-    states = tuple(change(x) if isinstance(x, Columns) else x for x in partial.states)
-    return partial._replace(states=states)
-
-
 def _size(partial: Partial) -> int:
     size = _PARTIAL_OVERHEAD
     for state in partial.states:
@@ -55,7 +22,7 @@ def _size(partial: Partial) -> int:
     return size
 
 
-class Gathered(NamedTuple):
+class RunningMerge(NamedTuple):
     """Partials wait until they are as large as what is merged. Nothing is changed in place."""
 
     plan: Plan
@@ -67,7 +34,7 @@ class Gathered(NamedTuple):
     waiting_size: int = 0
 
     @classmethod
-    def of(cls, plan: Plan, max_bins: int | None, merged: Partial | None) -> Gathered:
+    def of(cls, plan: Plan, max_bins: int | None, merged: Partial | None) -> RunningMerge:
         if merged is None:
             return cls(plan, max_bins)
         return cls(plan, max_bins, merged.shape, merged, _size(merged))
@@ -76,17 +43,17 @@ class Gathered(NamedTuple):
     def size(self) -> int:
         return self.merged_size + self.waiting_size
 
-    def plus(self, partial: Partial) -> Gathered:
+    def plus(self, partial: Partial) -> RunningMerge:
         plan, max_bins, shape, merged, merged_size, waiting, waiting_size = self
         if shape is not partial.shape:
-            shape = plan.joint_shape(shape or partial.shape, partial.shape)
+            shape = (shape or partial.shape).joined(partial.shape, plan.options.pos_label)
         waiting_size += _size(partial)
-        more = Gathered(
+        more = RunningMerge(
             plan, max_bins, shape, merged, merged_size, (partial, waiting), waiting_size
         )
         return more if waiting_size < max(_SMALLEST_MERGE, merged_size) else more.settled()
 
-    def settled(self) -> Gathered:
+    def settled(self) -> RunningMerge:
         """With every partial merged."""
         partials, waiting, max_bins = [], self.waiting, self.max_bins
         if waiting is None:
@@ -96,4 +63,4 @@ class Gathered(NamedTuple):
             partials.append(partial)
         whole = self.plan.merge([x for x in (self.merged, *partials[::-1]) if x is not None])
         shrink = compacted if max_bins is None else lambda state: coarsened(state, max_bins)
-        return Gathered.of(self.plan, max_bins, with_tallies(whole, shrink))
+        return RunningMerge.of(self.plan, max_bins, whole.with_tallies(shrink))

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
 from fastmetrics.definitions.probability import warn_unless_normalised
 from fastmetrics.definitions.registry import Metrics, named
+from fastmetrics.engine.partials import Partial, Shape, kinds_of_keys
 from fastmetrics.engine.reading import Reading
-from fastmetrics.errors import InputError, warn_undefined
+from fastmetrics.errors import InputError, arg, warn_undefined
 from fastmetrics.inputs import options
-from fastmetrics.inputs.encoding import Encoded, union
-from fastmetrics.inputs.groups import Groups, from_columns
-from fastmetrics.inputs.labels import as_label_list, column_of_class, positive_class
+from fastmetrics.inputs.encoding import listed
+from fastmetrics.inputs.groups import Groups, united
+from fastmetrics.inputs.labels import as_label_list, column_of_class
+from fastmetrics.inputs.record import Inputs, names_of_models
 from fastmetrics.inputs.rows import NO_WEIGHT
 from fastmetrics.inputs.task import Choices
 from fastmetrics.statistics.base import ByGroup, Regrouping, State, Statistic, combined
@@ -39,100 +40,78 @@ class Layout(NamedTuple):
         }
 
 
-class Shape(NamedTuple):
-    """What batches must agree on to be merged, and the classes that they have shown so far."""
+class Options(NamedTuple):
+    """A call's settings beside its metrics. Accumulators must agree on them, and save them."""
 
-    form: Form
-    n_columns: int
-    key_kinds: tuple[str, ...]  # one per key of `by`
-    text_labels: bool
-    column_classes: tuple[Any, ...] | None
-    binary_classes: frozenset[Any]
-    classes_found: frozenset[Any]
-
-
-_DISAGREEMENTS = (
-    "the shape of the inputs",
-    "the number of columns",
-    "the keys of by= (their names, order and types)",
-    "whether labels are text or numbers",
-    "the classes that the columns stand for (list them all with labels=)",
-)
-
-
-class Partial(NamedTuple):
-    """All that is kept of some rows. Partials merge, and finish to their rows' metrics."""
-
-    shape: Shape
-    keys: tuple[Array, ...] | None
-    n_rows: Any  # a number, or one per group
-    has_weight: bool
-    states: tuple[State, ...]
-
-    @property
-    def n_groups(self) -> int:
-        return 1 if self.keys is None else len(self.keys[0])
-
-
-def _kind_of_key(key: Array, name: Any = None) -> str:
-    if name is not None:
-        return f"{name}: {_kind_of_key(key)}"
-    if key.dtype.kind == "O":
-        return type(key[0]).__name__
-    return "number" if key.dtype.kind in "fiub" else key.dtype.type.__name__
-
-
-def united_keys(all_keys: Sequence[tuple[Array, ...]]) -> tuple[tuple[Array, ...], Regrouping]:
-    """The groups found in any set of keys, and where each set's groups stand among them."""
-    columns = []
-    for parts in zip(*all_keys, strict=True):
-        distinct, places = union(parts, "by")
-        columns.append(Encoded(distinct, np.concatenate(places)))
-    groups = from_columns(columns)
-    edges = np.cumsum([len(keys[0]) for keys in all_keys])[:-1]
-    return groups.keys, Regrouping(np.split(groups.codes.astype(np.int32), edges), groups.size)
+    threshold: Any = None  # a number, or a (model, number) pair for each model
+    pos_label: Any = None
+    labels: tuple[Any, ...] | None = None
 
 
 class Plan:
     """Metrics with the options for reading their inputs. Get one from `plan_for`."""
 
-    def __init__(
-        self,
-        metrics: tuple[tuple[str, Metric], ...],
-        threshold: float | None,
-        pos_label: Any,
-        labels: tuple[Any, ...] | None,
-    ) -> None:
-        self.metrics = dict(metrics)
+    def __init__(self, metrics: tuple[tuple[str, Metric], ...], options: Options) -> None:
+        self.metrics, self.options = dict(metrics), options
         records = self.metrics.values()
         recipes = [x for m in records for x in (m.vector, m.matrix, m.table) if x is not None]
+        statistics = [s for recipe in recipes for s in recipe.statistics]
+        self.needs_rows = any(s.needs_rows for s in statistics)
+        self.has_tallies = any(isinstance(s, Tally) for s in statistics)
+        self.columns = {key: x for metric in records for key, x in metric.columns.items()}
+        self._needs_scores = any(metric.needs_scores for metric in records)
         self.choices = Choices(
-            threshold,
-            pos_label,
-            labels,
-            only_numbers=all(s.view == "values" for x in recipes for s in x.statistics),
-            scores=threshold is not None or any(metric.needs_scores for metric in records),
+            options.threshold,
+            options.pos_label,
+            options.labels,
+            only_numbers={s.view for s in statistics} - {"as_given"} == {"values"},
+            scores=options.threshold is not None or self._needs_scores,
             binary=any(metric.binary for metric in records),
         )
         self._layouts: dict[Form, Layout] = {}
 
     def __reduce__(self) -> Any:
-        return plan_for, (self.metrics, *self.choices[:3])
+        return _plan, (tuple(self.metrics.items()), self.options)
+
+    def with_options(self, **changes: Any) -> Plan:
+        return plan_for(self.metrics, **self.options._asdict() | changes)
+
+    def with_columns(self, inputs: Inputs) -> Inputs:
+        """The record with the columns that the metrics bring, such as costs per row."""
+        return replace(inputs, extras=self.columns | inputs.extras) if self.columns else inputs
+
+    def refuse_without_rows(self, because: str, remedy: str) -> None:
+        for name, metric in self.metrics.items():
+            if metric.kind == "function":
+                raise InputError(
+                    f"the function {name} needs all the rows at once, but {because}",
+                    f"{remedy}, or write it with row_metric or count_metric",
+                )
+
+    def choices_for(self, model: Any, models: Collection[Any]) -> Choices:
+        """With that model's own threshold."""
+        if not isinstance(self.options.threshold, tuple):
+            return self.choices
+        thresholds = dict(self.options.threshold)
+        if thresholds.keys() != set(models):
+            raise InputError(
+                f"{arg('threshold')} names {listed(list(thresholds))}, but must name each model: "
+                + (listed(list(models)) if names_of_models(models) else "here is only one, unnamed")
+            )
+        own = thresholds[model]
+        return self.choices._replace(threshold=own, scores=own is not None or self._needs_scores)
 
     def layout(self, form: Form) -> Layout:
         if form not in self._layouts:
             self._layouts[form] = _laid_out({k: m.recipe(form) for k, m in self.metrics.items()})
         return self._layouts[form]
 
-    def read(
-        self,
-        y_true: Any,
-        y_pred: Any,
-        w: Array | None,
-        name: str = "y_pred",
-        is_batch: bool = False,
-    ) -> Reading:
-        reading = Reading(self.choices, y_true, y_pred, w, name, is_batch)
+    def read(self, inputs: Any, model: Any = None, *old: Any) -> Reading:
+        if not isinstance(inputs, Inputs):  # TRANSITION
+            w, name = (*old, "y_pred")[:2] if old else (None, "y_pred")
+            inputs, model = Inputs(inputs, {None: model}, w, argument=name, is_batch=False), None
+            inputs.once("w", lambda: w)
+        reading = Reading(self.choices_for(model, inputs.models), inputs, model)
         if reading.form in ("pair", "matrix") and any(
             metric.kind == "probabilities" and metric.recipe(reading.form) is not metric.vector
             for metric in self.metrics.values()
@@ -140,28 +119,39 @@ class Plan:
             warn_unless_normalised(reading.view("columns"))
         return reading
 
+    def groups_of(self, inputs: Inputs) -> Groups | None:
+        """The groups that partials are kept by."""
+        return inputs.groups
+
+    def partial(self, inputs: Inputs, model: Any) -> Partial:
+        """Its tallies may view the inputs."""
+        return self.build(self.read(inputs, model), self.groups_of(inputs))
+
     def build(self, reading: Reading, groups: Groups | None = None) -> Partial:
         """Read the rows once: every statistic takes its turn at a block while that is in cache."""
         statistics = self.layout(reading.form).statistics
         wanted = [s.ungrouped_view if groups is None else s.view for s in statistics]
         views = {view: reading.view(view, groups) for view in wanted}
 
+        cuts = chunks(reading.n_rows, reading.width, 1 if groups is None else 4 * groups.size)
+        pairs = list(zip(statistics, wanted, strict=True))
+
         def states_of(cut: slice | None) -> list[State]:
             blocks = {view: rows.block(cut) for view, rows in views.items()}
-            return [s.build(blocks[view]) for s, view in zip(statistics, wanted, strict=True)]
+            return [None if cut and s.needs_rows else s.build(blocks[view]) for s, view in pairs]
 
-        cuts = chunks(reading.n_rows, reading.width, 1 if groups is None else 4 * groups.size)
         if len(cuts) == 1:
             states = states_of(None)
         else:
             parts = zip(*parallel_map(states_of, cuts), strict=True)
-            states = [s.merge(part) for s, part in zip(statistics, parts, strict=True)]
+            states = [
+                s.build(views[view].block()) if s.needs_rows else s.merge(part)
+                for (s, view), part in zip(pairs, parts, strict=True)
+            ]
         shape = Shape(
             reading.form,
             reading.width,
-            ()
-            if groups is None
-            else tuple(map(_kind_of_key, groups.keys, groups.names or repeat(None))),
+            () if groups is None else kinds_of_keys(groups.keys, reading.inputs.keys),
             reading.truth.categories is not None,
             reading.column_classes,
             reading.binary_classes,
@@ -174,27 +164,15 @@ class Plan:
         n_rows = ByGroup(groups.codes, groups.size).sum(None)
         return Partial(shape, groups.keys, n_rows, has_weight, tuple(states))
 
-    def joint_shape(self, first: Shape, second: Shape) -> Shape:
-        """The shape of both batches together, or an error saying why they do not fit."""
-        if first == second:
-            return first
-        for before, now, what in zip(first, second, _DISAGREEMENTS, strict=False):
-            if before != now:
-                raise ValueError(f"batches differ in {what}: {before!r} before, and {now!r} now")
-        binary_classes = first.binary_classes | second.binary_classes
-        if binary_classes:
-            positive_class(binary_classes, self.choices.pos_label, "all the batches")
-        found = first.classes_found | second.classes_found
-        return first._replace(binary_classes=binary_classes, classes_found=found)
-
     def merge(self, partials: Sequence[Partial]) -> Partial:
         if len(partials) == 1:
             return partials[0]
         shape, keys, regrouping = partials[0].shape, None, None
         for partial in partials[1:]:
-            shape = self.joint_shape(shape, partial.shape)
+            shape = shape.joined(partial.shape, self.options.pos_label)
         if shape.key_kinds:
-            keys, regrouping = united_keys([x.keys for x in partials if x.keys is not None])
+            keys, targets = united([x.keys for x in partials if x.keys is not None])
+            regrouping = Regrouping(targets, keys.n_groups)
         _, _, n_rows, has_weight, states = zip(*partials, strict=True)
         statistics = self.layout(shape.form).statistics
         merged = (
@@ -204,7 +182,7 @@ class Plan:
         return Partial(shape, keys, combined(n_rows, regrouping), any(has_weight), tuple(merged))
 
     def check_complete(self, partial: Partial) -> None:
-        """Refuse what a batch may lack but the whole data may not."""
+        """Refuse what a batch may lack, for data that is known to be whole."""
         if not partial.has_weight:
             raise InputError(NO_WEIGHT)
         shape = partial.shape
@@ -214,7 +192,6 @@ class Plan:
 
     def finish(self, partial: Partial, ready: Mapping[int, Any] | None = None) -> dict[str, Filled]:
         """Each metric's value. `ready` has summaries made elsewhere, by place in the layout."""
-        self.check_complete(partial)
         layout, ready = self.layout(partial.shape.form), ready or {}
         return layout.finish(
             [
@@ -270,16 +247,34 @@ def _laid_out(recipes: Mapping[str, Recipe]) -> Layout:
 _cached_plan = lru_cache(maxsize=256)(Plan)
 
 
+def _plan(metrics: tuple[tuple[str, Metric], ...], options: Options) -> Plan:
+    # A cached plan would keep a user's function, or a cost for every row, alive.
+    for _, metric in metrics:
+        if metric.columns or metric.kind == "function":
+            return Plan(metrics, options)
+    return _cached_plan(metrics, options)
+
+
+def _threshold(given: Any) -> Any:
+    if given is None:
+        return None
+    if isinstance(given, Mapping) or (
+        isinstance(given, tuple) and given and isinstance(given[0], tuple)
+    ):
+        each = ((model, _threshold(x)) for model, x in dict(given).items())
+        return tuple(sorted(each, key=lambda pair: str(pair[0])))
+    as_float = options.number("threshold", given)
+    # An integer or long double threshold stays as exact as the scores it came from.
+    return as_float if as_float == given else given
+
+
 def plan_for(
-    metrics: Metrics, threshold: float | None = None, pos_label: Any = None, labels: Any = None
+    metrics: Metrics, threshold: Any = None, pos_label: Any = None, labels: Any = None
 ) -> Plan:
-    if threshold is not None:
-        as_float = options.number("threshold", threshold)
-        # An integer or long double threshold stays as exact as the scores it came from.
-        threshold = as_float if as_float == threshold else threshold
-    return _cached_plan(
-        tuple(named(metrics).items()),
-        threshold,
+    """The arguments after `metrics` are the fields of `Options`, as users give them."""
+    chosen = Options(
+        _threshold(threshold),
         options.label("pos_label", pos_label),
         None if labels is None else tuple(as_label_list(labels).tolist()),
     )
+    return _plan(tuple(named(metrics).items()), chosen)

@@ -8,18 +8,21 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
+from fastmetrics.definitions.costs import CostColumn
 from fastmetrics.definitions.metric import Form
-from fastmetrics.inputs.arrays import as_numbers
+from fastmetrics.errors import InputError, arg
+from fastmetrics.inputs.arrays import as_array, as_numbers, as_vector
 from fastmetrics.inputs.domains import FINITE, Interval
-from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.inputs.labels import (
     Labels,
     as_label_list,
     as_labels,
     greater_class,
+    not_in_labels,
     positive_class,
 )
+from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.rows import (
     Binary,
     LabelPair,
@@ -36,7 +39,7 @@ from fastmetrics.statistics.base import View
 DEFAULT_THRESHOLD = 0.5
 _ROUNDED = 0.02  # by which probabilities rounded for a file may miss a sum of 1
 _THRESHOLDABLE = Interval(
-    0.0, 1.0, "in [0, 1] for the default threshold of 0.5 to apply; give a threshold"
+    0.0, 1.0, f"in [0, 1] for the default threshold of 0.5 to apply; give a {arg('threshold')}"
 )
 
 
@@ -57,36 +60,32 @@ def _refuse_unless_complementary(pair: Array, name: str) -> None:
         sums = np.add(pair[:, 0], pair[:, 1], dtype=np.float64)
     if not (backend().within(sums, 1 - _ROUNDED, 1 + _ROUNDED) or backend().within(sums, 0.0, 0.0)):
         FINITE.check(pair, name)
-        raise ValueError(
-            f"the two columns of {name} do not sum to 1, so they are not class probabilities; "
-            "give one score per row, or a dict for several models"
+        raise InputError(
+            f"the two columns of {arg(name)} do not sum to 1, so they are not class probabilities",
+            "give one score per row, or a dict for several models",
         )
 
 
 class Reading:
     """One model's truths and predictions. Each view notes the classes it relied on."""
 
-    def __init__(
-        self,
-        choices: Choices,
-        y_true: Any,
-        y_pred: Any,
-        w: Array | None,
-        name: str = "y_pred",
-        is_batch: bool = False,
-    ) -> None:
-        """A batch is part of the data, so it may lack classes that come later."""
-        self._choices, self._w, self._is_batch = choices, w, is_batch
+    def __init__(self, choices: Choices, inputs: Inputs, model: Any) -> None:
+        self._choices, self.inputs, self._given = choices, inputs, inputs.models[model]
+        y_pred, name, self._w = self._given, inputs.name_of(model), inputs.w
         if choices.only_numbers:
-            self.truth = Labels(as_numbers(y_true, "y_true"), None, "y_true")
+            self.truth = inputs.once(
+                "numbers", lambda: Labels(as_numbers(inputs.truth, "y_true"), None, "y_true")
+            )
         else:
-            self.truth = as_labels(y_true, "y_true", sparse=True)
+            self.truth = inputs.once(
+                "labels", lambda: as_labels(inputs.truth, "y_true", sparse=True)
+            )
         if choices.only_numbers or choices.scores:
             self.prediction = Labels(as_numbers(y_pred, name, exact=choices.scores), None, name)
         else:
             self.prediction = as_labels(y_pred, name, sparse=True)
         y, p = self.truth.values, self.prediction.values
-        self.n_rows = len(Rows(y, p, w, ("y_true", name)))
+        self.n_rows = len(Rows(y, p, self._w, ("y_true", name)))
         self.width = 1 if p.ndim == 1 else p.shape[1]
         self.form: Form = "vector" if p.ndim == 1 else "pair" if self.width == 2 else "matrix"
         if y.ndim > 1 or (choices.only_numbers and p.ndim > 1):
@@ -106,6 +105,8 @@ class Reading:
     def view(self, view: View, groups: Groups | None = None) -> Rows:
         if view not in self._views:
             self._views[view] = getattr(self, "_" + view)()
+            if self.inputs.extras:
+                self._views[view].extras = self.inputs.once("costs", self._costs)
         rows = self._views[view]
         if groups is not None:
             rows.groups, rows.n_groups = groups.codes, groups.size
@@ -113,6 +114,22 @@ class Reading:
 
     def _rows(self, p: Array, read_y: Reader | None, read_p: Reader | None = None) -> Rows:
         return Rows(self.truth.values, p, self._w, ("y_true", self.prediction.name), read_y, read_p)
+
+    def _costs(self) -> dict[Any, Array]:
+        extras = self.inputs.extras.items()
+        costs = {key: as_vector(x, str(key)) for key, x in extras if isinstance(key, CostColumn)}
+        for key, values in costs.items():
+            if len(values) != self.n_rows:
+                raise InputError(
+                    f"{arg(str(key))} has {len(values):,} rows, "
+                    f"but {arg('y_true')} has {self.n_rows:,}"
+                )
+        return costs
+
+    def _as_given(self) -> Rows:
+        names = "y_true", self.prediction.name
+        y, p = map(as_array, (self.inputs.truth, self._given), names)
+        return Rows(y, p, self._w, names)
 
     def _values(self) -> Rows:
         y, (p, _, name) = self.truth.decoded(self.truth.values), self.prediction
@@ -124,7 +141,7 @@ class Reading:
         if self._choices.labels is not None and (
             extra := self.binary_classes - {*self._choices.labels}
         ):
-            raise ValueError(f"y_true has classes that labels lacks: {listed(sorted(extra))}")
+            raise not_in_labels(sorted(extra), self._choices.labels)
         return positive_class(self.binary_classes, self._choices.pos_label, name)
 
     def _binary(self) -> Rows:
@@ -144,7 +161,11 @@ class Reading:
             return column_rows(truth, scores, self._w, name, None)
         found, codes = truth.encoded()
         # Class numbers are taken as column numbers for now; `Plan.finish` checks that they were.
-        if labels is None and self._is_batch and set(found.tolist()) <= set(range(self.width)):
+        if (
+            labels is None
+            and self.inputs.is_batch
+            and set(found.tolist()) <= set(range(self.width))
+        ):
             labels = range(self.width)
         self.classes_found = frozenset(found.tolist())
         self.column_classes = tuple((found if labels is None else as_label_list(labels)).tolist())
@@ -185,7 +206,9 @@ class Reading:
 
     def _most_probable(self) -> Rows:
         if self._choices.threshold is not None:
-            raise ValueError("threshold is for two classes; with more, the highest score wins")
+            raise InputError(
+                f"{arg('threshold')} is for two classes", "with more, the highest score wins"
+            )
         columns, name = self.view("columns"), self.prediction.name
 
         def highest(scores: Array, start: int) -> Array:

@@ -12,25 +12,35 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import astuple
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends.records import Array, Scored
 from fastmetrics.definitions import registry
+from fastmetrics.definitions.costs import CELLS, Costs
 from fastmetrics.definitions.metric import Fingerprint, Metric
 from fastmetrics.definitions.registry import Metrics
-from fastmetrics.engine.plan import Partial, Plan, Shape, plan_for
+from fastmetrics.engine.partials import ZONED, Partial, Shape
+from fastmetrics.engine.plan import Plan, plan_for
+from fastmetrics.engine.saved_checks import check_models, check_partial
 from fastmetrics.files.atomic import replacing
+from fastmetrics.inputs.keys import Categories, Keys, KeyType
+from fastmetrics.inputs.times import zoned_objects
 from fastmetrics.statistics.base import State, Statistic
 from fastmetrics.statistics.class_entries import ClassEntries
 from fastmetrics.statistics.tally import Columns
 
 FORMAT = "fastmetrics.accumulator"
-VERSION = 1
+VERSION = 2
 _HEADER = "header.json"
 
-Loaded = tuple[Plan, int | None, Partial | None]
+
+class Saved(NamedTuple):
+    plan: Plan
+    max_bins: int | None
+    partials: dict[Any, Partial]  # by model; empty if there are no rows yet
+
 
 # Labels and keys that JSON lacks: the type, then to text and back. Subclasses come first.
 _AS_TEXT: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -89,36 +99,28 @@ def _read_value(value: Any, read_array: Callable[[str], Array] | None) -> Any:
     return (readers.get(tag) or _AS_TEXT[tag][2])(content)
 
 
-def _write(file: IO[bytes], plan: Plan, max_bins: int | None, partial: Partial | None) -> None:
+def _entry_of_metric(name: str, metric: Metric, write: _Writer) -> dict[str, Any]:
+    entry = {"name": name, "metric": metric.name, "custom": None}
+    if metric.rates is not None:
+        return entry | {"costs": [getattr(x, "source", x) for x in metric.rates]}
+    return entry | {"custom": metric.fingerprint and write(astuple(metric.fingerprint))}
+
+
+def _write(file: IO[bytes], saved: Saved) -> None:
     import zipfile
 
-    write = _Writer()
+    (plan, max_bins, partials), write = saved, _Writer()
 
     def fields(record: Any) -> dict[str, Any]:
         return {name: write(value) for name, value in record._asdict().items()}
 
-    header: dict[str, Any] = {
-        "format": FORMAT,
-        "version": VERSION,
-        "metrics": [
-            {
-                "name": name,
-                "metric": x.name,
-                "custom": x.fingerprint and write(astuple(x.fingerprint)),
-            }
-            for name, x in plan.metrics.items()
-        ],
-        "threshold": write(plan.choices.threshold),
-        "pos_label": write(plan.choices.pos_label),
-        "labels": write(plan.choices.labels),
-        "max_bins": max_bins,
-        "data": None,
-    }
-    if partial is not None:
+    def entry_of_model(name: Any, partial: Partial) -> dict[str, Any]:
         statistics = plan.layout(partial.shape.form).statistics
-        header["data"] = {
+        return {
+            "name": write(name),
             "shape": fields(partial.shape),
-            "keys": write(partial.keys),
+            "keys": partial.keys and write(partial.keys.arrays),
+            "key_types": partial.keys and list(map(fields, partial.keys.types)),
             "n_rows": write(partial.n_rows),
             "has_weight": partial.has_weight,
             "states": [
@@ -126,6 +128,15 @@ def _write(file: IO[bytes], plan: Plan, max_bins: int | None, partial: Partial |
                 for statistic, state in zip(statistics, partial.states, strict=True)
             ],
         }
+
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "metrics": [_entry_of_metric(name, x, write) for name, x in plan.metrics.items()],
+        "options": fields(plan.options),
+        "max_bins": max_bins,
+        "models": [entry_of_model(name, x) for name, x in partials.items()],
+    }
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, allow_nan=False))
         for name, array in write.arrays.items():
@@ -139,6 +150,10 @@ def _saved_metrics(
     metrics = {}
     for entry in entries:
         name, custom = entry["name"], entry["custom"]
+        if "costs" in entry:
+            costs = Costs(**dict(zip(CELLS, entry["costs"], strict=True)))
+            metrics[name] = costs.as_metric(per_case=entry["metric"] != "cost")
+            continue
         if custom is None:
             metrics[name] = registry.metric(entry["metric"])
             continue
@@ -168,18 +183,54 @@ def _state(statistic: Statistic, fields: dict[str, Any]) -> State:
     if not isinstance(state, Columns):
         return state
     pieces = tuple(tuple(Scored(*piece) for piece in column) for column in state.pieces)
-    # Kernels do not check their indices, so what they will index by is checked here.
-    for piece in (piece for column in pieces for piece in column):
-        lengths = {x.shape for x in piece if x is not None}
-        groups = np.zeros(0) if piece.group is None else piece.group
-        if lengths != {(len(piece.score),)} or not np.isfinite(piece.score).all():
-            raise ValueError("a tally is malformed")
-        if groups.min(initial=0) < 0 or groups.max(initial=0) >= state.n_groups:
-            raise ValueError("a tally names a group that does not exist")
     return state._replace(pieces=pieces)
 
 
-def _parse(archive: Any, given: dict[str, Metric], source: str) -> Loaded:
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+    """It held one unnamed model. A key's name stood only in its kind, as in "region: str"."""
+    models = [] if header["data"] is None else [header["data"] | {"name": None}]
+    for model in models:
+        names = (kind.rpartition(": ")[0] or None for kind in model["shape"]["key_kinds"])
+        model["key_types"] = [{"name": x, "zone": None, "categories": None} for x in names]
+    options = {name: header[name] for name in ("threshold", "pos_label", "labels")}
+    return header | {"options": options, "models": models}
+
+
+def _keys(entry: dict[str, Any], read: Callable[[Any], Any]) -> Keys:
+    arrays, types = [], []
+    for values, kind in zip(read(entry["keys"]), entry["key_types"], strict=True):
+        name, zone, categories = (read(kind[field]) for field in KeyType._fields)
+        # Version 1 kept times with a zone as Python objects.
+        if values.dtype.kind == "O" and (zoned := zoned_objects(values)) is not None:
+            values, zone = zoned.utc, zoned.zone
+        arrays.append(values)
+        types.append(KeyType(name, zone, categories and Categories(*categories)))
+    return Keys(arrays, types)
+
+
+def _partial(plan: Plan, entry: dict[str, Any], read: Callable[[Any], Any]) -> Partial:
+    shape = Shape(**{name: read(value) for name, value in entry["shape"].items()})
+    keys = None if entry["keys"] is None else _keys(entry, read)
+    kinds = [
+        "".join(kind.rpartition(": ")[:2]) + ZONED if key.zone else kind
+        for kind, key in zip(shape.key_kinds, keys.types if keys else (), strict=True)
+    ]
+    shape = shape._replace(
+        key_kinds=tuple(kinds),
+        binary_classes=frozenset(shape.binary_classes),
+        classes_found=frozenset(shape.classes_found),
+    )
+    states = []
+    for statistic, saved in zip(plan.layout(shape.form).statistics, entry["states"], strict=True):
+        if saved["key"] != statistic.key:
+            raise ValueError(f"it holds {saved['key']} where {statistic.key} belongs")
+        states.append(_state(statistic, {k: read(x) for k, x in saved["fields"].items()}))
+    partial = Partial(shape, keys, read(entry["n_rows"]), entry["has_weight"], tuple(states))
+    check_partial(plan, partial)
+    return partial
+
+
+def _parse(archive: Any, given: dict[str, Metric], source: str) -> Saved:
     header = json.loads(archive.read(_HEADER)) if _HEADER in archive.namelist() else {}
     if header.get("format") != FORMAT:
         raise _Refused(f"{source} is not a saved fastmetrics accumulator")
@@ -198,26 +249,16 @@ def _parse(archive: Any, given: dict[str, Metric], source: str) -> Loaded:
     def read(value: Any) -> Any:
         return _read_value(value, read_array)
 
-    choices = (read(header[name]) for name in ("threshold", "pos_label", "labels"))
-    plan = plan_for(_saved_metrics(header["metrics"], given, source), *choices)
-    if (data := header["data"]) is None:
-        return plan, header["max_bins"], None
-    shape = Shape(**{name: read(value) for name, value in data["shape"].items()})
-    shape = shape._replace(
-        binary_classes=frozenset(shape.binary_classes), classes_found=frozenset(shape.classes_found)
-    )
-    states = []
-    for statistic, saved in zip(plan.layout(shape.form).statistics, data["states"], strict=True):
-        if saved["key"] != statistic.key:
-            raise ValueError(f"it holds {saved['key']} where {statistic.key} belongs")
-        states.append(_state(statistic, {k: read(x) for k, x in saved["fields"].items()}))
-    partial = Partial(
-        shape, read(data["keys"]), read(data["n_rows"]), data["has_weight"], tuple(states)
-    )
-    return plan, header["max_bins"], partial
+    if header["version"] == 1:
+        header = _from_version_1(header)
+    options = {name: read(value) for name, value in header["options"].items()}
+    plan = plan_for(_saved_metrics(header["metrics"], given, source), **options)
+    partials = {read(x["name"]): _partial(plan, x, read) for x in header["models"]}
+    check_models(plan, list(partials.values()), len(header["models"]))
+    return Saved(plan, header["max_bins"], partials)
 
 
-def _read(file: IO[bytes], metrics: Metrics | None, source: str) -> Loaded:
+def _read(file: IO[bytes], metrics: Metrics | None, source: str) -> Saved:
     import zipfile
 
     given = {} if metrics is None else registry.named(metrics)
@@ -234,13 +275,11 @@ def _read(file: IO[bytes], metrics: Metrics | None, source: str) -> Loaded:
         ) from error
 
 
-def save(
-    path: str | os.PathLike[str], plan: Plan, max_bins: int | None, partial: Partial | None
-) -> None:
+def save(path: str | os.PathLike[str], saved: Saved) -> None:
     with replacing(path) as file:
-        _write(file, plan, max_bins, partial)
+        _write(file, saved)
 
 
-def load(path: str | os.PathLike[str], metrics: Metrics | None) -> Loaded:
+def load(path: str | os.PathLike[str], metrics: Metrics | None) -> Saved:
     with open(path, "rb") as file:
         return _read(file, metrics, os.fspath(path))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import LARGEST, Array
-from fastmetrics.engine.plan import Partial, Plan, Shape
+from fastmetrics.engine.partials import Partial, Shape
+from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.reading import Reading
-from fastmetrics.inputs.arrays import as_numbers
+from fastmetrics.inputs.arrays import as_numbers, is_dask
 from fastmetrics.inputs.rows import Rows, as_weights
 
 _CAPACITY = 1 << 13
@@ -42,8 +44,11 @@ class Staging:
         return cls(np.array(limits))
 
     @staticmethod
-    def suits(y_true: Any) -> bool:
-        return type(y_true) is not np.ndarray or y_true.size <= _LARGEST_BATCH
+    def suits(y_true: Any, y_pred: Any) -> bool:
+        if type(y_true) is type(y_pred) is np.ndarray:
+            return y_true.size <= _LARGEST_BATCH
+        is_other = isinstance(y_pred, Mapping | str) or is_dask(y_true) or is_dask(y_pred)
+        return not (is_other or y_true is None or isinstance(y_true, str))
 
     def put(self, y_true: Any, y_pred: Any, sample_weight: Any, start: int) -> int:
         """Write a batch from `start` on and return its end, or 0 if it must go the general way."""
@@ -65,7 +70,11 @@ class Staging:
 
 
 class Precedent:
-    """Reads a batch of plain vectors as an earlier one was read, without deciding it all again."""
+    """How the last batch was read: its classes, its positive label and its threshold.
+
+    Working those out takes longer than adding up a small batch. So a batch of NumPy vectors with
+    the same dtypes is read in the same way, and goes the general way only if that fails.
+    """
 
     def __init__(self, plan: Plan, reading: Reading, shape: Shape) -> None:
         self._shape = shape
@@ -82,6 +91,8 @@ class Precedent:
         if reading.form != "vector" or y_text is not None or p_text is not None or partial.keys:
             return None
         choices = plan.choices
+        if plan.columns:
+            return None
         # How labels of two types are compared depends on how large they are.
         if y.dtype != p.dtype and not (choices.only_numbers or choices.scores or choices.binary):
             return None

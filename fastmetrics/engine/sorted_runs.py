@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastmetrics.backends.records import Array, Scored
-from fastmetrics.definitions.metric import Filled
-from fastmetrics.engine.merging import with_tallies
-from fastmetrics.engine.plan import Partial, Plan, united_keys
+from fastmetrics.engine.partials import Partial
+from fastmetrics.engine.plan import Plan
+from fastmetrics.inputs.groups import united
+from fastmetrics.inputs.keys import Keys
 from fastmetrics.statistics.tally import Columns, swept_of
 
 # One tallied column: its tally's place in the layout, and its place in the tally.
@@ -25,24 +26,23 @@ def detach(partial: Partial) -> tuple[Partial, dict[Slot, tuple[Scored, ...]]]:
         if isinstance(state, Columns)
         for k, column in enumerate(state.pieces)
     }
-    return with_tallies(partial, lambda x: x._replace(pieces=((),) * len(x.pieces))), pieces
+    return partial.with_tallies(lambda x: x._replace(pieces=((),) * len(x.pieces))), pieces
 
 
-def group_numbers(keys: tuple[Array, ...] | None, whole: Partial) -> Array:
+def group_numbers(keys: Keys | None, whole: Partial) -> Array:
     """The numbers that the groups of a part have in the whole."""
     if keys is None or whole.keys is None:
         return np.zeros(1, np.int32)
-    return united_keys([whole.keys, keys])[1].targets[1]
+    return united([whole.keys, keys])[1][1]
 
 
 def renumbered(run: Scored, numbers: Array) -> Scored:
     return run if run.group is None else run._replace(group=numbers[run.group])
 
 
-def finish_detached(plan: Plan, whole: Partial, swept: Mapping[Slot, Any]) -> dict[str, Filled]:
-    """The metrics, given what the sweep gave for each tallied column."""
-    ready = {
+def summaries_of(plan: Plan, whole: Partial, swept: Mapping[Slot, Any]) -> dict[int, Any]:
+    """Each tally's summary, given what the sweep gave for each of its columns."""
+    return {
         place: swept_of(tally.terms, [swept[slot] for slot in sorted(swept) if slot[0] == place])
         for place, tally in plan.tallies(whole).items()
     }
-    return plan.finish(whole, ready)

@@ -10,10 +10,11 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.records import Array, Scored, Term
-from fastmetrics.definitions.metric import Filled
-from fastmetrics.engine.merging import Gathered
-from fastmetrics.engine.plan import Partial, Plan
-from fastmetrics.engine.sorted_runs import Slot, detach, finish_detached, group_numbers, renumbered
+from fastmetrics.engine.merging import RunningMerge
+from fastmetrics.engine.partials import Partial
+from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.sorted_runs import Slot, detach, group_numbers, renumbered, summaries_of
+from fastmetrics.inputs.keys import Keys
 from fastmetrics.statistics import ranges
 from fastmetrics.statistics.tally import class_weights, sweep_with
 
@@ -41,11 +42,11 @@ class Spiller:
     """
 
     def __init__(self, plan: Plan, memory_limit: int, temp_dir: Any = None) -> None:
-        self._plan, self._gathered, self._temp_dir = plan, Gathered(plan), temp_dir
+        self._plan, self._gathered, self._temp_dir = plan, RunningMerge(plan), temp_dir
         self._most_held = max(memory_limit // _BYTES_PER_HELD_ROW, _FEWEST_ROWS)
         self._run_rows = max(memory_limit // _BYTES_PER_SORTED_ROW, _FEWEST_ROWS)
         self._runs: dict[Slot, list[_Run]] = defaultdict(list)
-        self._keys: list[tuple[Array, ...] | None] = []
+        self._keys: list[Keys | None] = []
         self._fixed_size = 0
         self._file: IO[bytes] | None = None
 
@@ -57,26 +58,26 @@ class Spiller:
             self._file.close()
 
     def add(self, partial: Partial) -> None:
-        """Add a partial from `partial_of_batch`. Raises if it does not fit the earlier ones."""
+        """Raises if it does not fit the earlier ones."""
         self._gathered = self._gathered.plus(partial)
         if self._gathered.size - self._fixed_size > self._most_held and self._plan.tallies(partial):
             self._spill()
 
-    def finish(self) -> tuple[Partial, dict[str, Filled]]:
-        """The partial and the values that `results_of` takes."""
+    def finish(self) -> tuple[Partial, dict[int, Any]]:
+        """The whole partial, and the summaries of the tallies that went to disk."""
         whole = self._spill() if self._runs else self._gathered.settled().merged
         if whole is None:
             raise ValueError("there are no rows to evaluate")
-        if not self._runs:
-            return whole, self._plan.finish(whole)
         self._plan.check_complete(whole)
+        if not self._runs:
+            return whole, {}
         tallies = self._plan.tallies(whole)
         numbers = [group_numbers(keys, whole) for keys in self._keys]
         swept = {
             slot: self._sweep(runs, tallies[slot[0]].terms, numbers, whole.n_groups)
             for slot, runs in self._runs.items()
         }
-        return whole, finish_detached(self._plan, whole, swept)
+        return whole, summaries_of(self._plan, whole, swept)
 
     def _spill(self) -> Partial:
         merged = self._gathered.settled().merged
@@ -86,7 +87,7 @@ class Spiller:
             for some in _in_batches(pieces, self._run_rows):
                 self._runs[slot].append(self._written(some, whole.n_groups))
         self._keys.append(whole.keys)
-        self._gathered = Gathered.of(self._plan, None, whole)
+        self._gathered = RunningMerge.of(self._plan, None, whole)
         self._fixed_size = self._gathered.size
         return whole
 

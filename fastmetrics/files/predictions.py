@@ -11,47 +11,26 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.errors import BadValueError, PositiveLabelError, invalid_parameter
+from fastmetrics.files.class_order import in_class_order
 from fastmetrics.files.columns import Column, KeyColumn, LabelColumn
-from fastmetrics.files.reader import Batch, Reader
+from fastmetrics.files.reader import Batch, Reader, joined
 from fastmetrics.files.shard import Shard, folded
 from fastmetrics.files.sources import FileError
-from fastmetrics.inputs.arrays import first_row
+from fastmetrics.inputs.arrays import Several, first_row
 from fastmetrics.inputs.encoding import Coded, listed
 from fastmetrics.inputs.labels import as_labels
-from fastmetrics.inputs.record import models_of
+from fastmetrics.inputs.record import Inputs, models_of
 from fastmetrics.inputs.task import Choices
 
 
-def names_in(argument: str, given: Any) -> list[str]:
-    """The column names in an argument that may be one, several or None."""
-    names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(name, str) for name in names) or (given is not None and not names):
-        raise invalid_parameter(argument, type(given).__name__, "a column's name, or several")
-    return names
+def names_in(names: Inputs) -> list[str]:
+    return [name_in(names.argument_of(place), x) for place, x in names.columns().items()]
 
 
 def name_in(argument: str, given: Any) -> str:
     if not isinstance(given, str):
         raise invalid_parameter(argument, type(given).__name__, "the name of a column")
     return given
-
-
-def models_in(pred: Any) -> dict[Any, list[str]]:
-    """Each model's column names, by the model's name. A lone model has None for a name."""
-    if isinstance(pred, Mapping):
-        models = {model: names_in("pred", names or []) for model, names in pred.items()}
-    elif isinstance(pred, list | tuple):
-        each = [names_in("pred", names or []) for names in pred]
-        models = {",".join(names): names for names in each}
-        if len(models) < len(each):
-            raise ValueError("pred names the same column twice")
-        if len(each) == 1 and len(each[0]) > 1:
-            return {None: each[0]}
-    else:
-        models = {None: [name_in("pred", pred)]}
-    if not models:
-        raise ValueError("pred is empty; name at least one column")
-    return models
 
 
 def matches_of(name: str, shard: Shard) -> list[str]:
@@ -80,7 +59,7 @@ class Predictions:
         text_labels: bool = False,
     ) -> None:
         """Without the `choices` of a plan, the contents decide what is a label."""
-        self.reader, self._given_labels = reader, labels
+        self.reader, self._given_labels, self._names = reader, labels, Inputs(None, {})
         only_numbers = choices is not None and choices.only_numbers
         are_numbers = only_numbers or (choices is not None and choices.scores)
         reader.shards[0].place_of(truth)  # of several absent columns, this is the one to name
@@ -118,31 +97,57 @@ class Predictions:
 
     def _order_by_class(self) -> None:
         """A first pass over the truths finds the classes, as any one file may lack some."""
-        from fastmetrics.files.classes import classes_of
-
         found: set[Any] = set()
         for batch in self.reader.batches([self.truth], is_glance=True):
             with self.explaining(batch):
                 found.update(as_labels(batch.values[self.truth], "y_true").encoded()[0].tolist())
             if self._given_labels is not None:
                 break
-        given = self.labels
-        for model, columns in self.models.items():
-            if len(columns) == 1:
-                continue
-            names = [column.name for column in columns]
-            if given is not None and not len(given) == len(set(given)) == len(names):
-                raise ValueError(
-                    f"labels= must name a different class for each of the columns {listed(names)}, "
-                    f"but names {listed(given)}"
-                )
-            classes = given or classes_of(names, sorted(found))
-            if len({isinstance(label, str) for label in classes}) > 1:
-                raise ValueError(f"labels= mixes words and numbers: {listed(classes)}")
-            if self._classes not in (None, sorted(classes)):
-                raise ValueError("the models have columns for different classes")
-            self._classes = sorted(classes)
-            self.models[model] = [columns[classes.index(label)] for label in self._classes]
+        models = {k: Several({c.name: c for c in x}) for k, x in self.models.items() if len(x) > 1}
+        models, self._classes = in_class_order(models, lambda: sorted(found), self.labels)
+        self.models |= {model: list(columns.values()) for model, columns in models.items()}
+
+    @classmethod
+    def named(
+        cls, reader: Reader, names: Inputs, choices: Choices, text_labels: bool
+    ) -> Predictions:
+        """For a record of names."""
+        for role in ("time", "query"):
+            if getattr(names, role) is not None:
+                raise NotImplementedError(role)
+        found = cls(
+            reader,
+            name_in("y_true", names.truth),
+            {k: list(x) if isinstance(x, Several) else [x] for k, x in names.models.items()},
+            choices=choices,
+            sample_weight=names.weight and name_in("sample_weight", names.weight),
+            by=list(names.keys.values()),
+            cluster=names.cluster and name_in("cluster", names.cluster),
+            numbers=list(names.extras.values()),
+            labels=choices.labels,
+            text_labels=text_labels,
+        )
+        found._names = names
+        return found
+
+    def typed(self, choices: Choices) -> dict[str, Any]:
+        """The options that name classes, as the rows read so far hold those."""
+        return {"pos_label": self.truth.label(choices.pos_label), "labels": self.labels}
+
+    def whole(self) -> Batch:
+        return joined(list(self.batches()))
+
+    def inputs(self, batch: Batch, is_whole: bool = True) -> Inputs:
+        extras = {k: batch.values[self.numbers[x]] for k, x in self._names.extras.items()}
+        return Inputs.of(
+            batch.values[self.truth],
+            self.y_pred(batch),
+            self.sample_weight(batch),
+            self.by(batch, is_whole),
+            cluster=self.clusters(batch) if is_whole else batch.values.get(self.cluster),  # type: ignore[arg-type]
+            extras=extras,
+            argument=self._names.argument,
+        )
 
     @property
     def labels(self) -> list[Any] | None:

@@ -160,7 +160,7 @@ class Study:
         if self.groups is None:
             yield Part(0, slice(None), self.n_rows, "")
             return
-        keys, codes, _ = self.groups
+        keys, codes = self.groups
         for k, index in enumerate(members_of(codes, self.groups.size)):
             yield Part(k, index, len(index), f" in group {listed([key[k] for key in keys])}")
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError, InputError, arg, invalid_parameter
+from fastmetrics.inputs.dask.shuffles import UnpairedRowsError, is_shuffled
 
 MISSING = "is missing"
 _SUBCLASSED = ("pandas", "polars", "pyarrow", "torch", "dask")
@@ -28,6 +29,18 @@ def _library_of_type(kind: type) -> str:
 def library_of(values: object) -> str:
     """The package that made a container. A subclass, such as a GeoDataFrame, counts as its base."""
     return _library_of_type(type(values))  # type: ignore[arg-type]
+
+
+class Position(int):
+    """Stands for the name of a column that came with none, or with another's."""
+
+
+class Several(dict[Any, Any]):
+    """Named columns that make one input: a column per class, per output or per key."""
+
+
+def is_dask(values: object) -> bool:
+    return type(values) is not np.ndarray and hasattr(type(values), "__dask_graph__")
 
 
 def is_sparse(values: object) -> bool:
@@ -51,25 +64,67 @@ def refuse_nulls(values: Any, name: str) -> None:
 
 
 def columns_of(table: Any) -> dict[Any, Any] | None:
-    """The named columns of a pandas, Polars or Arrow table, or None for anything else."""
+    """The named columns of a pandas, Polars, Arrow or Dask table, or None for anything else."""
     library = library_of(table)
-    if library == "pandas" and table.ndim == 2:
-        unique = table.columns.is_unique
-        return {name if unique else k: column for k, (name, column) in enumerate(table.items())}
-    if library == "polars" and hasattr(table, "get_columns"):
-        return {column.name: column for column in table.get_columns()}
-    if library == "pyarrow" and hasattr(table, "column_names"):
-        return dict(zip(table.column_names, table.columns, strict=True))
-    return None
+    if library in ("pandas", "dask") and getattr(table, "ndim", 1) == 2 and hasattr(table, "iloc"):
+        names = list(table.columns)
+        columns = (
+            [x for _, x in table.items()] if library == "pandas" else [table[x] for x in names]
+        )
+    elif library == "polars" and hasattr(table, "get_columns"):
+        names, columns = table.columns, table.get_columns()
+    elif library == "pyarrow" and hasattr(table, "column_names"):
+        names, columns = table.column_names, table.columns
+    else:
+        return None
+    are_distinct = len(set(names)) == len(names)
+    return dict(
+        zip(names if are_distinct else map(Position, range(len(names))), columns, strict=True)
+    )
+
+
+def _side_by_side(columns: dict[Any, Any], name: str) -> Array:
+    return np.array([as_array(column, name) for column in columns.values()]).T
+
+
+def holds_lists(column: Any) -> bool:
+    """Whether each row of a pandas, Polars or Arrow column is a list, such as of probabilities."""
+    kind = getattr(column, "type" if library_of(column) == "pyarrow" else "dtype", None)
+    if isinstance(kind, np.dtype):
+        is_objects = kind.kind == "O" and column.ndim == 1 and len(column)
+        return bool(is_objects) and isinstance(column.array[0], list | np.ndarray)
+    kind = getattr(kind, "pyarrow_dtype", kind)
+    return hasattr(kind, "inner") or hasattr(kind, "value_field")
+
+
+def _from_lists(column: Any, library: str, name: str) -> Array:
+    refuse_nulls(column, name)
+    if library == "pandas":
+        return _from_sequence(column.tolist(), name)
+    if library == "polars":
+        lists = column.arr if hasattr(column.dtype, "size") else column.list
+        lengths, entries = lists.len().to_numpy(), column.explode().to_numpy()
+    else:
+        column = column.combine_chunks() if hasattr(column, "chunks") else column
+        import pyarrow.compute
+
+        lengths = pyarrow.compute.list_value_length(column).to_numpy()
+        entries = column.flatten().to_numpy(zero_copy_only=False)
+    if len(lengths) and (odd := (lengths != lengths[0]) | (lengths == 0)).any():
+        problem = f"has {lengths[odd][0]} values, where the first row has {lengths[0]}"
+        raise BadValueError(name, first_row(odd), problem)
+    return entries.reshape(len(lengths), -1) if len(lengths) else np.zeros(0)
 
 
 def _from_frame_library(values: Any, library: str, name: str) -> Array:
+    if holds_lists(values):
+        return _from_lists(values, library, name)
     if library == "pandas":
         dtypes = set(values.dtypes) if values.ndim == 2 else {values.dtype}
         if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
             return np.asarray(getattr(values, "values", values))
     if columns := columns_of(values):
-        return np.array([as_array(column, name) for column in columns.values()]).T
+        return _side_by_side(columns, name)
     refuse_nulls(values, name)
     if library == "pandas":
         return np.asarray(values, getattr(values.dtype, "numpy_dtype", None))
@@ -107,6 +162,12 @@ def as_array(values: Any, name: str) -> Array:
             array = np.asarray(values)
         elif library in ("pandas", "polars", "pyarrow") and hasattr(values, "__len__"):
             array = _from_frame_library(values, library, name)
+        elif isinstance(values, Several):
+            array = _side_by_side(values, name)
+        elif is_dask(values):
+            if is_shuffled(values):
+                raise UnpairedRowsError(name)
+            array = as_array(values.compute(), name)
         elif library == "torch":
             array = _from_tensor(values, name)
         elif is_sparse(values):
@@ -171,10 +232,52 @@ def as_vector(values: Any, name: str, exact: bool = False) -> Array:
 
 def is_empty(values: Any) -> bool:
     """Whether this is a column or matrix of no rows."""
+    if isinstance(values, Several):
+        return all(map(is_empty, values.values()))
     shape = getattr(values, "shape", None)
     return (
         shape[:1] == (0,) if shape is not None else hasattr(values, "__len__") and not len(values)
     )
+
+
+def n_rows_of(values: Any, name: str) -> int:
+    if isinstance(values, Several):
+        return n_rows_of(next(iter(values.values())), name)
+    if is_sparse(values):
+        return values.shape[0]
+    is_sized = (
+        hasattr(values, "__len__")
+        and getattr(values, "ndim", 1) > 0
+        and not isinstance(values, str)
+    )
+    return len(values if is_sized else as_array(values, name))
+
+
+def take_rows(values: Any, rows: slice | Array) -> Any:
+    """Some rows by position, in the container that they came in."""
+    if isinstance(values, dict):
+        return type(values)({name: take_rows(column, rows) for name, column in values.items()})
+    if not isinstance(rows, slice):
+        if library_of(values) == "pyarrow":
+            return values.take(rows)
+        if isinstance(values, list | tuple | range):
+            return [values[row] for row in rows.tolist()]
+    return values.tocsr()[rows] if is_sparse(values) else getattr(values, "iloc", values)[rows]
+
+
+def python_times(values: Array) -> list[Any]:
+    """Times finer than a microsecond stay NumPy's, as Python has none such."""
+    if np.datetime_data(values.dtype)[0] not in ("ns", "ps", "fs", "as"):
+        return values.tolist()
+    coarse = values.astype(f"{values.dtype.kind}8[us]")
+    return coarse.tolist() if (coarse == values).all() else list(values)
+
+
+def as_list(column: Any) -> list[Any]:
+    """Python values."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "Mm":
+        return python_times(column)
+    return column.tolist() if hasattr(column, "tolist") else list(column)
 
 
 def as_csr(matrix: Any) -> Any:

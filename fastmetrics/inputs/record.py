@@ -1,15 +1,202 @@
-"""The record of named columns."""
+"""The one record of a call's columns, whether they come from arrays, frames, files or Dask."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from fastmetrics.backends.records import Array
+from fastmetrics.errors import InputError, arg
+from fastmetrics.inputs.arrays import Several, is_empty, n_rows_of, take_rows
+from fastmetrics.inputs.groups import Groups, as_groups, key_columns
+from fastmetrics.inputs.labels import as_label_vector
+from fastmetrics.inputs.rows import as_weights
+
+# Each field of `Inputs` that holds columns, and the argument that fills it.
+ROLES = {
+    "truth": "y_true",
+    "models": "y_pred",
+    "weight": "sample_weight",
+    "keys": "by",
+    "cluster": "cluster",
+    "time": "time",
+    "query": "query",
+    "extras": "extras",
+}
+_DICTS = ("models", "keys", "extras")
+
+
+class Place(NamedTuple):
+    """Where a column stands: its field, its name in a field of many, and its name in `Several`."""
+
+    role: str
+    name: Any = None
+    part: Any = None
+
+
+class Origin(NamedTuple):
+    """Where columns came from, for errors."""
+
+    spellings: Mapping[str, str]  # from an argument to, say, "column 'y'"
+    locate: Callable[[int], str] | None = None  # from a position to, say, "a.csv, line 7"
+
+
+@dataclass(eq=False)
+class Inputs:
+    """Columns of equal length, as they were given or, before they are looked up, their names.
+
+    A lone model is named None. Wherever one column stands, `Several` may.
+    """
+
+    truth: Any
+    models: dict[Any, Any]
+    weight: Any = None
+    keys: dict[Any, Any] = field(default_factory=dict)
+    cluster: Any = None
+    time: Any = None
+    query: Any = None
+    extras: dict[Any, Any] = field(default_factory=dict)
+    argument: str = "y_pred"  # what the call names its predictions
+    is_batch: bool = False  # part of the data, so it may lack a class or all weight
+    origin: Origin | None = None
+    _made: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(
+        cls, y_true: Any, y_pred: Any, sample_weight: Any = None, by: Any = None, **more: Any
+    ) -> Inputs:
+        """From a call's arguments. `more` are other fields."""
+        is_several = isinstance(y_pred, Mapping) and not isinstance(y_pred, Several)
+        if is_several and not y_pred:
+            raise InputError(f"{arg('y_pred')} is an empty dict", "give it at least one model")
+        keys = {} if by is None else key_columns(by)
+        if by is not None and not keys:
+            raise InputError(f"{arg('by')} has no key columns")
+        for role in ("cluster", "query"):  # these may be several keys too
+            if more.get(role) is not None and len(columns := key_columns(more[role], role)) > 1:
+                more[role] = Several(columns)
+        return cls(
+            y_true, dict(y_pred) if is_several else {None: y_pred}, sample_weight, keys, **more
+        )
+
+    @property
+    def model_names(self) -> list[Any] | None:
+        """None for a lone model."""
+        return names_of_models(self.models)
+
+    def name_of(self, model: Any) -> str:
+        """The argument that holds a model's predictions, for messages."""
+        if model is None or not self.argument:
+            return self.argument or str(model)
+        return f"{self.argument}[{model!r}]"
+
+    def argument_of(self, place: Place) -> str:
+        if place.role == "models":
+            return self.name_of(place.name)
+        return str(place.name) if place.role == "extras" else ROLES[place.role]
+
+    def map(self, change: Callable[[Place, Any], Any]) -> Inputs:
+        """The same record with `change(place, column)` in place of each column."""
+
+        def changed(place: Place, value: Any) -> Any:
+            if isinstance(value, Several):
+                return Several({k: change(place._replace(part=k), x) for k, x in value.items()})
+            return None if value is None else change(place, value)
+
+        fields: dict[str, Any] = {}
+        for role in ROLES:
+            value = getattr(self, role)
+            if role in _DICTS:
+                fields[role] = {name: changed(Place(role, name), x) for name, x in value.items()}
+            else:
+                fields[role] = changed(Place(role), value)
+        return replace(self, **fields)
+
+    def columns(self) -> dict[Place, Any]:
+        found: dict[Place, Any] = {}
+        self.map(found.setdefault)
+        return found
+
+    def any(self, test: Callable[[Any], bool]) -> bool:
+        """Whether any column passes `test`."""
+        for role in ROLES:
+            value = getattr(self, role)
+            for x in value.values() if role in _DICTS else () if value is None else (value,):
+                if any(map(test, x.values())) if type(x) is Several else test(x):
+                    return True
+        return False
+
+    def take(self, rows: Array) -> Inputs:
+        """The rows at these positions."""
+        taken, (spellings, locate) = (
+            self.map(lambda _, x: take_rows(x, rows)),
+            self.origin or Origin({}),
+        )
+        where = locate or "row {}".format
+        taken.origin = Origin(spellings, lambda row: where(int(rows[row])))
+        return taken
+
+    def once(self, name: str, make: Callable[[], Any]) -> Any:
+        """What every model needs is made only for the first."""
+        if name not in self._made:
+            self._made[name] = make()
+        return self._made[name]
+
+    @property
+    def n_rows(self) -> int:
+        model, predictions = next(iter(self.models.items()))
+        return n_rows_of(predictions, self.name_of(model))
+
+    @property
+    def is_empty(self) -> bool:
+        given = (self.truth, *self.models.values(), self.weight)
+        return all(is_empty(column) for column in given if column is not None)
+
+    @property
+    def has_class_columns(self) -> bool:
+        """Whether some model has a named column for each class."""
+        has_several = any(isinstance(x, Several) for x in self.models.values())
+        return has_several and not isinstance(self.truth, Several)
+
+    def classes_found(self) -> list[Any]:
+        return as_label_vector(self.truth, "y_true").encoded().distinct.tolist()
+
+    @property
+    def w(self) -> Array | None:
+        """The weights as numbers."""
+        if self.weight is None:
+            return None
+        return self.once("w", lambda: as_weights(self.weight, allow_all_zero=self.is_batch))
+
+    @property
+    def groups(self) -> Groups | None:
+        """The groups of `by`."""
+        return self.grouped_by("keys") if self.keys else None
+
+    def grouped_by(self, role: str) -> Groups:
+        """The groups of "keys", "cluster" or "query"."""
+        return self.once(role, lambda: as_groups(getattr(self, role), self.n_rows, ROLES[role]))
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Errors in this block name columns and rows as their source does."""
+        try:
+            yield
+        except InputError as error:
+            if self.origin is not None:
+                spellings, locate = self.origin
+                is_placed = locate is None or error.position is None or error.place
+                error.explain(spellings, "" if is_placed else locate(error.position))  # type: ignore[misc,arg-type]
+            raise
+
+
+def names_of_models(models: Collection[Any]) -> list[Any] | None:
+    return None if len(models) == 1 and None in models else list(models)
 
 
 def models_of(y_pred: Any) -> tuple[list[Any] | None, dict[str, Any]]:
     """The models' names, if there are several, and their predictions by argument name."""
-    if not isinstance(y_pred, Mapping):
-        return None, {"y_pred": y_pred}
-    if not y_pred:
-        raise ValueError("y_pred is an empty dict; give it at least one model")
-    return list(y_pred), {f"y_pred[{model!r}]": values for model, values in y_pred.items()}
+    inputs = Inputs.of(None, y_pred)
+    return inputs.model_names, {inputs.name_of(k): x for k, x in inputs.models.items()}

@@ -12,6 +12,7 @@ from fastmetrics.definitions.regression import OF_ERRORS, OF_TRUTHS, SQUARED
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.groups import Groups
+from fastmetrics.inputs.keys import Keys
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.moment_paths import Paths
 from fastmetrics.linear.problem import Path, Problem, probability
@@ -47,7 +48,7 @@ def from_rows(plan: Plan, problem: Problem, path: Path, rows: Array) -> Filled:
         y = y.astype(np.int64)
     if len(rows) < _FEW_ROWS:
         steps = np.arange(n_alphas, dtype=np.int32)
-        groups = Groups((steps,), steps.repeat(len(rows)))
+        groups = Groups(Keys([steps]), steps.repeat(len(rows)))
         tiled = None if w is None else np.tile(w, n_alphas)
         value, undefined = score(np.tile(y, n_alphas), path.linear(X).ravel(), tiled, groups)
         return Filled(value, np.broadcast_to(undefined, n_alphas))

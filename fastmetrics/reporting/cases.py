@@ -14,7 +14,7 @@ from fastmetrics.inputs.encoding import union
 from fastmetrics.inputs.labels import Labels, positive_class
 from fastmetrics.inputs.record import models_of
 from fastmetrics.inputs.rows import as_weights
-from fastmetrics.reporting.tasks import Task
+from fastmetrics.inputs.task import Task
 
 _READ_AS = {"regression": "mse", "binary": "recall", "multiclass": "accuracy"}
 

@@ -19,6 +19,7 @@ from fastmetrics.inference.intervals import checked_resamples
 from fastmetrics.inference.means import STUDENT
 from fastmetrics.inference.resampling import cluster_codes, entropy_of, renumbered_clusters
 from fastmetrics.inputs.groups import Groups, as_groups
+from fastmetrics.inputs.task import Task, guess_task
 from fastmetrics.reporting import figures, slider, summary, tables, wording
 from fastmetrics.reporting.cases import read_cases
 from fastmetrics.reporting.findings import FEW_OF_A_CLASS, Findings, findings_of
@@ -26,7 +27,6 @@ from fastmetrics.reporting.measures import Uncertainty
 from fastmetrics.reporting.names import shown
 from fastmetrics.reporting.plot.estimates import THIN
 from fastmetrics.reporting.segments import segments_of
-from fastmetrics.reporting.tasks import Task, guess_task
 
 MOST_METRICS = 50
 

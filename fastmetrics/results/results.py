@@ -1,9 +1,8 @@
-"""Results: one value, or one estimate, per model, group and metric."""
+"""Results along named axes: metric, model, and the keys of the groups."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,69 +10,86 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.definitions.metric import Metric
-from fastmetrics.results.tables import Column, Tabular, as_list
+from fastmetrics.inputs.keys import Keys
+from fastmetrics.results.estimates import Estimate as Estimate
+from fastmetrics.results.estimates import Estimates
+from fastmetrics.results.printing import brief_text
+from fastmetrics.results.tables import Column, Table, Tabular
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its confidence interval.
-
-    `pvalue` tests a difference against zero. `samples` holds the value on each resample or split,
-    and `n_undefined` counts those on which the metric was undefined.
-    """
-
-    value: float
-    low: float
-    high: float
-    standard_error: float
-    pvalue: float | None = None
-    samples: Array | None = field(default=None, repr=False, compare=False)
-    n_undefined: int = 0
+_OWN_COLUMNS = ("model", "group", "metric", "value", "n")
+_OF_INTERVALS = ("low", "high", "standard_error", "pvalue", "n_undefined", "method")
 
 
 def _objects(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
+def _as_estimates(cells: Any) -> Estimates:  # TRANSITION
+    if isinstance(cells, Estimates):
+        return cells
+    if isinstance(cells[0][0], Estimate):
+        return Estimates.stack([Estimates.stack(x) for x in cells])
+    return Estimates(np.array(cells))
+
+
 class Results(Tabular, Mapping[str, Any]):
     """Index by metric for its value; with several models or groups, for dicts of them, by model
     and then by group. As a table it has a row per model, group and metric.
 
-    `bounds` maps each metric in the same way to (low, high), between which the exact value lies.
-    They differ from the value only for an `Accumulator` with `max_bins`.
+    - `models`: The models' names, or None for a lone model.
+    - `groups`: Each group's key, a tuple if there are several keys; or None without groups.
+    - `bounds`: Maps each metric in the same way to (low, high), between which the exact value lies.
+      They differ from the value only for an `Accumulator` with `max_bins`.
     """
 
     def __init__(
         self,
-        cells: Mapping[str, Sequence[Column]],
-        n_rows: Any,
+        cells: Mapping[str, Any],
+        n: Any,
         models: Sequence[Any] | None = None,
-        keys: tuple[Array, ...] | None = None,
-        bounds: Mapping[str, tuple[Array, Array]] | None = None,
+        keys: Keys | None = None,
+        bounds: Mapping[str, Estimates] | None = None,
     ) -> None:
-        """`cells[metric][model][group]` is a float or an `Estimate`. `keys` are the groups'."""
-        self._cells, self._n_rows, self._bounds = cells, n_rows, bounds
-        self._models, self._keys = models, keys
+        """`cells` and `bounds` hold `Estimates` by (model, group). `n` counts each group's rows."""
+        cells = {name: _as_estimates(x) for name, x in cells.items()}
+        if keys is not None and (order := keys.category_order()) is not None:
+            keys, n = keys.take(order), n[order]
+            cells, bounds = (
+                {k: x[:, order] for k, x in (part or {}).items()} for part in (cells, bounds)
+            )
+        self._cells, self._n, self._bounds = cells, n, bounds or {}
+        self.models, self.group_keys = models, keys
         self._nested_cells: dict[str, Any] = {}
 
     @cached_property
-    def _groups(self) -> list[Any] | None:
-        if self._keys is None:
-            return None
-        columns = [as_list(key) for key in self._keys]
-        return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+    def groups(self) -> list[Any] | None:
+        return None if self.group_keys is None else self.group_keys.tolist()
 
-    def _nested(self, per_model: Sequence[Column]) -> Any:
-        groups = self._groups
-        values = [
-            as_list(x)[0] if groups is None else dict(zip(groups, as_list(x), strict=True))
-            for x in per_model
-        ]
-        return values[0] if self._models is None else dict(zip(self._models, values, strict=True))
+    @property
+    def n(self) -> Array:
+        """The number of rows, or of queries, in each group."""
+        return np.atleast_1d(self._n).astype(np.int64)
+
+    def estimates(self, metric: str | Metric) -> Estimates:
+        """A metric's values and intervals as arrays, by (model, group)."""
+        return self._cells[self.name_of(metric)]
+
+    def regrouped(self, keys: Keys, order: Array) -> Results:
+        """The groups at these positions, under other keys."""
+        cells, bounds = (
+            {k: x[:, order] for k, x in y.items()} for y in (self._cells, self._bounds)
+        )
+        return Results(cells, self.n[order], self.models, keys, bounds)
+
+    def _nested(self, entries: list[Any]) -> Any:
+        if self.group_keys is not None and (groups := self.groups):
+            starts = range(0, len(entries), len(groups))
+            entries = [dict(zip(groups, entries[k : k + len(groups)], strict=True)) for k in starts]
+        return entries[0] if self.models is None else dict(zip(self.models, entries, strict=True))
 
     def name_of(self, metric: str | Metric) -> str:
         """The name here of a metric, which may be given without its parameters if that is clear."""
-        name = metric.name if isinstance(metric, Metric) else metric
+        name = metric.name if isinstance(metric, Metric) else getattr(metric, "__name__", metric)
         if name in self._cells:
             return name
         matches = [x for x in self._cells if str(x).partition("(")[0] == name]
@@ -84,7 +100,7 @@ class Results(Tabular, Mapping[str, Any]):
     def __getitem__(self, metric: str | Metric) -> Any:
         name = self.name_of(metric)
         if name not in self._nested_cells:  # a million groups are worth nesting only once
-            self._nested_cells[name] = self._nested(self._cells[name])
+            self._nested_cells[name] = self._nested(self._cells[name].tolist())
         return self._nested_cells[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -95,42 +111,117 @@ class Results(Tabular, Mapping[str, Any]):
 
     @cached_property
     def bounds(self) -> dict[str, Any]:
-        def pairs(name: str, values: Any) -> list[tuple[float, float]]:
-            low, high = (self._bounds or {}).get(name, (values, values))
-            return list(zip(as_list(low), as_list(high), strict=True))
+        def pairs(name: str) -> list[tuple[float, float]]:
+            bounds, values = self._bounds.get(name), self._cells[name].value
+            ends = (
+                (values, values) if bounds is None else (bounds.field("low"), bounds.field("high"))
+            )
+            return list(zip(*(x.ravel().tolist() for x in ends), strict=True))
 
-        return {
-            name: self._nested([pairs(name, values) for values in per_model])
-            for name, per_model in self._cells.items()
+        return {name: self._nested(pairs(name)) for name in self._cells}
+
+    def _fields(self) -> tuple[Mapping[str, Estimates], list[str]]:
+        """What a table shows beside the values: intervals if there are any, or else bounds."""
+        cells = self._cells.values()
+        if all(x.low is None for x in cells):
+            return self._bounds, ["low", "high"] * bool(self._bounds)
+        is_shown = {
+            "pvalue": any(x.pvalue is not None for x in cells),
+            "n_undefined": any(x.field("n_undefined").any() for x in cells),
+            "method": any(x.field("method").any() for x in cells),
         }
+        return self._cells, [name for name in _OF_INTERVALS if is_shown.get(name, True)]
+
+    def _named_keys(self, taken: Sequence[Any], every: bool = False) -> dict[Any, Any]:
+        """A column for each key that has a name, or for `every` key, under a name not `taken`."""
+        keys, columns = self.group_keys or Keys(()), {}
+        for k, (name, column) in enumerate(zip(keys.names, keys.columns(), strict=True)):
+            if name is None and every:
+                name = "group" if len(keys) == 1 else f"group_{k}"
+            while name in taken or name in columns:
+                name = f"by_{name}"
+            if name is not None:
+                columns[name] = column
+        return columns
 
     def columns(self) -> dict[str, Column]:
-        def flat(per_metric: Any) -> Array:
-            return np.array(list(per_metric)).transpose(1, 2, 0).ravel()
+        keys, n_models, n_metrics = self.group_keys, len(self.models or [None]), len(self._cells)
+        group = np.tile(np.arange(len(self.n)).repeat(n_metrics), n_models)
+        is_single = keys is not None and len(keys) == 1
+        source, fields = self._fields()
 
-        cells = flat(self._cells.values())
-        n_models, n_metrics = 1 if self._models is None else len(self._models), len(self._cells)
-        n_groups = len(cells) // (n_models * n_metrics)
+        def flat(cells: Mapping[str, Estimates], field: str) -> Array:
+            return np.stack([cells[name].field(field) for name in self._cells], axis=-1).ravel()
 
-        def per_group(values: Array) -> Array:
-            return np.tile(np.repeat(values, n_metrics), n_models)
-
-        single_key = self._keys is not None and len(self._keys) == 1
-        columns: dict[str, Column] = {
-            "model": np.repeat(_objects(self._models or [None]), n_groups * n_metrics),
-            "group": per_group(
-                self._keys[0] if self._keys and single_key else _objects(self._groups or [None])
-            ),
-            "metric": np.tile(_objects(list(self._cells)), n_models * n_groups),
-            "value": cells,
-            "n": per_group(np.atleast_1d(self._n_rows).astype(np.int64)),
+        named = self._named_keys([*_OWN_COLUMNS, *_OF_INTERVALS])
+        if keys is not None and keys.names == ["group"]:
+            named = {}
+        return {
+            "model": _objects(self.models or [None]).repeat(len(self.n) * n_metrics),
+            "group": (keys.columns()[0] if keys and is_single else _objects(self.groups or [None]))[
+                group
+            ],
+            **{name: column[group] for name, column in named.items()},
+            "metric": np.tile(_objects(list(self._cells)), n_models * len(self.n)),
+            "value": flat(self._cells, "value"),
+            "n": self.n[group],
+            **{name: flat(source, name) for name in fields},
         }
-        if cells.dtype.kind == "O":
-            optional = ["pvalue"] * (cells[0].pvalue is not None)
-            optional += ["n_undefined"] * any(estimate.n_undefined for estimate in cells)
-            for name in ("value", "low", "high", "standard_error", *optional):
-                columns[name] = np.array([getattr(estimate, name) for estimate in cells])
-        elif self._bounds:
-            for side, name in enumerate(("low", "high")):
-                columns[name] = flat([self._bounds[metric][side]] for metric in self._cells)
+
+    def wide(self) -> Table:
+        """A row per model and group, and a column per metric. Intervals add columns such as
+        `recall_low` and `recall_high`."""
+        source, fields = self._fields()
+        values: dict[Any, Column] = {}
+        for name, cells in self._cells.items():
+            values[name] = cells.value.ravel()
+            for field in (x for x in fields if x in ("low", "high", "pvalue")):
+                values[f"{name}_{field}"] = source[name].field(field).ravel()
+        return Table(self._beside_axes(values))
+
+    def _beside_axes(self, values: dict[Any, Column]) -> dict[str, Column]:
+        group = np.tile(np.arange(len(self.n)), len(self.models or [None]))
+        axes = {} if self.models is None else {"model": _objects(self.models).repeat(len(self.n))}
+        if clash := values.keys() & {"n", *axes}:
+            raise ValueError(f"the table has its own column {clash.pop()!r}; rename that metric")
+        named = self._named_keys([*axes, *values, "n"], every=True)
+        return {**axes, **{k: x[group] for k, x in named.items()}, **values, "n": self.n[group]}
+
+    def _table(self, wide: bool) -> dict[str, Column]:
+        return self.wide().columns() if wide else self.columns()
+
+    def _printed(self) -> dict[str, Column]:
+        columns, keys = self.columns(), self.group_keys
+        if keys is not None and None not in keys.names and keys.names != ["group"]:
+            del columns["group"]  # each key has a column of its own
         return columns
+
+    def _displayed(self) -> dict[str, Column]:
+        """Metrics side by side, each with its interval, wherever that saves rows."""
+        source, fields = self._fields()
+        n_rows = len(self.n) * len(self.models or [None])
+        if n_rows == 1 or "pvalue" in fields or self._cells.keys() & {"n", "model"}:
+            return self._printed()
+        if not fields:
+            return self.wide().columns()
+        ranges: dict[Any, Any] = {}
+        for name, cells in self._cells.items():
+            three = cells.value, source[name].field("low"), source[name].field("high")
+            ranges[name] = _Ranges(np.stack(three, axis=-1).reshape(-1, 3))
+        return self._beside_axes(ranges)
+
+
+class _Ranges:
+    """A column of "value (low to high)", written only for the rows that are shown."""
+
+    def __init__(self, triples: Array) -> None:
+        self._triples = triples
+
+    def __len__(self) -> int:
+        return len(self._triples)
+
+    def __getitem__(self, rows: slice) -> _Ranges:
+        return _Ranges(self._triples[rows])
+
+    def tolist(self) -> list[str]:
+        return ["{} ({} to {})".format(*map(brief_text, x)) for x in self._triples.tolist()]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -10,35 +9,38 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import require
+from fastmetrics.inputs.arrays import as_list as as_list
+from fastmetrics.inputs.keys import Categorical
+from fastmetrics.inputs.times import Zoned
+from fastmetrics.results.printing import Grid, brief_text
+from fastmetrics.results.printing import cell_text as cell_text
+from fastmetrics.results.printing import exact_text as exact_text
 
-Column: TypeAlias = Array | Sequence[Any]
-
-
-def as_list(column: Column) -> list[Any]:
-    """Python values. Times finer than a microsecond stay NumPy's, as Python has none such."""
-    if not isinstance(column, np.ndarray):
-        return list(column)
-    if column.dtype.kind in "Mm" and np.datetime_data(column.dtype)[0] in ("ns", "ps", "fs", "as"):
-        coarse = column.astype(f"{column.dtype.kind}8[us]")
-        return coarse.tolist() if (coarse == column).all() else list(column)
-    return column.tolist()
+Column: TypeAlias = Array | Sequence[Any] | Zoned | Categorical
 
 
-def cell_text(value: Any) -> str:
-    """A value for people to read, with no character that a terminal would act on."""
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
-    text = ", ".join(map(cell_text, value)) if isinstance(value, tuple) else str(value)
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+def _for_pandas(column: Column, pandas: Any) -> Any:
+    if isinstance(column, Zoned):
+        return pandas.DatetimeIndex(column.utc).tz_localize("UTC").tz_convert(column.zone)
+    if isinstance(column, Categorical):
+        values, ordered = column.categories
+        return pandas.Categorical.from_codes(column.ranks(), list(values), ordered=ordered)
+    return column
 
 
-def exact_text(number: Any) -> str:
-    """Digits that read back as the same number, so that a threshold flags the same rows."""
-    if float(number) == number:
-        return repr(float(number)).removesuffix(".0")
-    return str(int(number)) if int(number) == number else str(number)  # past float64's precision
+def _for_polars(column: Column, polars: Any) -> Any:
+    if isinstance(column, Zoned):
+        utc = polars.Series(_for_polars(column.utc, polars)).dt.replace_time_zone("UTC")
+        return utc.dt.convert_time_zone(column.zone)
+    if isinstance(column, np.ndarray) and column.dtype.kind != "O":
+        is_coarse = column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] in "hms"
+        return column.astype("M8[us]") if is_coarse else column
+    values = as_list(column)
+    if isinstance(column, Categorical) and isinstance(column.categories.values[0], str):
+        return polars.Series(values, dtype=polars.Enum(list(column.categories.values)))
+    if values and isinstance(values[0], tuple):  # several keys become a struct
+        return [{f"field_{k}": x for k, x in enumerate(key)} for key in values]
+    return values
 
 
 class Tabular:
@@ -48,71 +50,42 @@ class Tabular:
     exact_columns: tuple[str, ...] = ()  # those that are printed with all their digits
 
     def columns(self) -> dict[str, Column]:
+        """The table, as a dict of columns."""
         raise NotImplementedError
 
-    def to_records(self) -> list[dict[str, Any]]:
-        """One dict per row."""
-        columns = self.columns()
+    def _table(self, wide: bool) -> dict[str, Column]:
+        return self.columns()
+
+    def _printed(self) -> dict[str, Column]:
+        return self.columns()
+
+    def _displayed(self) -> dict[str, Column]:
+        """The columns for a notebook."""
+        return self._printed()
+
+    def to_records(self, *, wide: bool = False) -> list[dict[str, Any]]:
+        """One dict per row. With `wide`, each metric has a column."""
+        columns = self._table(wide)
         rows = zip(*map(as_list, columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
-    def to_pandas(self) -> Any:
-        return require("pandas", "to_pandas").DataFrame(self.columns())
+    def to_pandas(self, *, wide: bool = False) -> Any:
+        """A pandas frame. With `wide`, each metric has a column."""
+        pandas = require("pandas", "to_pandas")
+        return pandas.DataFrame({k: _for_pandas(x, pandas) for k, x in self._table(wide).items()})
 
-    def to_polars(self) -> Any:
+    def to_polars(self, *, wide: bool = False) -> Any:
+        """A Polars frame. With `wide`, each metric has a column."""
         polars = require("polars", "to_polars")
-
-        def converted(column: Column) -> Any:
-            if isinstance(column, np.ndarray) and column.dtype.kind != "O":
-                return column
-            values = as_list(column)
-            if values and isinstance(values[0], tuple):  # several keys become a struct
-                return [{f"field_{k}": x for k, x in enumerate(key)} for key in values]
-            return values
-
-        columns = {name: converted(column) for name, column in self.columns().items()}
+        columns = {str(k): _for_polars(x, polars) for k, x in self._table(wide).items()}
         return polars.DataFrame(columns, strict=False)
 
-    def _shown(self) -> tuple[list[list[str]], list[bool], str]:
-        """Rows of text under a header, which columns are numbers, and a note on what was cut."""
-        texts, numeric, note = [], [], ""
-        half = self.max_printed_rows // 4
-        for name, column in self.columns().items():
-            is_cut = len(column) > self.max_printed_rows
-            values = as_list(column[:half]) + as_list(column[-half:]) if is_cut else as_list(column)
-            if values and all(value is None for value in values):
-                continue
-            cells = list(map(exact_text if name in self.exact_columns else cell_text, values))
-            if is_cut:
-                cells.insert(half, "...")
-                note = f"{len(column):,} rows"
-            texts.append([cell_text(name), *cells])
-            numeric.append(all(isinstance(value, int | float | None) for value in values))
-        return [list(row) for row in zip(*texts, strict=True)], numeric, note
-
     def __repr__(self) -> str:
-        rows, numeric, note = self._shown()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  ".join(
-                cell.rjust(width) if right else cell.ljust(width)
-                for cell, width, right in zip(row, widths, numeric, strict=True)
-            ).rstrip()
-            for row in rows
-        ]
-        return "\n".join([*lines, note] if note else lines)
+        return Grid.of(self._printed(), self.max_printed_rows, self.exact_columns).as_text()
 
     def _repr_html_(self) -> str:
-        (header, *rows), _, note = self._shown()
-
-        def line(tag: str, cells: list[str]) -> str:
-            # A dollar sign in an element of its own cannot open notebook maths.
-            safe = (html.escape(cell).replace("$", "<span>$</span>") for cell in cells)
-            return "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in safe) + "</tr>"
-
-        body = "".join(line("td", row) for row in rows)
-        table = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
-        return table + (f"<p>{note}</p>" if note else "")
+        columns = self._displayed()
+        return Grid.of(columns, self.max_printed_rows, self.exact_columns, brief_text).as_html()
 
 
 class Table(Tabular):
@@ -126,8 +99,9 @@ class Table(Tabular):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._columns:
-            raise KeyError(f"no column {name!r}; there are {', '.join(self._columns)}")
-        return self._columns[name]
+            raise KeyError(f"no column {name!r}; there are {', '.join(map(str, self._columns))}")
+        column = self._columns[name]
+        return np.asarray(column) if isinstance(column, Zoned | Categorical) else column
 
     def __len__(self) -> int:
         return len(next(iter(self._columns.values())))

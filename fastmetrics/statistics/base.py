@@ -14,7 +14,7 @@ from fastmetrics.inputs.rows import Rows
 # How a statistic reads the two columns: numbers; a boolean truth and a score; two labels; or the
 # true column (or multilabel indicators) and a matrix of scores.
 # "label_pairs" is "labels", but left unread where two known labels can be counted as they are.
-View: TypeAlias = Literal["values", "binary", "labels", "label_pairs", "columns"]
+View: TypeAlias = Literal["values", "binary", "labels", "label_pairs", "columns", "as_given"]
 # A named tuple of numbers and arrays. Groups or resamples, if any, run along the first axis.
 State: TypeAlias = Any
 
@@ -140,6 +140,7 @@ class Statistic:
 
     view: View
     state_type: Any
+    needs_rows = False  # its states do not merge, so it must be built from all the rows at once
 
     @property
     def key(self) -> str:

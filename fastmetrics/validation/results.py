@@ -84,7 +84,7 @@ class CrossValidation(Results):
             difference = first[name].value - second[name].value
             undefined = first[name].undefined | second[name].undefined
             cells[name] = [[estimate(difference, undefined, self._test_to_train, level, test=True)]]
-        return Results(cells, self._n_rows)
+        return Results(cells, self._n)
 
 
 def out_of_fold(parts: Sequence[Any], tests: Sequence[Array], n_rows: int, vote: bool) -> Array:

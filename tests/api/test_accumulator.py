@@ -96,8 +96,7 @@ def test_a_batch_like_the_last_but_for_its_labels_is_read_afresh(backend):
 def test_columns_keep_their_classes():
     rows = [[0.7, 0.2, 0.1], [0.1, 0.8, 0.1]]
     accumulator = fm.Accumulator(["log_loss"]).update([1, 2], rows)
-    with pytest.raises(ValueError, match="labels="):
-        accumulator.result()
+    assert accumulator.result()["log_loss"] == pytest.approx(-np.log(0.2 * 0.1) / 2)
     with pytest.raises(ValueError, match="labels="):
         accumulator.update([1, 2, 3], [*rows, rows[0]])
     named = fm.Accumulator(["log_loss"], labels=[1, 2, 3]).update([1, 2], rows)
@@ -154,8 +153,8 @@ def test_empty_batches_and_empty_accumulators():
     accumulator = fm.Accumulator(["mse"]).update([], []).merge(fm.Accumulator(["mse"]))
     with pytest.raises(ValueError, match="empty"):
         accumulator.result()
-    with pytest.raises(ValueError, match="zero for every row"):
-        accumulator.update([1], [9], sample_weight=[0]).result()
+    with pytest.warns(fm.UndefinedMetricWarning, match="no weight"):
+        assert np.isnan(accumulator.update([1], [9], sample_weight=[0]).result()["mse"])
     assert accumulator.update([1], [3]).merge(accumulator).result()["mse"] == 4
 
 
@@ -266,7 +265,7 @@ class TestFiles:
 
     def test_a_file_holds_only_json_and_plain_arrays(self, saved):
         with np.load(saved, allow_pickle=False) as members:
-            assert json.loads(members["header.json"])["version"] == 1
+            assert json.loads(members["header.json"])["version"] == 2
             assert all(
                 members[name].dtype.kind in "fb" for name in members if name != "header.json"
             )
@@ -316,8 +315,8 @@ class TestFiles:
         with pytest.raises(ValueError, match="is not a saved fastmetrics accumulator"):
             fm.Accumulator.load(tmp_path / "other.npz")
         with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
-            archive.writestr("header.json", '{"format": "fastmetrics.accumulator", "version": 2}')
-        with pytest.raises(ValueError, match="version 2, newer"):
+            archive.writestr("header.json", '{"format": "fastmetrics.accumulator", "version": 3}')
+        with pytest.raises(ValueError, match="version 3, newer"):
             fm.Accumulator.load(tmp_path / "newer")
 
     def test_a_kill_during_save_leaves_the_old_file(self, saved):

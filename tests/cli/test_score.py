@@ -57,6 +57,7 @@ def test_models_groups_weights_and_parameters(cli, rows):
         {
             "model": model,
             "group": shop,
+            "shop": shop,
             "metric": metric,
             "value": approx(sk.fbeta_score(x.y, x[p] >= -0.1, beta=beta, sample_weight=x.amount)),
             "n": len(x),
@@ -181,7 +182,7 @@ def test_a_stray_label_does_not_change_the_task(cli, labels):
         ("--pred logit --metrics brier", "column 'logit' is"),
         ("--pred old", "given twice"),
         ("--pred new,logit", "with --labels"),
-        ("--metrics auc", "did you mean 'roc_auc'? `fastmetrics metrics`"),
+        ("--metrics auc", "did you mean 'roc_auc'?"),
         ("--metrics fbeta(", "write it like"),
         ("--threshold high", "--threshold: 'high' is not a number"),
         ("--threshold nan", "--threshold must"),

@@ -10,7 +10,9 @@ import pytest
 from distributed import Client, LocalCluster
 
 import fastmetrics as fm
-from fastmetrics.engine.dask import evaluate as on_dask
+from fastmetrics.engine import dask as on_dask
+from fastmetrics.engine.plan import plan_for
+from fastmetrics.inputs.record import Inputs
 from tests import naive
 from tests.families import FAMILIES, assert_same, draw
 
@@ -63,7 +65,7 @@ def test_collections_cut_differently_are_matched_by_position(frame):
     scores = da.from_array(frame.old.to_numpy(), chunks=11_000)
     found = fm.evaluate(y, scores[scores >= 0], METRICS, sample_weight=frame.w)
     assert_same(found, fm.evaluate(frame.y, frame.old, METRICS, sample_weight=frame.w))
-    with pytest.raises(ValueError, match="y_pred has 29,999 rows"):
+    with pytest.raises(ValueError, match="differ in length: 30,000 and 29,999 rows"):
         fm.evaluate(y, scores[1:], METRICS)
 
 
@@ -80,7 +82,7 @@ def test_text_classes_that_a_partition_lacks():
 def test_an_error_names_the_partition(frame):
     scores = frame.old.to_numpy().copy()
     scores[20_005] = np.nan
-    with pytest.raises(ValueError, match="in partition 2: y_pred at position 5 is NaN"):
+    with pytest.raises(ValueError, match="in row 5 of partition 2: y_pred is NaN"):
         fm.evaluate(frame.y, da.from_array(scores, 10_000), METRICS)
 
 
@@ -152,7 +154,7 @@ def test_a_worker_killed_in_mid_exchange_changes_nothing(client, frame, tmp_path
 
 def test_a_thousand_partitions_make_a_graph_of_modest_size():
     columns = [da.zeros(1000, chunks=1)] * 2
-    graph = on_dask.Graph(on_dask.partitions_of(["y_true", "y_pred"], columns))
-    places = on_dask._Columns("y_pred", 1, None, range(0))
-    on_dask._tasks_of_model(graph, on_dask.plan_for("roc_auc"), places)
-    assert len(graph._tasks) < 55_000
+    graph = on_dask.Graph()
+    partitions = on_dask.partitioned(graph, Inputs.of(*columns))
+    on_dask._tasks_of_model(graph, plan_for("roc_auc"), None, partitions)
+    assert len(graph.tasks) < 60_000

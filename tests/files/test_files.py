@@ -16,7 +16,7 @@ import pytest
 import sklearn.metrics as sk
 
 import fastmetrics as fm
-from fastmetrics.api.evaluate_files import bytes_in
+from fastmetrics.files.description import bytes_in
 
 TINY = 1  # a memory limit that gives the smallest batches, and spills at once
 

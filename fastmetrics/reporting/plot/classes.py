@@ -15,6 +15,7 @@ from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.domains import PROBABILITY
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.labels import as_label_list
+from fastmetrics.inputs.task import Task, guess_task
 from fastmetrics.metrics import calibration_curve, confusion
 from fastmetrics.reporting.cases import Cases, flagged, read_cases
 from fastmetrics.reporting.plot.canvas import (
@@ -25,7 +26,6 @@ from fastmetrics.reporting.plot.canvas import (
     literals,
     next_style,
 )
-from fastmetrics.reporting.tasks import Task, guess_task
 from fastmetrics.reporting.wording import amount, percent
 
 _MOST_NUMBERED, _MOST_NAMED = 13, 40

@@ -7,43 +7,36 @@ Tasks are pure, so Dask can repeat those of a lost worker.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, reduce
 from functools import partial as bound
-from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Scored
-from fastmetrics.engine.dask.graph import Graph, Node
-from fastmetrics.engine.dask.partitions import is_dask, partitions_of
-from fastmetrics.engine.in_memory import results_of
-from fastmetrics.engine.merging import partial_of_batch
-from fastmetrics.engine.plan import Partial, Plan, plan_for
-from fastmetrics.engine.sorted_runs import Slot, detach, finish_detached, group_numbers, renumbered
-from fastmetrics.inputs.encoding import union
-from fastmetrics.inputs.groups import key_columns
-from fastmetrics.inputs.labels import as_label_vector
-from fastmetrics.inputs.record import models_of
+from fastmetrics.backends.records import Scored
+from fastmetrics.engine.finishing import Whole, results_of
+from fastmetrics.engine.loading import Request
+from fastmetrics.engine.partials import Partial
+from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.sorted_runs import Slot, detach, group_numbers, renumbered, summaries_of
+from fastmetrics.errors import InputError
+from fastmetrics.files.class_order import in_class_order
+from fastmetrics.inputs.arrays import Several
+from fastmetrics.inputs.dask.graph import Graph, Node
+from fastmetrics.inputs.dask.partitions import partitioned
+from fastmetrics.inputs.missing import warn_of_dropped, without_missing
+from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.results import Results
 from fastmetrics.statistics import ranges
-from fastmetrics.statistics.tally import Tally, class_weights, sweep_with
+from fastmetrics.statistics.tally import class_weights, sweep_with
 
 FAN = 16  # the most parts that a task splits or joins, which keeps the graph at P log P tasks
 
 Runs = dict[Slot, list[Scored]]
 PerSlot = dict[Slot, Any]
-
-
-def holds_dask(y_true: Any, y_pred: Any, sample_weight: Any, by: Any) -> bool:
-    columns = [y_true, y_pred, sample_weight, by]
-    for several in (y_pred, by):
-        if isinstance(several, Mapping):
-            columns += several.values()
-        elif isinstance(several, list | tuple):
-            columns += several[:8]
-    return any(map(is_dask, columns))
 
 
 def _tree(combine: Callable[[list[Node]], Node], items: list[Node]) -> Node:
@@ -52,24 +45,23 @@ def _tree(combine: Callable[[list[Node]], Node], items: list[Node]) -> Node:
     return items[0]
 
 
-class _Columns(NamedTuple):
-    """Where one model's inputs stand in a partition's tuple."""
-
-    name: str
-    prediction: int
-    weight: int | None
-    keys: range
+def _read(inputs: Inputs, drop_missing: bool) -> tuple[Inputs, int]:
+    return without_missing(inputs) if drop_missing else (inputs, inputs.n_rows)
 
 
-def _reduce_partition(plan: Plan, at: _Columns, number: int, columns: Any) -> tuple[Any, Any, Any]:
-    w = None if at.weight is None else columns[at.weight]
-    by = [key for k in at.keys for key in key_columns(columns[k])] or None
-    try:
-        partial = partial_of_batch(plan, columns[0], columns[at.prediction], w, by, at.name)
-    except ValueError as error:
-        raise ValueError(f"in partition {number}: {error}") from None
-    if partial is None:
+def _reduce_partition(plan: Plan, model: Any, number: int, inputs: Inputs) -> tuple[Any, Any, Any]:
+    if inputs.is_empty:
         return None, {}, (None, {})
+    try:
+        with inputs.explaining():
+            partial = plan.partial(inputs, model)
+    except InputError as error:
+        where = f"{error.place} of " if error.place else ""
+        if not where and error.position is not None:
+            where = f"row {error.position} of "
+        error.place = ""
+        error.explain({}, f"in {where}partition {number}")
+        raise
     light, tallied = detach(partial)
     runs = {slot: ranges.sorted_run(pieces, light.n_groups) for slot, pieces in tallied.items()}
     return light, {slot: ranges.sample_of(run) for slot, run in runs.items()}, (light.keys, runs)
@@ -151,13 +143,12 @@ def _add_up(plan: Plan, whole: Partial, parts: list[PerSlot]) -> PerSlot:
     }
 
 
-def _tasks_of_model(graph: Graph, plan: Plan, at: _Columns) -> list[Node]:
+def _tasks_of_model(graph: Graph, plan: Plan, model: Any, partitions: list[Node]) -> list[Node]:
     """Its merged partial, and what the sweep gave for its tallies."""
-    reduced = (graph.add(_reduce_partition, plan, at, k, x) for k, x in enumerate(graph.partitions))
+    reduced = (graph.add(_reduce_partition, plan, model, k, x) for k, x in enumerate(partitions))
     partials, samples, held = map(list, zip(*(graph.parts(x, 3) for x in reduced), strict=True))
     whole = _tree(bound(graph.add, _merge, plan), partials)
-    recipes = [x for m in plan.metrics.values() for x in (m.vector, m.matrix, m.table) if x]
-    if not any(isinstance(s, Tally) for recipe in recipes for s in recipe.statistics):
+    if not plan.has_tallies:
         return [whole, graph.add(dict)]
     holders = [graph.add(_numbered, x, whole) for x in held]
     by_range = _exchanged(graph, holders, graph.add(_cuts, samples), 0)
@@ -168,39 +159,54 @@ def _tasks_of_model(graph: Graph, plan: Plan, at: _Columns) -> list[Node]:
     return [whole, _tree(bound(graph.add, _add_up, plan, whole), swept)]
 
 
-def _classes(columns: Any) -> Array:
-    return as_label_vector(columns[0], "y_true").encoded().distinct
+def _classes(inputs: Inputs) -> list[Any]:
+    return [] if inputs.is_empty else inputs.classes_found()
+
+
+def _with_models(order: dict[Any, Any], inputs: Inputs) -> Inputs:
+    models = {k: Several({x: inputs.models[k][x] for x in names}) for k, names in order.items()}
+    return replace(inputs, models=inputs.models | models)
 
 
 def _with_all_classes(
-    plan: Plan, y_true: Any, predictions: Sequence[Any], partitions: list[Any]
-) -> Plan:
-    """A partition may lack a class, so the classes of a score matrix are found first."""
-    has_matrix = any(getattr(x, "ndim", 1) == 2 and x.shape[1] > 1 for x in predictions)
-    threshold, pos_label, labels, only_numbers, *_ = plan.choices
-    if only_numbers or labels is not None or not has_matrix or getattr(y_true, "ndim", 1) > 1:
-        return plan
-    graph = Graph(partitions)
-    found = [x for x in graph.compute([graph.add(_classes, x) for x in graph.partitions]) if len(x)]
-    return (
-        plan_for(plan.metrics, threshold, pos_label, union(found, "y_true")[0]) if found else plan
-    )
+    graph: Graph, plan: Plan, inputs: Inputs, partitions: list[Node]
+) -> tuple[Plan, list[Node]]:
+    """A partition may lack a class, so the classes that columns stand for are found first."""
+
+    @cache
+    def found() -> list[Any]:
+        each = graph.compute([graph.add(_classes, x) for x in partitions])
+        return sorted({label for labels in each for label in labels})
+
+    if plan.choices.only_numbers or getattr(inputs.truth, "ndim", 1) > 1:
+        return plan, partitions
+    if inputs.has_class_columns:
+        models, labels = in_class_order(inputs.models, found, plan.options.labels)
+        order = {k: tuple(x) for k, x in models.items() if isinstance(x, Several)}
+        return plan.with_options(labels=labels), [
+            graph.add(_with_models, order, x) for x in partitions
+        ]
+    has_matrix = any(getattr(x, "ndim", 1) == 2 and x.shape[1] != 1 for x in inputs.models.values())
+    if has_matrix and plan.options.labels is None and found():
+        return plan.with_options(labels=found()), partitions
+    return plan, partitions
 
 
-def evaluate_on_dask(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, by: Any) -> Results:
-    models, predictions = models_of(y_pred)
-    keys = [] if by is None else [by] if is_dask(by) else key_columns(by)
-    columns = {"y_true": y_true, **predictions}
-    weight = None if sample_weight is None else len(columns)
-    if sample_weight is not None:
-        columns["sample_weight"] = sample_weight
-    partitions = partitions_of([*columns, *["by"] * len(keys)], [*columns.values(), *keys])
-    plan = _with_all_classes(plan, y_true, list(predictions.values()), partitions)
-    key_places = range(len(columns), len(columns) + len(keys))
-    graph = Graph(partitions)
-    places = (_Columns(name, 1 + k, weight, key_places) for k, name in enumerate(predictions))
-    computed = graph.compute([node for at in places for node in _tasks_of_model(graph, plan, at)])
+def evaluate_on_dask(request: Request) -> Results:
+    plan, inputs, drop_missing, _ = request
+    plan.refuse_without_rows("Dask holds them in partitions", "compute() the columns")
+    graph = Graph()
+    read = [graph.parts(graph.add(_read, x, drop_missing), 2) for x in partitioned(graph, inputs)]
+    plan, partitions = _with_all_classes(graph, plan, inputs, [x for x, _ in read])
+    tasks = [x for model in inputs.models for x in _tasks_of_model(graph, plan, model, partitions)]
+    n_read, *computed = graph.compute([graph.add(sum, [size for _, size in read]), *tasks])
     if computed[0] is None:
-        raise ValueError("y_true and y_pred are empty")
-    pairs = zip(computed[::2], computed[1::2], strict=True)
-    return results_of(plan, computed[0], [finish_detached(plan, *x) for x in pairs], models)
+        raise InputError(
+            "every row has a missing value" if n_read else "y_true and y_pred are empty"
+        )
+    warn_of_dropped(int(np.sum(computed[0].n_rows)), n_read)
+    wholes = []
+    for model, whole, swept in zip(inputs.models, computed[::2], computed[1::2], strict=True):
+        plan.check_complete(whole)
+        wholes.append(Whole(model, whole, summaries_of(plan, whole, swept)))
+    return results_of(plan, wholes)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.reporting.tasks import guess_task
+from fastmetrics.inputs.task import guess_task
 
 THIRDS = [[0.2, 0.5, 0.3], [0.7, 0.2, 0.1], [0.1, 0.1, 0.8]]
 CASES = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -39,16 +39,19 @@ class _Call:
 
 
 class Graph:
-    """Tasks that start from some delayed partitions."""
+    """Our tasks, beside those of the collections that they start from."""
 
-    def __init__(self, partitions: Sequence[Any]) -> None:
-        self._partitions, self._token = partitions, os.urandom(16).hex()
-        self._tasks: dict[Any, Any] = {}
-        self.partitions = [Node(partition.key) for partition in partitions]
+    def __init__(self) -> None:
+        self._token, self.tasks = os.urandom(16).hex(), dict[Any, Any]()
+
+    def include(self, tasks: Mapping[Any, Any], keys: Iterable[Any]) -> list[Node]:
+        """Take in a collection's tasks, and give the results that have these keys."""
+        self.tasks.update(tasks)
+        return list(map(Node, keys))
 
     def _added(self, name: str, *task: Any) -> Node:
-        key = (f"fastmetrics-{name}-{self._token}", len(self._tasks))
-        self._tasks[key] = task
+        key = (f"fastmetrics-{name}-{self._token}", len(self.tasks))
+        self.tasks[key] = task
         return Node(key)
 
     def add(self, function: Callable[..., Any], *arguments: Any) -> Node:
@@ -68,8 +71,5 @@ class Graph:
 
     def compute(self, nodes: list[Node]) -> Any:
         from dask.delayed import Delayed
-        from dask.highlevelgraph import HighLevelGraph
 
-        last, layer = self.add(list, nodes), f"fastmetrics-{self._token}"
-        graph = HighLevelGraph.from_collections(layer, self._tasks, self._partitions)
-        return Delayed(last.key, graph, layer=layer).compute()
+        return Delayed(self.add(list, nodes).key, dict(self.tasks)).compute()

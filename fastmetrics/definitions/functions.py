@@ -1,0 +1,132 @@
+"""Any function of (y, p) as a metric. It has no state to merge, so it needs all the rows."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.records import LANES, Array, Numeric
+from fastmetrics.definitions.custom import ByValue
+from fastmetrics.definitions.metric import UNBOUNDED, Metric, Recipe
+from fastmetrics.errors import InputError, arg
+from fastmetrics.inputs.domains import FINITE
+from fastmetrics.inputs.groups import members_of
+from fastmetrics.inputs.options import takes
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.base import Statistic, View
+
+# How a function says that some rows lack a class, once it has worked on others.
+_UNDEFINED = (ValueError, ZeroDivisionError)
+
+
+class Returned(NamedTuple):
+    value: Numeric
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionCall(Statistic):
+    function: Callable[..., Any]
+    name: str
+    view: View = "as_given"
+    state_type = Returned
+    needs_rows = True
+
+    @property
+    def key(self) -> str:
+        return f"function:{self.name}"
+
+    def _call(self, rows: Rows) -> float:
+        weights = {} if rows.w is None else {"sample_weight": rows.w}
+        value = self.function(rows.y, rows.p, **weights)
+        if not isinstance(value, Real) and np.shape(value) not in ((), (1,)):
+            raise TypeError(f"{self.name} must return one number, not {np.size(value):,} values")
+        return float(np.ravel(value)[0] if np.ndim(value) else value)
+
+    def _calls(self, parts: Any) -> Array:
+        values = []
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # all that is undefined gets one warning
+            for rows in parts:
+                try:
+                    values.append(self._call(rows))
+                except _UNDEFINED:
+                    values.append(np.nan)
+        return np.array(values)
+
+    def _check(self, rows: Rows) -> None:
+        if rows.w is not None and not takes(self.function, "sample_weight"):
+            raise InputError(f"{self.name} must accept sample_weight= to be used with weights")
+        for values, name in zip((rows.y, rows.p), rows.names, strict=True):
+            if values.dtype.kind == "f":
+                FINITE.check(values, name)
+
+    def build(self, rows: Rows) -> Returned:
+        self._check(rows)
+        if rows.groups is None:
+            return Returned(np.float64(self._call(rows)))
+        values = self._calls(map(rows.take, members_of(rows.groups, rows.n_groups)))
+        if np.isnan(values).all():
+            self._call(rows)  # if it fails on all the rows too, its error is the one to see
+        return Returned(values)
+
+    def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Returned]:
+        every = np.arange(len(rows))
+
+        def resampled(counts: Array) -> Returned:
+            times = counts if unit is None else counts[unit]
+            return Returned(self._calls(rows.take(every.repeat(times[:, k])) for k in range(LANES)))
+
+        return resampled
+
+
+def function_metric(function: Callable[..., Any]) -> Metric:
+    name = getattr(function, "__name__", "custom")
+    recipe = Recipe((FunctionCall(function, name),), lambda returned: returned.value)
+    return Metric(
+        name,
+        "function",
+        None,  # type: ignore[arg-type]
+        UNBOUNDED,
+        vector=recipe,
+        matrix=recipe,
+        table=recipe,
+        undefined_when="the function gave NaN or raised an error",
+        origin=(function_metric, (ByValue(function),)),
+    )
+
+
+# Pairs of truths with good and with bad predictions: as labels, probabilities and quantities.
+_Y = np.array([0, 1, 1, 0, 1, 0, 0, 1])
+_SAME = np.arange(8) > 0
+_TRIALS = (
+    (_Y, np.where(_SAME, _Y, 1 - _Y), np.where(_SAME, 1 - _Y, _Y)),
+    (_Y, 0.1 + 0.8 * _Y, 0.9 - 0.8 * _Y),
+    (1.0 + np.arange(8), 1.1 + np.arange(8), 12.0 - np.arange(8)),
+)
+
+
+def is_greater_better(metric: Metric) -> bool:
+    """A function does not declare its direction, so it is tried on good and bad predictions."""
+    if metric.kind != "function":
+        return metric.greater_is_better
+    (call,) = metric.recipe("vector").statistics
+    assert isinstance(call, FunctionCall)
+    directions = set()
+    for y, *predictions in _TRIALS:
+        try:
+            good, bad = call._calls(Rows(y.copy(), p.copy(), None) for p in predictions)
+        except Exception:  # it takes other kinds of values
+            continue
+        if abs(good - bad) > 0:
+            directions.add(bool(good > bad))
+    if len(directions) != 1:
+        raise InputError(
+            f"cannot tell whether a greater {metric.name} is better",
+            f"declare it with {arg('greater_is_better=')} in row_metric or count_metric",
+        )
+    return directions.pop()

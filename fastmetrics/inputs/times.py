@@ -1,0 +1,94 @@
+"""Times that carry a zone, which NumPy's cannot."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends.records import Array
+from fastmetrics.inputs.arrays import library_of, python_times, refuse_nulls
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+def zone_named(name: str) -> datetime.tzinfo:
+    """From "Europe/Berlin", "UTC" or "+02:00"."""
+    if name == "UTC":
+        return datetime.UTC
+    if re.fullmatch(r"[+-]\d\d:?\d\d", name):
+        return datetime.datetime.strptime(name, "%z").tzinfo or datetime.UTC
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(name)
+
+
+def name_of_zone(zone: datetime.tzinfo) -> str:
+    # zoneinfo has a key, pytz a zone, and dateutil the file that it read.
+    file = getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None) or file:
+        return "UTC" if name.startswith("/") else name
+    offset = _EPOCH.astimezone(zone).strftime("%z")
+    return "UTC" if offset == "+0000" else f"{offset[:3]}:{offset[3:5]}"
+
+
+class Zoned:
+    """A column of instants, as NumPy times in UTC, and the name of the zone that they are in."""
+
+    def __init__(self, utc: Array, zone: str) -> None:
+        self.utc, self.zone = utc, zone
+
+    def __len__(self) -> int:
+        return len(self.utc)
+
+    def __getitem__(self, rows: slice | Array) -> Zoned:
+        return Zoned(self.utc[rows], self.zone)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.fromiter(self.tolist(), object, len(self))
+
+    def tolist(self) -> list[Any]:
+        zone = zone_named(self.zone)
+
+        def local(utc: Any) -> Any:
+            if not isinstance(utc, datetime.datetime):
+                return utc
+            moment = utc.replace(tzinfo=datetime.UTC).astimezone(zone)
+            # Python holds the two readings of a repeated hour equal, unless they are given offsets.
+            if (offset := moment.utcoffset()) != moment.replace(fold=1 - moment.fold).utcoffset():
+                return moment.astimezone(datetime.timezone(offset or datetime.timedelta()))
+            return moment
+
+        return [local(utc) for utc in python_times(self.utc)]
+
+
+def zoned_objects(values: Array) -> Zoned | None:
+    """From Python times, if all of them know their zone."""
+    if not len(values) or not all(isinstance(x, datetime.datetime) and x.tzinfo for x in values):
+        return None
+    step = datetime.timedelta(microseconds=1)
+    utc = np.array([(x - _EPOCH) // step for x in values]).astype("M8[us]")
+    zones = set(map(name_of_zone, {id(x.tzinfo): x.tzinfo for x in values}.values()))
+    return Zoned(utc, zones.pop() if len(zones) == 1 else "UTC")
+
+
+def as_zoned(column: Any, name: str) -> Zoned | None:
+    """A pandas, Polars or Arrow column of times with a zone, or None for any other column."""
+    library = library_of(column)
+    if library == "pandas" and (zone := getattr(getattr(column, "dtype", None), "tz", None)):
+        return Zoned(np.asarray(column.values), name_of_zone(zone))
+    if library == "polars" and (zone := getattr(getattr(column, "dtype", None), "time_zone", None)):
+        refuse_nulls(column, name)
+        return Zoned(column.to_numpy(), zone)
+    if library == "pandas" and hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
+        column, library = column.array.__arrow_array__(), "pyarrow"
+    if library == "pyarrow" and (zone := getattr(getattr(column, "type", None), "tz", None)):
+        refuse_nulls(column, name)
+        return Zoned(column.to_numpy(zero_copy_only=False), zone)
+    if isinstance(column, list | tuple) or getattr(column, "dtype", None) == np.dtype(object):
+        first = next(iter(column), None)
+        if isinstance(first, datetime.datetime) and first.tzinfo:
+            return zoned_objects(np.fromiter(column, object, len(column)))
+    return column if isinstance(column, Zoned) else None
