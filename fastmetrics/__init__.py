@@ -26,7 +26,7 @@ from fastmetrics.linear.result import ElasticNetResult
 from fastmetrics.metrics import *  # noqa: F403
 from fastmetrics.results.results import Estimate, Results
 from fastmetrics.results.tables import Table
-from fastmetrics.validation.cross_validate import cross_validate
+from fastmetrics.api.cross_validate import cross_validate
 from fastmetrics.validation.results import CrossValidation
 from fastmetrics.validation.splitters import KFold, MonteCarlo, train_test_split
 

@@ -1,12 +1,15 @@
-"""Copying and fitting users' estimators, with or without scikit-learn."""
+"""Copying users' estimators and asking what they are, with or without scikit-learn."""
 
 from __future__ import annotations
 
 import copy
 import sys
-from collections.abc import Mapping
+import inspect
+from dataclasses import dataclass
+from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import invalid_parameter, warn
@@ -17,6 +20,32 @@ from fastmetrics.validation.predictions import Need, predictions_for
 from fastmetrics.validation.splits import Split
 
 
+class Estimator(Protocol):
+    """It also needs `predict`, or for metrics of scores `predict_proba` or `decision_function`."""
+
+    def fit(self, X: Any, y: Any, /) -> object: ...
+
+
+def settings_of(estimator: Any) -> dict[str, Any]:
+    """The arguments that it was made with, if it can list them."""
+    if not hasattr(estimator, "get_params"):
+        return {}
+    return estimator.get_params(**({"deep": False} if takes(estimator.get_params, "deep") else {}))
+
+
+def parts_of(estimator: Any) -> list[Any]:
+    """The estimators that it wraps, such as the steps of a pipeline."""
+
+    def within(values: Iterable[Any]) -> Iterator[Any]:
+        for value in values:
+            if isinstance(value, list | tuple):
+                yield from within(value)
+            elif hasattr(value, "fit") and not isinstance(value, type):
+                yield value
+
+    return list(within(settings_of(estimator).values()))
+
+
 def unfitted(value: Any) -> Any:
     """A copy with the same settings and, where the estimator can list those, nothing learned."""
     if type(value) in (list, tuple):
@@ -25,8 +54,7 @@ def unfitted(value: Any) -> Any:
         if hasattr(value, "__sklearn_clone__"):
             return value.__sklearn_clone__()
         if hasattr(value, "get_params"):
-            shallow = {"deep": False} if takes(value.get_params, "deep") else {}
-            return type(value)(**{k: unfitted(x) for k, x in value.get_params(**shallow).items()})
+            return type(value)(**{k: unfitted(x) for k, x in settings_of(value).items()})
     return copy.deepcopy(value)
 
 
@@ -37,105 +65,78 @@ def is_classifier(estimator: Any) -> bool:
     return kind == "classifier" or hasattr(estimator, "predict_proba")
 
 
+def is_pairwise(estimator: Any) -> bool:
+    """Whether `X` holds a kernel or distances, with a column for each training row."""
+    with suppress(AttributeError):
+        return estimator.__sklearn_tags__().input_tags.pairwise
+    return False
+
+
 def sklearn_settings() -> dict[str, Any]:
     return sys.modules["sklearn"].get_config() if sys.modules.get("sklearn") else {}
 
 
-def _weight_keyword(estimator: Any) -> str | None:
-    """The argument of `fit` that carries weights to the estimator, or to a pipeline's last step."""
+def _fit_keyword(estimator: Any, name: str, accepts: Callable[[Any, str], bool]) -> str | None:
+    """The argument of `fit` that carries `name` to the estimator, or to a pipeline's last step."""
     if not sklearn_settings().get("enable_metadata_routing"):
         if steps := getattr(estimator, "steps", None):
-            inner = _weight_keyword(steps[-1][1])
+            inner = _fit_keyword(steps[-1][1], name, accepts)
             return inner and f"{steps[-1][0]}__{inner}"
         if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search
-            return _weight_keyword(estimator.estimator)
-    return "sample_weight" if takes(estimator.fit, "sample_weight") else None
+            return _fit_keyword(estimator.estimator, name, accepts)
+    return name if accepts(estimator.fit, name) else None
 
 
-class Model(NamedTuple):
+def _names(function: Any, keyword: str) -> bool:
+    with suppress(TypeError, ValueError):
+        return keyword in inspect.signature(function).parameters
+    return False
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of the user's models. `params` are for its `fit`."""
+
     title: str
     template: Any
-    weight_keyword: str | None
+    params: Mapping[str, Any]
 
+    @cached_property
+    def weight_keyword(self) -> str | None:
+        return _fit_keyword(self.template, "sample_weight", takes)
 
-def models_from(given: Any, weighted: bool) -> tuple[list[Any] | None, list[Model]]:
-    """The names, if `given` is a dict, and the models."""
-    names = list(given) if isinstance(given, Mapping) else None
-    if names == []:
-        raise ValueError("models is an empty dict; give it at least one estimator")
-    models = []
-    for name, estimator in given.items() if names else [(type(given).__name__, given)]:
-        if isinstance(estimator, type) or not hasattr(estimator, "fit"):
-            expected = "an estimator object with fit and predict, or a dict of them"
-            raise invalid_parameter("models", estimator, expected)
-        keyword = _weight_keyword(estimator) if weighted else None
-        models.append(Model(f"model {name!r}", unfitted(estimator), keyword))
-    if weighted and (deaf := [model.title for model in models if not model.weight_keyword]):
-        warn(
-            f"the fit of {', '.join(deaf)} takes no sample_weight, so weights only score it; "
-            "pass weighted_fit=False to fit every model that way"
+    @cached_property
+    def query_keyword(self) -> str | None:
+        """XGBoost's rankers take each row's "qid", and LightGBM's the size of each "group"."""
+        return _fit_keyword(self.template, "qid", _names) or _fit_keyword(
+            self.template, "group", _names
         )
-    return names, models
+
+    @cached_property
+    def is_pairwise(self) -> bool:
+        return is_pairwise(self.template)
 
 
-def named_failure(error: Exception, where: str) -> Exception:
-    """An error that says `where`, of the same class if that is a plain one."""
-    message = f"{where}: {type(error).__name__}: {error}"
-    plain = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
-    with suppress(TypeError):
-        if plain is not Exception and plain is not StopIteration:
-            return plain(message)
-    return RuntimeError(message)
+def _params_by_model(params: Any, names: Sequence[Any]) -> list[Mapping[str, Any]]:
+    if params is None:
+        return [{}] * len(names)
+    if not isinstance(params, Mapping):
+        raise invalid_parameter("params", type(params).__name__, "a dict of arguments of fit")
+    if all(name in names and isinstance(own, Mapping) for name, own in params.items()):
+        return [params.get(name, {}) for name in names]
+    return [params] * len(names)
 
 
-class Fitted(NamedTuple):
-    """One split's work. The lists have an entry per model."""
-
-    split: Split
-    predictions: list[dict[Need, Any]]
-    estimators: list[Any]
-    kept: Array | None
-
-
-class Fitting(NamedTuple):
-    """All that a worker needs beside the data."""
-
-    models: list[Model]
-    preparation: Preparation
-    needs: tuple[Need, ...]
-    pos_label: Any
-    classes: Array | None
-    per_class: bool
-    keep_models: bool
-
-    def run(self, split: Split, X: Any, y: Any, w: Array | None) -> Fitted:
-        train, test = split.train, split.test
-        X_train, X_test, kept = self.preparation.apply(X, train, test, w)
-        predictions, estimators = [], []
-        for model in self.models:
-            # An estimator may overwrite its input, so only the last one gets the original.
-            share: Any = (lambda x: x) if model is self.models[-1] else copy.deepcopy
-            weights = (
-                {} if w is None or not model.weight_keyword else {model.weight_keyword: w[train]}
-            )
-            stage = "fit"
-            try:
-                estimator = copy.deepcopy(model.template)
-                estimator.fit(share(X_train), take_rows(y, train), **weights)
-                stage = "predict"
-                predictions.append(
-                    predictions_for(
-                        estimator,
-                        share(X_test),
-                        self.needs,
-                        self.pos_label,
-                        self.classes,
-                        self.per_class,
-                    )
-                )
-            except Exception as error:
-                where = f"{model.title} failed to {stage} on split {split.number}"
-                raise named_failure(error, where) from error
-            if self.keep_models:
-                estimators.append(estimator)
-        return Fitted(split, predictions, estimators, kept)
+def candidates_from(models: Any, params: Any) -> dict[Any, Candidate]:
+    """By name. A lone estimator is named None."""
+    given = dict(models) if isinstance(models, Mapping) else {None: models}
+    if not given:
+        raise ValueError("models is an empty dict; give it at least one estimator")
+    found = {}
+    for (name, model), own in zip(given.items(), _params_by_model(params, list(given)), strict=True):
+        if isinstance(model, type) or not hasattr(model, "fit"):
+            expected = "an estimator object with fit and predict, or a dict of them"
+            raise invalid_parameter("models", model, expected)
+        title = f"model {type(model).__name__ if name is None else name!r}"
+        found[name] = Candidate(title, unfitted(model), own)
+    return found

@@ -48,6 +48,18 @@ def take_columns(data: Any, columns: Array) -> Any:
     return (np.asarray(data) if isinstance(data, list) else data)[:, columns]
 
 
+def time_index(data: Any) -> Any:
+    """The dates or times in a pandas object's index, or in one level of it; or None."""
+    if library_of(data) != "pandas" or not hasattr(data, "index"):
+        return None
+    for level in map(data.index.get_level_values, range(data.index.nlevels)):
+        if hasattr(level, "to_timestamp"):  # periods
+            return level.to_timestamp()
+        if level.dtype.kind in "Mm" or level.inferred_type in ("date", "datetime"):
+            return level
+    return None
+
+
 def column_names(data: Any) -> list[Any] | None:
     columns = columns_of(data)
     return None if columns is None else list(columns)

@@ -2,59 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias
+import inspect
+from contextlib import suppress
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Literal, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import LARGEST, Array
+from fastmetrics.backends.records import Array
 from fastmetrics.definitions.metric import Metric
+from fastmetrics.definitions.functions import function_of
+from fastmetrics.engine.plan import Plan, plan_for
+from fastmetrics.typing import Threshold
 from fastmetrics.errors import PositiveLabelError
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.labels import positive_class
 
 # "labels" is whatever `predict` gives; "thresholded" is scores that a threshold turns into labels.
 Need: TypeAlias = Literal["labels", "scores", "probabilities", "thresholded"]
+_RICHEST_FIRST: tuple[Need, ...] = ("probabilities", "scores", "thresholded", "labels")
 
 
-def need_of(metric: Metric, threshold: float | None = None) -> Need:
+# What scikit-learn calls the second argument of a function that is not for predicted labels.
+_NEEDS_BY_ARGUMENT: dict[str, Need] = {
+    "y_score": "scores",
+    "pred_decision": "scores",
+    "y_prob": "probabilities",
+    "y_proba": "probabilities",
+}
+
+
+def need_of(metric: Metric, threshold: object = None) -> Need:
     if metric.kind == "scores" or metric.kind == "probabilities":
         return metric.kind
+    if metric.kind == "function":
+        with suppress(TypeError, ValueError, IndexError, KeyError):
+            return _NEEDS_BY_ARGUMENT[list(inspect.signature(function_of(metric)).parameters)[1]]
     return "thresholded" if metric.kind == "labels" and threshold is not None else "labels"
 
 
-def predictions_for(
-    estimator: Any,
-    X: Any,
-    needs: Iterable[Need],
-    pos_label: Any = None,
-    classes: Array | None = None,
-    per_class: bool = False,
-) -> dict[Need, Any]:
-    """The predictions for each need, calling no method of the estimator twice.
+class Predicting(NamedTuple):
+    """What to ask of fitted estimators, and the plan that scores each answer.
 
-    Scores have a column for each of the sorted `classes`, which default to the estimator's own; one
-    that it never saw gets the lowest score. With two classes and a known positive one, only that
-    column is given, unless `per_class` is set. Pass `classes` to the plan as its `labels`.
+    Scores have a column for each of the sorted `classes`; one that an estimator never saw gets the
+    lowest score. With two classes and a known positive one, only that column is given, unless
+    `per_class` is set.
     """
+
+    needs: tuple[Need, ...]  # the richest first
+    pos_label: Any
+    classes: Array | None
+    per_class: bool
+
+    def ask(self, estimator: Any, X: Any) -> dict[Need, Any]:
+        """The predictions for each need, calling no method of the estimator twice."""
+        is_multiclass = self.classes is not None and len(self.classes) > 2
+        methods = {need: _method_for(estimator, need, is_multiclass) for need in self.needs}
+        answers = {x: self._answer(estimator, x, X) for x in dict.fromkeys(methods.values())}
+        return {need: answers[method] for need, method in methods.items()}
+
+    def _answer(self, estimator: Any, method: str, X: Any) -> Any:
+        values = getattr(estimator, method)(X)
+        if method != "predict" and isinstance(values, list) and np.ndim(values[0]) == 2:
+            return np.column_stack(list(map(_of_presence, values, estimator.classes_)))
+        if method == "predict" or self.classes is None:
+            return values
+        values = _by_class(np.asarray(values), method, classes_seen_by(estimator), self.classes)
+        return values if self.per_class else _positive_column(values, self.classes, self.pos_label)
+
+
+def classes_seen_by(estimator: Any) -> Array | None:
+    """In the order of its columns of scores, if it is a classifier of one label per row."""
     own = getattr(estimator, "classes_", None)
-    own = np.asarray(own) if own is not None and np.ndim(own[0]) == 0 else None
-    if classes is None and own is not None:
-        classes = np.sort(own)
-    by_method: dict[str, Any] = {}
-    found = {}
-    for need in needs:
-        method = _method_for(estimator, need, classes is not None and len(classes) > 2)
-        if method not in by_method:
-            values = getattr(estimator, method)(X)
-            if isinstance(values, list) and np.ndim(values[0]) == 2:  # a classifier per label
-                values = np.column_stack([x[:, -1] for x in values])
-            elif method != "predict" and classes is not None:
-                values = _by_class(np.asarray(values), method, own, classes)
-                values = values if per_class else _positive_column(values, classes, pos_label)
-            by_method[method] = values
-        found[need] = by_method[method]
-    return found
+    return np.asarray(own) if own is not None and np.ndim(own[0]) == 0 else None
+
+
+def predicting_for(
+    metrics: Mapping[str, Metric], threshold: Threshold | None, pos_label: Any, classes: Array | None
+) -> tuple[Predicting, dict[Need, Plan]]:
+    """The one rule of scorers and cross-validation. Plans know every class, as rows may lack some."""
+    records = metrics.values()
+    is_binary = classes is not None and len(classes) == 2
+    if pos_label is None and is_binary and all(x.symmetric or x.kind == "function" for x in records):
+        pos_label = classes.tolist()[1]  # type: ignore[union-attr]
+    plans = {}
+    for need in _RICHEST_FIRST:
+        if chosen := {k: x for k, x in metrics.items() if need_of(x, threshold) == need}:
+            cut = threshold if need == "thresholded" else None
+            plans[need] = plan_for(chosen, cut, pos_label, None if need == "labels" else classes)
+    per_class = classes is None or any(x.needs_scores and x.vector is None for x in records)
+    return Predicting(tuple(plans), pos_label, classes, per_class), plans
 
 
 def _method_for(estimator: Any, need: Need, is_multiclass: bool) -> str:
@@ -75,6 +112,11 @@ def _method_for(estimator: Any, need: Need, is_multiclass: bool) -> str:
     return "predict"  # a regressor's predictions are its scores
 
 
+def _of_presence(probabilities: Array, seen: Array) -> Array:
+    """One label's probability. If no training row had the label, its only column is absence."""
+    return probabilities[:, -1] if seen[-1] == 1 else np.zeros(len(probabilities))
+
+
 def _by_class(scores: Array, method: str, own: Array | None, classes: Array) -> Array:
     is_probability = method == "predict_proba"
     if scores.ndim == 1:
@@ -84,7 +126,9 @@ def _by_class(scores: Array, method: str, own: Array | None, classes: Array) -> 
     columns = positions_in(classes, own, "classes_")
     if columns.min() < 0 or scores.shape[1] != len(own):
         raise ValueError(f"the columns of {method} do not match the classes of y")
-    aligned = np.full((len(scores), len(classes)), 0.0 if is_probability else -LARGEST)
+    # A margin below all the others, yet on their scale, so that means and losses stay finite.
+    lowest = 0.0 if is_probability else scores.min() - np.abs(scores).max() - 1
+    aligned = np.full((len(scores), len(classes)), lowest, np.float64)
     aligned[:, columns] = scores
     return aligned
 

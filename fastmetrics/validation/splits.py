@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sized
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol, TypeAlias
+from fastmetrics.typing import Column
 
 import numpy as np
 
@@ -15,7 +18,17 @@ from fastmetrics.inputs.domains import NOT_NEGATIVE
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.inputs.rows import as_weights
 from fastmetrics.validation.features import check_rows, count_rows
-from fastmetrics.validation.splitters import KFold, Splitter
+from fastmetrics.validation.splitters import MOST_SPLITS, KFold, RandomSplitter, Splitter
+from fastmetrics.validation.dataset import Dataset
+from fastmetrics.validation.rolling_origin import RollingOrigin, Timeline
+
+
+class ForeignSplitter(Protocol):
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[Array, Array]]: ...
+
+
+# What `cv=` takes: a number of folds, a splitter, or (train, test) row numbers.
+SplitChoice: TypeAlias = int | ForeignSplitter | Iterable[tuple[Column, Column]]
 
 
 class Split:
@@ -37,17 +50,58 @@ class Split:
         return np.flatnonzero(self.mask) if self._rows is None else self._rows[1]
 
 
+class _RowAlone(Split):
+    """Holds no mask, as one for every row would take memory in the square of the rows."""
+
+    __slots__ = ()
+
+    def __init__(self, row: int, n_rows: int) -> None:
+        self.number, self.n_test, self.n_train, self._rows = row, 1, n_rows - 1, None
+
+    @property
+    def mask(self) -> Array:  # type: ignore[override]
+        return np.arange(self.n_train + 1) == self.number
+
+    def __reduce__(self) -> Any:
+        return _RowAlone, (self.number, self.n_train + 1)
+
+
+class SplitBatch:
+    """Consecutive splits. `test_rows` holds their test rows end to end, each up to its `ends`."""
+
+    def __init__(self, splits: Sequence[Split]) -> None:
+        tests = [split.test for split in splits]
+        self._splits, self.first = splits, splits[0].number
+        self.test_rows, self.ends = np.concatenate(tests), np.cumsum([len(x) for x in tests])
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def __getitem__(self, index: int) -> Split:
+        return self._splits[index]
+
+    def __iter__(self) -> Iterator[Split]:
+        return map(self.__getitem__, range(len(self)))
+
+    def cut(self, index: int) -> slice:
+        """Where a split stands in `test_rows`."""
+        return slice(self.ends[index - 1] if index else 0, self.ends[index])
+
+
+class _EachRowAlone(SplitBatch):
+    """All the splits of leave-one-out, none of which is made until it is asked for."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.first, self.test_rows, self.ends = 0, np.arange(n_rows), np.arange(1, n_rows + 1)
+
+    def __getitem__(self, index: int) -> Split:
+        row = self.test_rows[index]
+        return _RowAlone(int(row), len(self))
+
+
 def at_original_row(error: BadValueError, rows: Array) -> BadValueError:
     """An error about one of `rows`, or of copies of them end to end, by its row in the data."""
     return BadValueError(error.argument, int(rows[error.position % len(rows)]), error.problem)
-
-
-def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    if (w := as_weights(sample_weight)) is None:
-        return None
-    check_rows(n_rows, sample_weight=w)
-    NOT_NEGATIVE.check(w, "sample_weight")
-    return np.ascontiguousarray(w, np.float64)
 
 
 def _row_numbers(given: Any, n_rows: int, name: str) -> Array:
@@ -80,7 +134,7 @@ def _checked(number: int, pair: Any, n_rows: int, group: Array | None) -> Split:
         )
     if group is not None and (shared := np.isin(group[train], group[test])).any():
         raise ValueError(
-            f"split {number} puts the group of row {train[shared.argmax()]} on both sides; "
+            f"split {number} puts the group or query of row {train[shared.argmax()]} on both sides; "
             "use a splitter that respects groups, such as fm.KFold"
         )
     used = tested.copy()
@@ -89,33 +143,68 @@ def _checked(number: int, pair: Any, n_rows: int, group: Array | None) -> Split:
     return Split(number, tested if is_partition else None, (train, test))
 
 
-class Splits:
-    """Iterate once. `total` is the number of splits, if that is known beforehand."""
+def _is_from_sklearn(cv: Any, name: str) -> bool:
+    return type(cv) is getattr(sys.modules.get("sklearn.model_selection"), name, None)
 
-    def __init__(
-        self, cv: Any, X: Any, y: Any, groups: Any, w: Array | None, stratify: bool, rng: Any
-    ) -> None:
+
+def pairs_from(cv: Any, X: Any, y: Any, groups: Array | None, time: Timeline | None) -> Iterable[Any]:
+    """A splitter's (train, test) rows, having given it the groups and times that it can use."""
+    if isinstance(cv, RollingOrigin):
+        return cv.split(X, y, groups, time=time)
+    if time is not None and _is_from_sklearn(cv, "TimeSeriesSplit"):  # it trusts the rows' order
+        order = np.argsort(time.step, kind="stable")
+        return ((order[train], order[test]) for train, test in cv.split(order))
+    return cv.split(X, y) if groups is None else cv.split(X, y, groups)
+
+
+def folds_for(count: int, time: Timeline | None, stratify: bool, rng: Any) -> Splitter:
+    """What a number of folds means."""
+    return KFold(count, stratify=stratify, rng=rng) if time is None else RollingOrigin(count)
+
+
+class Splits:
+    """Iterate once. `total` is the number of splits, if that is known beforehand.
+
+    `note` tells the user when splits follow time. If `leaves_one_out`, split k tests row k alone.
+    """
+
+    def __init__(self, cv: Any, dataset: Dataset, stratify: bool, rng: Any) -> None:
         """`stratify` and `rng` apply when `cv` is a number of folds."""
-        if isinstance(cv, Integral):
-            cv = KFold(options.whole("cv", cv, 2), stratify=stratify, rng=rng)
-        self.total: int | None = None
-        self.sizes: list[tuple[int, int]] = []  # of the training and test sets seen so far
+        X, y, groups, time = dataset.X, dataset.y, dataset.groups, dataset.time
+        self._n_rows, w = dataset.n_rows, dataset.w
         self._w = None if w is None or w.all() else w
-        if isinstance(cv, Splitter) and type(cv).split is Splitter.split:
-            self.total = cv.get_n_splits()
-            self._stream = (Split(k, mask) for k, mask in enumerate(cv.test_masks(X, y, groups)))
-            return
-        if isinstance(cv, str | bytes) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-            expected = "a number of folds, a splitter or a list of (train, test) index pairs"
-            raise invalid_parameter("cv", cv, expected)
-        if hasattr(cv, "split"):
-            self.total = cv.get_n_splits(X, y, groups) if hasattr(cv, "get_n_splits") else None
-            cv = cv.split(X, y) if groups is None else cv.split(X, y, groups)
+        self._n_trained = self._n_tested = 0
+        self.total: int | None = None
+        self.note = ""
+        if isinstance(cv, Integral):
+            count = options.whole("cv", cv, 2)
+            cv = folds_for(count, time, stratify and count != self._n_rows, rng)
+        if isinstance(cv, RollingOrigin):
+            self.note = f"Each split trains only on rows before those it tests, {dataset.time_source}."
+        if hasattr(cv, "get_n_splits"):
+            self.total = cv.get_n_splits(X, y, groups)
         elif isinstance(cv, Sized):
             self.total = len(cv)
-        n_rows = count_rows(X, "X")
-        group = None if groups is None else as_groups(groups, n_rows, "groups").codes
-        self._stream = (_checked(k, pair, n_rows, group) for k, pair in enumerate(cv))
+        if (self.total or 0) > max(MOST_SPLITS, self._n_rows):
+            raise ValueError(f"cv makes {self.total:,} splits, and the limit is {MOST_SPLITS:,}")
+        is_per_row = type(cv) is KFold and cv.n_splits == self.total == self._n_rows and not cv.stratify
+        self.leaves_one_out = (
+            (is_per_row or _is_from_sklearn(cv, "LeaveOneOut"))
+            and groups is None
+            and (self._n_rows if w is None else np.count_nonzero(w)) > 1
+        )
+
+        self._stream: Iterator[Split]
+        if self.leaves_one_out:
+            self._stream = (_RowAlone(row, self._n_rows) for row in range(self._n_rows))
+        elif isinstance(cv, RandomSplitter) and type(cv).split is RandomSplitter.split:
+            self._stream = (Split(k, mask) for k, mask in enumerate(cv.test_masks(X, y, groups)))
+        elif isinstance(cv, str | bytes) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+            expected = "a number of folds, a splitter or a list of (train, test) index pairs"
+            raise invalid_parameter("cv", cv, expected)
+        else:
+            pairs = pairs_from(cv, X, y, groups, time) if hasattr(cv, "split") else cv
+            self._stream = (_checked(k, pair, self._n_rows, groups) for k, pair in enumerate(pairs))
 
     def __iter__(self) -> Iterator[Split]:
         for split in self._stream:
@@ -123,13 +212,23 @@ class Splits:
                 raise ValueError(
                     f"sample_weight is zero for every training row of split {split.number}"
                 )
-            self.sizes.append((split.n_train, split.n_test))
+            self._n_trained += split.n_train
+            self._n_tested += split.n_test
             yield split
-        if not self.sizes:
+        if not self._n_tested:
             raise ValueError("cv gave no splits; a generator can be used only once")
+
+    def batches(self, size: int) -> Iterator[SplitBatch]:
+        """The splits, `size` at a time; or all at once if they leave one out."""
+        if self.leaves_one_out:
+            self._n_trained, self._n_tested = self._n_rows - 1, 1
+            yield _EachRowAlone(self._n_rows)
+            return
+        splits = iter(self)
+        while some := list(itertools.islice(splits, size)):
+            yield SplitBatch(some)
 
     @property
     def test_to_train(self) -> float:
         """The ratio of the mean sizes, which says how far training sets overlap."""
-        n_train, n_test = map(sum, zip(*self.sizes, strict=True))
-        return n_test / n_train
+        return self._n_tested / self._n_trained

@@ -12,6 +12,8 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.inference.resampling import entropy_of
 from fastmetrics.inputs import options
+from fastmetrics.spellings import public
+from fastmetrics.typing import Column, KeyColumns, Seed
 from fastmetrics.validation.dealing import (
     Deck,
     deal_groups,
@@ -32,25 +34,49 @@ def _seed_from(rng: Any) -> int:
 
 
 class Splitter:
+    """What scikit-learn needs of a `cv`, beside `split`."""
+
+    n_splits: int
+    _routed: tuple[str, ...] = ("groups",)
+
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None, **routed: object) -> int:
+        """The number of splits, which does not depend on `X`, `y` or `groups`."""
+        return self.n_splits
+
+    def get_metadata_routing(self) -> Any:
+        """Asks scikit-learn for the columns that `split` takes, when its metadata routing is on."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        for name in self._routed:
+            request.split.add_request(param=name, alias=True)
+        return request
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+
+
+class RandomSplitter(Splitter):
     """Splits that each test some rows and train on all the others."""
 
-    def __init__(self, n_splits: int, stratify: bool, rng: Any) -> None:
+    def __init__(self, n_splits: int, stratify: bool, rng: Seed) -> None:
         self.n_splits = n_splits
         self.stratify = options.flag("stratify", stratify)
         self.rng = _seed_from(rng)
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return self.n_splits
+    def split(
+        self, X: Column, y: Column | None = None, groups: KeyColumns | None = None
+    ) -> Iterator[tuple[Array, Array]]:
+        """Ascending (train, test) row numbers of `X`, made as they are needed.
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Ascending (train, test) row numbers, made as they are needed.
-
-        With `groups`, rows that share a key are always on the same side.
+        `y` holds the classes to stratify. Rows that share a key in `groups` are on the same side.
         """
         return ((np.flatnonzero(~x), np.flatnonzero(x)) for x in self.test_masks(X, y, groups))
 
-    def test_masks(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Array]:
-        """For each split, whether each row is tested."""
+    def test_masks(
+        self, X: Column, y: Column | None = None, groups: KeyColumns | None = None
+    ) -> Iterator[Array]:
+        """For each split of `X`, `y` and `groups`, whether each row is tested."""
         n_rows = count_rows(X, "X")
         check_rows(n_rows, y=y)
         if n_rows < 2:
@@ -60,23 +86,15 @@ class Splitter:
     def _masks(self, n_rows: int, y: Any, groups: Any) -> Iterator[Array]:
         raise NotImplementedError
 
-    def get_metadata_routing(self) -> Any:
-        """Asks scikit-learn for `groups` when its metadata routing is on."""
-        from sklearn.utils.metadata_routing import MetadataRequest
 
-        request = MetadataRequest(owner=type(self).__name__)
-        request.split.add_request(param="groups", alias=True)
-        return request
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
-
-
-class KFold(Splitter):
+@public
+class KFold(RandomSplitter):
     """Shuffle the rows into `n_splits` folds and test each in turn, `repeats` times over.
 
-    `stratify=True` gives every fold the same mix of the classes in `y`. With `shuffle=False` folds
-    are runs of consecutive rows.
+    - `n_splits`: The number of folds.
+    - `stratify`: Give every fold the same mix of the classes in `y`.
+    - `repeats`: How many times to shuffle and deal.
+    - `shuffle`: If False, folds are runs of consecutive rows.
 
     >>> [len(test) for train, test in fm.KFold(3, rng=0).split(np.zeros((10, 2)))]
     [4, 3, 3]
@@ -89,7 +107,7 @@ class KFold(Splitter):
         stratify: bool = False,
         repeats: int = 1,
         shuffle: bool = True,
-        rng: Any = None,
+        rng: Seed = None,
     ) -> None:
         super().__init__(options.whole("n_splits", n_splits, 2), stratify, rng)
         self.repeats = options.whole("repeats", repeats, 1, max(MOST_SPLITS // self.n_splits, 1))
@@ -97,7 +115,8 @@ class KFold(Splitter):
         if self.repeats > 1 and not self.shuffle:
             raise ValueError("repeats needs shuffle=True, or every repeat would be the same")
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None, **routed: object) -> int:
+        """The folds of all the repeats, whatever `X`, `y` and `groups` are."""
         return self.n_splits * self.repeats
 
     def _masks(self, n_rows: int, y: Any, groups: Any) -> Iterator[Array]:
@@ -113,11 +132,13 @@ class KFold(Splitter):
         return (fold == k for fold in deals for k in range(n_folds))
 
 
-class MonteCarlo(Splitter):
-    """`n_splits` independent random splits. More splits extend the same sequence.
+@public
+class MonteCarlo(RandomSplitter):
+    """Independent random splits. More splits extend the same sequence.
 
-    `test_size` is a share, rounded up, or a count: of rows or, with `groups`, of groups.
-    `stratify=True` keeps the mix of the classes in `y` on both sides.
+    - `n_splits`: How many, up to a million.
+    - `test_size`: A share, rounded up, or a count: of rows or, with `groups`, of groups.
+    - `stratify`: Keep the mix of the classes in `y` on both sides.
 
     >>> train, test = next(fm.MonteCarlo(200, rng=0).split(np.zeros((10, 2))))
     >>> len(train), len(test)
@@ -130,7 +151,7 @@ class MonteCarlo(Splitter):
         test_size: float = 0.3,
         *,
         stratify: bool = False,
-        rng: Any = None,
+        rng: Seed = None,
     ) -> None:
         super().__init__(options.whole("n_splits", n_splits, 1, MOST_SPLITS), stratify, rng)
         self.test_size = (
@@ -180,13 +201,20 @@ def _lowest(keys: Array, count: int) -> Array:
     return keys <= np.partition(keys, count - 1)[:, count - 1, None]
 
 
+@public
 def train_test_split(
-    *arrays: Any, test_size: float = 0.3, stratify: Any = False, groups: Any = None, rng: Any = None
+    *arrays: Column,
+    test_size: float = 0.3,
+    stratify: bool | Column | None = False,
+    groups: KeyColumns | None = None,
+    rng: Seed = None,
 ) -> list[Any]:
-    """The training and test rows of each array, frame, sparse matrix or list, in their own order.
+    """Returns a list of the training rows and then the test rows of each array, in their own order.
 
-    `stratify` is the classes whose mix to keep, or True for the second array. `test_size` and
-    `groups` are as for `MonteCarlo`.
+    - `arrays`: Arrays, frames, sparse matrices or lists of one length.
+    - `test_size`: A share, rounded up, or a count: of rows or, with `groups`, of groups.
+    - `stratify`: The classes whose mix to keep on both sides, or True for the second array.
+    - `groups`: Rows that share a key stay on one side.
 
     >>> X_train, X_test, y_train, y_test = fm.train_test_split(np.eye(10), np.arange(10), rng=0)
     >>> X_train.shape, y_test.shape
