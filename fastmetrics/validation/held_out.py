@@ -30,7 +30,7 @@ class HeldOut:
         self._columns = replace(dataset.inputs, cluster=dataset.groups, time=dataset.given_time)
         # The user may refill these arrays before the result is read.
         self._columns = self._columns.map(lambda _, x: x.copy() if type(x) is np.ndarray else x)
-        self._models, self._keep_all, self._n_values = models, keep_all, 0
+        self.models, self._keep_all, self._n_values = models, keep_all, 0
         self._rows: list[Array] = []
         self._predictions: list[Sequence[Predicted]] = []
         self.sizes: list[int] = []  # of each split's test rows
@@ -62,7 +62,7 @@ class HeldOut:
     def predictions(self, need: Need) -> dict[Any, Any]:
         return {
             name: end_to_end([batch[place][need] for batch in self._predictions])
-            for place, name in enumerate(self._models)
+            for place, name in enumerate(self.models)
         }
 
     def inputs(self, need: Need) -> Inputs:

@@ -3,32 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
+from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.definitions.metric import Filled, Metric
+from fastmetrics.engine.in_memory import evaluate_in_memory
+from fastmetrics.engine.plan import Plan
+from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options
-from fastmetrics.inputs.arrays import as_array
-from fastmetrics.inputs.encoding import encode, listed
+from fastmetrics.inputs.encoding import listed
+from fastmetrics.inputs.record import Inputs, names_of_models
+from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
-from fastmetrics.validation.split_means import choose, estimate
+from fastmetrics.results.tables import Column
+from fastmetrics.validation.held_out import HeldOut
+from fastmetrics.validation.predictions import Need
+from fastmetrics.validation.split_means import choose, estimates, without_stand_ins
+from fastmetrics.validation.splits import Splits
+
+# A pooled value is printed if it differs from the mean by this share of the larger.
+_NOTABLE_GAP = 0.05
 
 
 class CrossValidation(Results):
-    """An `Estimate` for each metric and model, whose `samples` are the scores of the splits.
+    """An `Estimate` for each metric and model: the mean over the splits, which are its `samples`.
 
-    `models` lists the names, or is None for a single estimator; `metrics` maps names to records.
+    - `models`: The names, or None for a single estimator.
+    - `metrics`: Each `Metric`, by name.
+    - `n_splits`: The number of splits.
+    - `note`: Says so if the splits followed time.
+    - `threshold`, `pos_label`, `labels`, `confidence_level`: How predictions were read and judged.
+
     These are None unless asked for, and are dicts by model where that applies:
 
-    - `selected`: with `screen`, the (split, k) numbers of the columns kept.
-    - `predictions`: one out-of-fold prediction per row. A row tested several times gets the mean,
+    - `selected`: With `screen`, the (split, k) numbers of the columns kept.
+    - `predictions`: One out-of-fold prediction per row. A row tested several times gets the mean,
       or the commonest label; a row never tested gets NaN, or None for a label.
-    - `split_predictions` and `splits`: each split's predictions, and its (train, test) rows.
-    - `estimators`: each split's fitted estimator.
+    - `split_predictions`, `splits`: Each split's predictions, and its (train, test) rows.
+    - `estimators`: Each split's fitted estimator.
     """
 
+    threshold: Any = None
+    pos_label: Any = None
+    labels: Array | None = None
     selected: Array | None = None
     splits: list[tuple[Array, Array]] | None = None
     predictions: Any = None
@@ -37,68 +58,120 @@ class CrossValidation(Results):
 
     def __init__(
         self,
-        scores: Sequence[Mapping[str, Filled]],
-        metrics: Mapping[str, Metric],
-        models: Sequence[Any] | None,
-        n_rows: int,
-        test_to_train: float,
+        scores: Mapping[str, Filled],
+        plans: Mapping[Need, Plan],
+        held_out: HeldOut,
+        splits: Splits,
         confidence_level: float,
     ) -> None:
-        """`scores[model][metric]` runs over the splits."""
-        self._scores, self._test_to_train = scores, test_to_train
-        self.metrics, self.models, self.confidence_level = dict(metrics), models, confidence_level
-        cells = {
-            name: [[estimate(*x[name], test_to_train, confidence_level, m.range)] for x in scores]
-            for name, m in metrics.items()
-        }
-        self.n_splits = len(next(iter(scores[0].values())).value)
-        super().__init__(cells, n_rows, models)
+        """`scores` are by (model, split)."""
+        self._plans, self._held_out, self._test_to_train = plans, held_out, splits.test_to_train
+        self._needs = {name: need for need, plan in plans.items() for name in plan.metrics}
+        self._scores = {name: without_stand_ins(x) for name, x in scores.items()}
+        self.metrics = {name: plans[self._needs[name]].metrics[name] for name in scores}
+        self.confidence_level, self.note = confidence_level, splits.note
+        self.n_splits = next(iter(self._scores.values())).shape[1]
+        cells = {name: self._estimates(name) for name in scores}
+        super().__init__(cells, held_out.n_tested, names_of_models(dict.fromkeys(held_out.models)))
+        self._warn_of_undefined()
+
+    def _estimates(self, name: str) -> Estimates:
+        scores, bounds = self._scores[name], self.metrics[name].range
+        return estimates(scores, self._test_to_train, self.confidence_level, bounds)[:, None]
+
+    def _warn_of_undefined(self) -> None:
+        causes = [
+            f"{name} is undefined in {count:,} of {self.n_splits:,} splits, as {metric.undefined_when}"
+            for name, metric in self.metrics.items()
+            if (count := np.isnan(self._scores[name]).sum(axis=1).max())
+        ]
+        if causes:
+            warn_undefined(f"{'; '.join(causes)}. Those splits are left out of the mean, but not of `pooled`")
+
+    def by_model(self, values: Mapping[Any, Any]) -> Any:
+        """`values`, a dict by model, or its only entry for a single estimator."""
+        return values[None] if self.models is None else values
+
+    @cached_property
+    def out_of_fold(self) -> Inputs:
+        """The record of columns that a report reads, with a row for each out-of-fold prediction."""
+        return self._held_out.inputs(next(iter(self._plans)))
+
+    @property
+    def out_of_fold_rows(self) -> Array:
+        """The row of the data behind each of `out_of_fold`."""
+        return self._held_out.rows
+
+    @cached_property
+    def _pooled(self) -> Results:
+        found = {need: pooled_values(plan, self._held_out.inputs(need)) for need, plan in self._plans.items()}
+        cells = {name: found[self._needs[name]][name] for name in self}
+        return Results(cells, self.n, self.models)
+
+    @property
+    def pooled(self) -> Results:
+        """Each metric on all the out-of-fold predictions together, indexed as the result is."""
+        if (n_kept := len(self._held_out.sizes)) < self.n_splits:
+            warn(
+                f"to bound memory, pooled values are of the first {n_kept:,} of {self.n_splits:,} "
+                "splits; return_predictions=True keeps them all"
+            )
+        return self._pooled
+
+    def _printed(self) -> dict[str, Column]:
+        columns = super()._printed()
+        mean, pooled = (np.asarray(x["value"]) for x in (columns, self._pooled.columns()))
+        is_near = np.abs(mean - pooled) <= _NOTABLE_GAP * np.maximum(abs(mean), abs(pooled))
+        shown = np.where(is_near | np.isnan(pooled), np.array(None), pooled.astype(object))
+        before = list(columns)[: list(columns).index("value") + 1]
+        return {**{name: columns[name] for name in before}, "pooled": shown, **columns}
+
+    def _displayed(self) -> dict[str, Column]:
+        columns = self._printed()
+        return super()._displayed() if all(x is None for x in columns["pooled"]) else columns
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.note}".rstrip()
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + (self.note and f"<p>{self.note}</p>")
 
     def _names(self) -> Sequence[Any]:
         if self.models is None:
             raise ValueError("there is only one model; pass cross_validate a dict of them")
         return self.models
 
-    def best(self, metric: str | Metric | None = None, rule: str = "min") -> Any:
-        """The name of the model with the best mean of `metric`, by default the first metric.
+    def _name(self, metric: str | Metric | None) -> str:
+        return next(iter(self)) if metric is None else self.name_of(metric)
 
-        `rule="1se"` gives the first model within one standard error of that one, so list the
-        models from simplest to most complex.
+    def _chosen(self, name: str) -> tuple[int, int]:
+        found = self.estimates(name)[:, 0]
+        return choose(found.value, found.field("standard_error"), is_greater_better(self.metrics[name]), name)
+
+    def best(self, metric: str | Metric | None = None, rule: str = "min") -> Any:
+        """Returns the name of the model with the best mean.
+
+        - `metric`: By default, the first.
+        - `rule`: "min", or "1se" for the first model within one standard error of that one, so list
+          the models from simplest to most complex.
         """
         options.one_of("rule", rule, ("min", "1se"))
-        models, name = self._names(), next(iter(self)) if metric is None else self.name_of(metric)
-        mean, error = np.array([(x.value, x.standard_error) for x in self[name].values()]).T
-        best, simplest = choose(mean, error, self.metrics[name].greater_is_better, name)
+        models, (best, simplest) = self._names(), self._chosen(self._name(metric))
         return models[best if rule == "min" else simplest]
 
     def compare(self, a: Any, b: Any, *, confidence_level: float | None = None) -> Results:
-        """Model `a` minus model `b`, paired by split, with a corrected two-sided t-test."""
+        """Returns `Results` of model `a` minus model `b`, paired by split, with a corrected t-test.
+
+        - `confidence_level`: By default, that of the cross-validation.
+        """
         models = list(self._names())
         for name in (a, b):
             if name not in models:
                 raise KeyError(f"no model named {name!r}; there are {listed(models)}")
         level = self.confidence_level if confidence_level is None else confidence_level
-        first, second = (self._scores[models.index(name)] for name in (a, b))
-        cells = {}
-        for name in self:
-            difference = first[name].value - second[name].value
-            undefined = first[name].undefined | second[name].undefined
-            cells[name] = [[estimate(difference, undefined, self._test_to_train, level, test=True)]]
-        return Results(cells, self._n)
-
-
-def out_of_fold(parts: Sequence[Any], tests: Sequence[Array], n_rows: int, vote: bool) -> Array:
-    """One prediction per row, from those of each split's test rows."""
-    rows, values = np.concatenate(tests), np.concatenate([as_array(x, "y_pred") for x in parts])
-    times = np.bincount(rows, minlength=n_rows)
-    if (times == 1).all():
-        return values[np.argsort(rows)]
-    if not vote or values.ndim > 1:
-        total = np.zeros((n_rows, *values.shape[1:]))
-        np.add.at(total, rows, (values.T / times[rows]).T)
-        total[times == 0] = np.nan
-        return total
-    labels, codes = encode(values, "y_pred")
-    votes = np.bincount(rows * len(labels) + codes, minlength=n_rows * len(labels))
-    winners = labels[votes.reshape(n_rows, -1).argmax(axis=1)]
-    return winners if times.all() else np.where(times > 0, winners.astype(object), np.array(None))
+        first, second = models.index(a), models.index(b)
+        cells = {
+            name: estimates(x[[first]] - x[[second]], self._test_to_train, level, test=True)[:, None]
+            for name, x in self._scores.items()
+        }
+        return Results(cells, self.n)

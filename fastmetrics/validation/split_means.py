@@ -12,7 +12,7 @@ import numpy as np
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions.metric import UNBOUNDED, Filled
 from fastmetrics.inference.intervals import Reference, tail_of, wald_estimate
-from fastmetrics.results.results import Estimate
+from fastmetrics.results.estimates import Estimates
 
 
 def _mean_and_variance(scores: Array, weights: Numeric) -> tuple[Array, Array, Array]:
@@ -43,19 +43,25 @@ def corrected(scores: Array, test_to_train: float) -> tuple[Array, Array]:
     return mean, np.sqrt(variance * (1 + count * test_to_train))
 
 
-def estimate(
+def estimates(
     scores: Array,
-    undefined: Array,
     test_to_train: float,
     confidence_level: float,
     bounds: tuple[float, float] = UNBOUNDED,
     test: bool = False,
-) -> Estimate:
-    """A corrected t interval, kept within `bounds`, and on request a two-sided test of zero."""
-    mean, error = map(float, corrected(scores, test_to_train))
-    student = Reference(max(int(np.count_nonzero(~np.isnan(scores))) - 1, 1))
-    found = wald_estimate(mean, error, student, tail_of(confidence_level), bounds, test)
-    return replace(found, samples=scores, n_undefined=int(np.count_nonzero(undefined)))
+) -> Estimates:
+    """From (model, split) scores: t intervals within `bounds`, and on request tests of zero."""
+    from scipy.special import stdtr, stdtrit
+
+    mean, error = corrected(scores.T, test_to_train)
+    n_undefined = np.isnan(scores).sum(axis=1)
+    degrees = np.maximum(scores.shape[1] - n_undefined - 1, 1)
+    with np.errstate(all="ignore"):
+        reach = -stdtrit(degrees, tail_of(confidence_level)) * error
+        low, high = np.clip([mean - reach, mean + reach], *bounds)
+        t = np.where((error == 0) & (abs(mean) <= 1e-12), 0.0, abs(mean) / error)
+    pvalue = 2 * stdtr(degrees, -t) if test else None
+    return Estimates(mean, low, high, error, pvalue, scores, n_undefined, "Nadeau-Bengio")
 
 
 def choose(mean: Array, error: Array, greater_is_better: bool, name: str) -> tuple[int, int]:
