@@ -7,6 +7,7 @@ from fastmetrics import metrics
 from fastmetrics.adapters.boosting import lightgbm_metric, xgboost_params
 from fastmetrics.adapters.scorer import scorer
 from fastmetrics.api.accumulator import Accumulator
+from fastmetrics.api.cross_validate import cross_validate
 from fastmetrics.api.evaluate import evaluate, list_metrics
 from fastmetrics.api.evaluate_files import evaluate_files
 from fastmetrics.api.warmup import warmup
@@ -26,8 +27,8 @@ from fastmetrics.linear.result import ElasticNetResult
 from fastmetrics.metrics import *  # noqa: F403
 from fastmetrics.results.results import Estimate, Results
 from fastmetrics.results.tables import Table
-from fastmetrics.api.cross_validate import cross_validate
 from fastmetrics.validation.results import CrossValidation
+from fastmetrics.validation.rolling_origin import RollingOrigin
 from fastmetrics.validation.splitters import KFold, MonteCarlo, train_test_split
 
 if _TYPE_CHECKING:
@@ -48,6 +49,7 @@ __all__ = [
     "Metric",
     "MonteCarlo",
     "Results",
+    "RollingOrigin",
     "Table",
     "UndefinedMetricWarning",
     "best_threshold",
@@ -77,6 +79,13 @@ __all__ = [
     "xgboost_params",
 ]
 __all__ += metrics.__all__
+
+# These end up inside users' pickled models, which must load however our modules are moved.
+for _name in (
+    *("KFold", "MonteCarlo", "RollingOrigin", "scorer", "lightgbm_metric", "xgboost_params"),
+    *("Costs", "metric", "row_metric", "count_metric"),
+):
+    globals()[_name].__module__ = __name__
 
 
 def __getattr__(name: str) -> object:

@@ -32,6 +32,8 @@ _KEYWORDS = {
     "confidence": ("confidence_level",),
     "conf_level": ("confidence_level",),
     "fit_params": ("params",),
+    "max_train_size": ("window",),
+    "n_repeats": ("repeats",),
     "verbose": ("progress",),
 }
 

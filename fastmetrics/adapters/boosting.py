@@ -63,9 +63,13 @@ class BoosterMetric:
             threshold = DEFAULT_THRESHOLD
         if pos_label == 0 and p.ndim == 1 and (self.metric.needs_scores or threshold is not None):
             p = 1 - p.astype(np.float64) if backend().within(p, 0.0, 1.0) else -p  # it spoke of 1
-        plan = plan_for([self.metric], threshold, pos_label, range(p.shape[1]) if per_class else None)
+        plan = plan_for(
+            [self.metric], threshold, pos_label, range(p.shape[1]) if per_class else None
+        )
         query = None if query_sizes is None else np.arange(len(query_sizes)).repeat(query_sizes)
-        request = request_for(plan, y_true, p, self.given.data, sample_weight=sample_weight, query=query)
+        request = request_for(
+            plan, y_true, p, self.given.data, sample_weight=sample_weight, query=query
+        )
         with read_whole(request) as found:
             (value,) = evaluate_in_memory(*found).values()
         return value
@@ -88,7 +92,9 @@ def _classes_of_calling_classifier() -> list[Any] | None:
     kind = getattr(sys.modules.get("lightgbm"), "LGBMClassifier", ())
     frame: Any = sys._getframe()
     while frame is not None:
-        is_a_fit = frame.f_code.co_name == "fit" and frame.f_globals["__name__"] == "lightgbm.sklearn"
+        is_a_fit = (
+            frame.f_code.co_name == "fit" and frame.f_globals["__name__"] == "lightgbm.sklearn"
+        )
         if is_a_fit and isinstance(model := frame.f_locals.get("self"), kind):
             return model._classes.tolist()
         frame = frame.f_back
@@ -100,12 +106,21 @@ class _ForLightGBM(BoosterMetric):
         self, first: Any, second: Any, weight: Any = None, group: Any = None
     ) -> tuple[str, float, bool]:
         if hasattr(second, "get_label"):  # `train` passes predictions and a Dataset
-            first, second, weight, group = second.get_label(), first, second.get_weight(), second.get_group()
+            first, second, weight, group = (
+                second.get_label(),
+                first,
+                second.get_weight(),
+                second.get_group(),
+            )
         value = self.value(first, second, weight, group, self._positive_code())
         return self.metric.name, value, self.greater_is_better
 
     def _positive_code(self) -> Any:
-        pos_label, classes, metric = self.given.pos_label, _classes_of_calling_classifier(), self.metric
+        pos_label, classes, metric = (
+            self.given.pos_label,
+            _classes_of_calling_classifier(),
+            self.metric,
+        )
         if classes is None or len(classes) != 2:
             return pos_label
         singles_one_out = (metric.binary or metric.needs_scores) and not metric.symmetric
@@ -120,7 +135,7 @@ class _ForLightGBM(BoosterMetric):
 
 
 _SHARED = {
-    "metric": "A name, `Metric`, `Costs` or function of (y, p). For a ranker, its mean over queries.",
+    "metric": "A name, `Metric`, `Costs` or function of (y, p). Rankers get its mean by query.",
     "threshold": "Where a metric of labels cuts what the booster predicts; 0.5 for probabilities.",
     "data": "A frame of the validation rows, if `Costs` name its columns.",
 }

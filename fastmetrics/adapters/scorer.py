@@ -43,7 +43,9 @@ class _Scorer:
             raise InputError(f"{self!r} reads its costs from columns of X, so X must be a frame")
         predictions = {None: predicting.ask(estimator, X)[need]}
         data = X if self.metric.columns else None
-        with read_whole(request_for(plan, y_true, predictions, data, sample_weight=sample_weight)) as found:
+        with read_whole(
+            request_for(plan, y_true, predictions, data, sample_weight=sample_weight)
+        ) as found:
             (value,) = evaluate_in_memory(*found).values()
         return self._sign * value
 
@@ -91,8 +93,12 @@ class _OfLabels:
     def __reduce__(self) -> Any:
         return getattr, (self._owner, "_score_func")
 
-    def __call__(self, y_true: Any, y_pred: Any, pos_label: Any = None, sample_weight: Any = None) -> float:
-        return value_of(plan_for([self._owner.metric], None, pos_label), y_true, y_pred, sample_weight)
+    def __call__(
+        self, y_true: Any, y_pred: Any, pos_label: Any = None, sample_weight: Any = None
+    ) -> float:
+        return value_of(
+            plan_for([self._owner.metric], None, pos_label), y_true, y_pred, sample_weight
+        )
 
 
 @public

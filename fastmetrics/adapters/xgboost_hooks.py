@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 from operator import getitem
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from xgboost import Booster, DMatrix
@@ -40,7 +40,11 @@ class ForXGBoost(BoosterMetric):
         return self.value(first, second, sample_weight, None, self.given.pos_label)
 
     def on(self, rows: DMatrix, predictions: Any, objective: str | None = None) -> float:
-        y, weight, sizes = rows.get_label(), rows.get_weight(), np.diff(rows.get_uint_info("group_ptr"))
+        y, weight, sizes = (
+            rows.get_label(),
+            rows.get_weight(),
+            np.diff(rows.get_uint_info("group_ptr")),
+        )
         y = y.reshape(len(predictions), -1) if y.size > len(predictions) else y
         if not len(sizes):
             self._refuse_labels(predictions, objective)
@@ -53,7 +57,9 @@ class ForXGBoost(BoosterMetric):
         """Without the `objective`, labels are told by their values."""
         if not self.metric.needs_scores:
             return
-        if objective in _OBJECTIVES_OF_LABELS or (objective is None and np.isin(predictions, (0, 1)).all()):
+        if objective in _OBJECTIVES_OF_LABELS or (
+            objective is None and np.isin(predictions, (0, 1)).all()
+        ):
             raise InputError(
                 f"{self.metric.name} needs scores, but this objective predicts labels, as "
                 f"{' and '.join(_OBJECTIVES_OF_LABELS)} do",
@@ -61,7 +67,9 @@ class ForXGBoost(BoosterMetric):
             )
 
     def params(self, rounds: int | None = None) -> _Deferred:
-        return _Deferred(partial(xgboost_params, **self.given._asdict(), early_stopping_rounds=rounds))
+        return _Deferred(
+            partial(xgboost_params, **self.given._asdict(), early_stopping_rounds=rounds)
+        )
 
     def __reduce__(self) -> Any:
         return getitem, (self.params(), "eval_metric")
@@ -102,17 +110,28 @@ class Evaluation(TrainingCallback):
         return False
 
     def _eval_set(
-        self, booster: Booster, evals: Any, iteration: int = 0, feval: Any = None, output_margin: bool = True
+        self,
+        booster: Booster,
+        evals: Any,
+        iteration: int = 0,
+        feval: Any = None,
+        output_margin: bool = True,
     ) -> str:
         del vars(booster)["eval_set"]
         if self._objective is None:
             self._objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
-        is_ours = isinstance(feval, ForXGBoost) or getattr(feval, "__module__", "") == "xgboost.sklearn"
+        is_ours = (
+            isinstance(feval, ForXGBoost) or getattr(feval, "__module__", "") == "xgboost.sklearn"
+        )
         log = booster.eval_set(evals, iteration, None if is_ours else feval, output_margin)
         for rows, name in evals:
-            value = self._metric.on(rows, booster.predict(rows, output_margin=output_margin), self._objective)
+            value = self._metric.on(
+                rows, booster.predict(rows, output_margin=output_margin), self._objective
+            )
             log += f"\t{name}-{self._metric.__name__}:{value!r}"
         return log
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        return self._stopping is not None and self._stopping.after_iteration(model, epoch, evals_log)
+        return self._stopping is not None and self._stopping.after_iteration(
+            model, epoch, evals_log
+        )

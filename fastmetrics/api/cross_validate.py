@@ -102,10 +102,21 @@ def cross_validate(
     candidates = candidates_from(models, params)
     entries = list(candidates.values())
     dataset = dataset_of(
-        X, y, plan_for(records), data=data, groups=groups, time=time, query=query, sample_weight=sample_weight
+        X,
+        y,
+        plan_for(records),
+        data=data,
+        groups=groups,
+        time=time,
+        query=query,
+        sample_weight=sample_weight,
     )
     w = dataset.w if options.flag("weighted_fit", weighted_fit) else None
-    encoded = _classes_of(dataset.y, entries, records) if dataset.query is None or any(is_classifier(x.template) for x in entries) else None
+    encoded = (
+        _classes_of(dataset.y, entries, records)
+        if dataset.query is None or any(is_classifier(x.template) for x in entries)
+        else None
+    )
     classes = None if encoded is None else encoded.distinct
     predicting, plans = predicting_for(records, threshold, pos_label, classes)
     preparation = _preparation(dataset.X, dataset.y, encoded, screen, standardize)
@@ -133,7 +144,9 @@ def cross_validate(
                 for earlier, more in zip(estimators.values(), tested.estimators, strict=True):
                     earlier += more
 
-    joined = {k: Filled(*map(np.hstack, zip(*(x[k] for x in scores), strict=True))) for k in records}
+    joined = {
+        k: Filled(*map(np.hstack, zip(*(x[k] for x in scores), strict=True))) for k in records
+    }
     result = CrossValidation(joined, plans, held_out, splits, confidence_level)
     result.threshold, result.pos_label, result.labels = threshold, predicting.pos_label, classes
     result.selected = None if screen is None else np.concatenate(kept)
@@ -148,7 +161,9 @@ def cross_validate(
     return result
 
 
-def _classes_of(y: Any, models: Sequence[Candidate], records: Mapping[str, Metric]) -> Encoded | None:
+def _classes_of(
+    y: Any, models: Sequence[Candidate], records: Mapping[str, Metric]
+) -> Encoded | None:
     """The classes, if this is classification with one label per row."""
     if is_sparse(y):
         return None

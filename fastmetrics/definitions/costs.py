@@ -169,10 +169,14 @@ def cost_metric(rates: Rates, per_case: bool) -> Metric:
         metric = replace(
             metric, vector=Recipe((statistic,), mean if per_case else lambda x: x.value)
         )
+    origin: Any = cost_metric, (rates, per_case)
+    if all(x.is_named for x in rates.columns):  # by public names, as a saved model may hold it
+        given = {k: getattr(x, "source", x) for k, x in rates._asdict().items()}
+        origin = getattr, (Costs(**given), "per_case" if per_case else "total")
     return replace(
         metric,
         rates=rates,
         columns={x: x.source for x in rates.columns if x.is_named},
-        origin=(cost_metric, (rates, per_case)),
+        origin=origin,
         fingerprint=Fingerprint(f"Costs({rates})", ()),
     )

@@ -6,7 +6,7 @@ import math
 import types
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -151,13 +151,9 @@ class ByValue:
         return cloudpickle.loads, (cloudpickle.dumps(self.function),)
 
 
-def _remade(factory: Callable[..., Metric], function: Any, settings: dict[str, Any]) -> Metric:
-    return factory(function, **settings)
-
-
 def _as_users(record: Metric, factory: Any, function: Any, probe: Array, **settings: Any) -> Metric:
     settings |= {"name": record.name, "greater_is_better": record.greater_is_better}
-    origin = _remade, (factory, ByValue(function), settings)
+    origin = partial(factory, **settings), (ByValue(function),)
     described = ", ".join(f"{key}={value!r}" for key, value in sorted(settings.items()))
     fingerprint = Fingerprint(f"{factory.__name__}({described})", tuple(probe.tolist()))
     return replace(record, origin=origin, fingerprint=fingerprint)

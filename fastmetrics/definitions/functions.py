@@ -110,6 +110,12 @@ _TRIALS = (
 )
 
 
+def function_of(metric: Metric) -> Callable[..., Any]:
+    (call,) = metric.recipe("vector").statistics
+    assert isinstance(call, FunctionCall)
+    return call.function
+
+
 def is_greater_better(metric: Metric) -> bool:
     """A function does not declare its direction, so it is tried on good and bad predictions."""
     if metric.kind != "function":

@@ -258,6 +258,8 @@ def take_rows(values: Any, rows: slice | Array) -> Any:
     if isinstance(values, dict):
         return type(values)({name: take_rows(column, rows) for name, column in values.items()})
     if not isinstance(rows, slice):
+        if type(values) is np.ndarray and values.flags.c_contiguous and rows.dtype.kind != "b":
+            return values.take(rows, axis=0)  # much quicker than indexing, for narrow rows
         if library_of(values) == "pyarrow":
             return values.take(rows)
         if isinstance(values, list | tuple | range):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,9 +25,10 @@ from fastmetrics.linear.split_fits import fits_for
 from fastmetrics.progress import progress_bar
 from fastmetrics.validation import split_means
 from fastmetrics.validation.columns import DOUBLE_ROUNDING, check_finite, rounding_of
-from fastmetrics.validation.features import as_matrix, check_rows, column_names
+from fastmetrics.validation.dataset import dataset_of
+from fastmetrics.validation.features import as_matrix, column_names
 from fastmetrics.validation.native_threads import blas_threads
-from fastmetrics.validation.splits import Split, Splits, checked_weights
+from fastmetrics.validation.splits import Split, Splits
 from fastmetrics.validation.workers import check_n_jobs
 
 _FINEST_TOL = 1e-13  # below this, rounding decides
@@ -83,12 +83,12 @@ def elastic_net_cv(
     penalties = PenaltyGrid.checked(alphas, alpha_min_ratio)
     plan = _plan(metric, binomial, threshold)
     ((name, record),) = plan.metrics.items()
+    dataset = dataset_of(X, y, plan, groups=groups, sample_weight=sample_weight)
     values = np.ascontiguousarray(as_matrix(X))
     n_rows, n_features = values.shape
     check_finite(values)
     target, classes = _target(y, binomial, pos_label)
-    check_rows(n_rows, y=target)
-    w = checked_weights(sample_weight, n_rows)
+    w = dataset.w
     problem = Problem(
         values,
         target,
@@ -102,14 +102,12 @@ def elastic_net_cv(
         options.whole("max_iter", max_iter, 1),
     )
     cv = list(cv) if isinstance(cv, Iterator) else cv  # a longer grid needs the splits again
-    new_splits = partial(Splits, cv, X, y if binomial else target, groups, w, binomial, rng)
-    splits = new_splits()
+    splits = Splits(cv, dataset, binomial, rng)
     threads = n_jobs if n_jobs is None or n_jobs > 0 else max(thread_count() + 1 + n_jobs, 1)
     # Threads are spent on splits. One BLAS thread also gives the same bits for any `n_jobs`.
     with blas_threads(1), config_context(threads=threads):
         fits = fits_for(problem, plan, options.flag("return_paths", return_paths))
         for grid in penalties.attempts(problem, fits.associations):
-            splits = new_splits() if splits.sizes else splits
             folds = _Folds(n_rows, w)
             with progress_bar(progress, splits.total, "splits") as advance:
                 refit, batches = fits.run(folds.watch(splits), grid, advance)

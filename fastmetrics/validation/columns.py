@@ -8,9 +8,9 @@ import numpy as np
 
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.errors import BadValueError
-from fastmetrics.inputs.arrays import as_array, columns_of, is_sparse
+from fastmetrics.inputs.arrays import as_array, columns_of, is_sparse, take_rows
 from fastmetrics.inputs.domains import FINITE
-from fastmetrics.validation.features import as_matrix, take_columns, take_rows, with_values
+from fastmetrics.validation.features import as_matrix, take_columns, with_values
 
 TOO_LARGE = "the variance of a column overflows float64; divide the largest columns by a constant"
 # A column is constant if its standard deviation is at most this share of its mean. In doubles that

@@ -48,7 +48,7 @@ class Dataset:
         if time is None:
             self.time_source = "in the order given"
             self.groups = self.query if self.groups is None else self.groups
-        self.inputs = Inputs(self.y, {}, self.w, query=self.query, extras=extras, origin=inputs.origin)
+        self.inputs = Inputs(self.y, {}, self.w, query=self.query, extras=extras, is_batch=True)
         self.given_time = time
 
 
@@ -66,7 +66,9 @@ def _selected(data: Any, names: list[str]) -> Any:
 def _request(X: Any, y: Any, plan: Plan, data: Any, **columns: Any) -> Request:
     names = [X] if isinstance(X, str) else X
     are_names = isinstance(names, list | tuple) and all(isinstance(x, str) for x in names)
-    are_names = data is not None and (are_names or library_of(X) == "pandas" and not hasattr(X, "index"))
+    are_names = data is not None and (
+        are_names or (library_of(X) == "pandas" and not hasattr(X, "index"))
+    )
     if are_names:
         names = list(names)
         if isinstance(y, str) and y in names:
@@ -79,12 +81,16 @@ def _request(X: Any, y: Any, plan: Plan, data: Any, **columns: Any) -> Request:
     return request_for(plan, y, {None: X}, data, **columns)
 
 
-def dataset_of(X: Any, y: Any, plan: Plan, *, groups: Any = None, data: Any = None, **columns: Any) -> Dataset:
+def dataset_of(
+    X: Any, y: Any, plan: Plan, *, groups: Any = None, data: Any = None, **columns: Any
+) -> Dataset:
     """`plan` says how to read `y`. `columns` are `sample_weight`, `time` and `query`."""
     request = _request(X, y, plan, data, cluster=groups, argument="X", **columns)
     with read_whole(request) as (_, inputs):
         if request.files is None:
             return Dataset(inputs.models[None], inputs)
         extras = dict(inputs.extras)
-        features = [as_matrix(extras.pop(name), name) for name in list(extras) if isinstance(name, str)]
+        features = [
+            as_matrix(extras.pop(name), name) for name in list(extras) if isinstance(name, str)
+        ]
         return Dataset(np.column_stack(features), replace(inputs, extras=extras))

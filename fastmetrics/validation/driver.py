@@ -50,14 +50,16 @@ class Driver:
             warn_of_unweighted(list(self._refusals), next(iter(self._refusals.values())))
 
     def _jobs(self, batch: SplitBatch) -> list[Job]:
-        """A split's models share its features; but with few splits, workers must share the models."""
+        """A split's models share its features, unless splits are too few to keep workers busy."""
         models, preparation = range(len(self._fitting.models)), self._fitting.preparation
         is_prepared = preparation.screen is not None or preparation.standardize
         if is_prepared or len(batch) >= _SPLITS_PER_WORKER * self._workers.count:
             return [Job(batch[k], models) for k in range(len(batch))]
         return [Job(batch[k], [model]) for k in range(len(batch)) for model in models]
 
-    def _by_fitting(self, batch: SplitBatch, n_later: int, advance: Callable[[int], None]) -> Tested:
+    def _by_fitting(
+        self, batch: SplitBatch, n_later: int, advance: Callable[[int], None]
+    ) -> Tested:
         fits: list[list[Fitted]] = [[] for _ in self._fitting.models]
         jobs = self._jobs(batch)
         with closing(self._workers.run(jobs, n_later)) as outputs:
@@ -73,7 +75,9 @@ class Driver:
         predictions = list(map(_joined, fits))
         kept = None if fits[0][0].kept is None else np.array([x.kept for x in fits[0]])
         estimators = [[x.estimator for x in of_model] for of_model in fits]
-        return Tested(batch, predictions, self._scoring.of_batch(batch, predictions), kept, estimators)
+        return Tested(
+            batch, predictions, self._scoring.of_batch(batch, predictions), kept, estimators
+        )
 
     def _check(self, place: int, fitted: Fitted, job: Job) -> None:
         title = self._fitting.models[place].title

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import copy
-import sys
 import inspect
-from dataclasses import dataclass
-from functools import cached_property
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
-from fastmetrics.backends.records import Array
-from fastmetrics.errors import invalid_parameter, warn
+from fastmetrics.errors import invalid_parameter
 from fastmetrics.inputs.options import takes
-from fastmetrics.validation.columns import Preparation
-from fastmetrics.validation.features import take_rows
-from fastmetrics.validation.predictions import Need, predictions_for
-from fastmetrics.validation.splits import Split
 
 
 class Estimator(Protocol):
@@ -133,7 +128,9 @@ def candidates_from(models: Any, params: Any) -> dict[Any, Candidate]:
     if not given:
         raise ValueError("models is an empty dict; give it at least one estimator")
     found = {}
-    for (name, model), own in zip(given.items(), _params_by_model(params, list(given)), strict=True):
+    for (name, model), own in zip(
+        given.items(), _params_by_model(params, list(given)), strict=True
+    ):
         if isinstance(model, type) or not hasattr(model, "fit"):
             expected = "an estimator object with fit and predict, or a dict of them"
             raise invalid_parameter("models", model, expected)

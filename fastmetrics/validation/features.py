@@ -30,15 +30,6 @@ def indexable(data: Any) -> Any:
     return data.tocsr() if is_sparse(data) else data
 
 
-def take_rows(data: Any, rows: Array) -> Any:
-    """By position, whatever a frame's index says."""
-    if type(data) is np.ndarray:
-        return data.take(rows, axis=0) if data.flags.c_contiguous else data[rows]
-    if isinstance(data, list | tuple | range):
-        return [data[row] for row in rows.tolist()]
-    return data.take(rows) if library_of(data) in ("pandas", "pyarrow") else data[rows]
-
-
 def take_columns(data: Any, columns: Array) -> Any:
     library = library_of(data)
     if library == "pandas":

@@ -11,9 +11,9 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import warn
+from fastmetrics.inputs.arrays import is_sparse, take_rows
 from fastmetrics.validation.columns import Preparation
 from fastmetrics.validation.estimators import Candidate, parts_of
-from fastmetrics.validation.features import take_columns, take_rows
 from fastmetrics.validation.nested import inner_splits
 from fastmetrics.validation.predictions import Need, Predicting
 from fastmetrics.validation.rolling_origin import Timeline
@@ -94,7 +94,9 @@ class Fitting(NamedTuple):
             # An estimator may overwrite its input, so only the last one gets the original.
             X_train, X_test = shared if place == job.models[-1] else copy.deepcopy(shared)
             if model.is_pairwise:
-                X_train, X_test = take_columns(X_train, train), take_columns(X_test, train)
+                X_train, X_test = (
+                    (x if is_sparse(x) else np.asarray(x))[:, train] for x in (X_train, X_test)
+                )
             try:
                 estimator, refusal = self._fitted(model, X_train, columns, train)
                 stage = "predict"
@@ -106,7 +108,9 @@ class Fitting(NamedTuple):
             outputs.append(Fitted(predictions, estimator, kept, refusal))
         return outputs
 
-    def _fitted(self, model: Candidate, X: Any, columns: FitColumns, train: Array) -> tuple[Any, str]:
+    def _fitted(
+        self, model: Candidate, X: Any, columns: FitColumns, train: Array
+    ) -> tuple[Any, str]:
         arguments = {}
         if columns.query is not None and model.query_keyword:
             order = np.argsort(columns.query[train], kind="stable")

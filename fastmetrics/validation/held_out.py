@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
+from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.inputs.encoding import encode
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.validation.dataset import Dataset
-from fastmetrics.validation.features import take_rows
 from fastmetrics.validation.predictions import Need
 from fastmetrics.validation.scoring import Predicted, end_to_end
 from fastmetrics.validation.splits import SplitBatch
@@ -45,7 +45,9 @@ class HeldOut:
             self._rows.append(batch.test_rows)
             self._predictions.append(predictions)
             self.sizes += np.diff(batch.ends, prepend=0).tolist()
-            self._n_values += len(batch.test_rows) + sum(x.size for model in predictions for x in model.values())
+            self._n_values += len(batch.test_rows) + sum(
+                x.size for model in predictions for x in model.values()
+            )
 
     @property
     def n_tested(self) -> int:
@@ -101,4 +103,6 @@ class HeldOut:
         labels, codes = encode(values, "y_pred")
         votes = np.bincount(rows * len(labels) + codes, minlength=n_rows * len(labels))
         winners = labels[votes.reshape(n_rows, -1).argmax(axis=1)]
-        return winners if times.all() else np.where(times > 0, winners.astype(object), np.array(None))
+        return (
+            winners if times.all() else np.where(times > 0, winners.astype(object), np.array(None))
+        )

@@ -18,16 +18,16 @@ from fastmetrics.errors import warn
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.labels import as_label_vector
 from fastmetrics.validation.estimators import is_classifier, parts_of, settings_of
-from fastmetrics.validation.features import count_rows, take_rows
+from fastmetrics.validation.features import count_rows
 from fastmetrics.validation.rolling_origin import Timeline
 from fastmetrics.validation.splits import folds_for, pairs_from
-from fastmetrics.validation.splitters import KFold, Splitter
+from fastmetrics.validation.splitters import Splitter
 
 _SKLEARN_FOLDS = 5  # what its cv=None means
 
 
 def _chooses(estimator: Any) -> bool:
-    """Whether its splits score candidates. Stacking and calibration predict each row once instead."""
+    """Whether its splits score candidates. Those of stacking and calibration predict each row."""
     settings = settings_of(estimator)
     is_named_so = any(kind.__name__.endswith("CV") for kind in type(estimator).__mro__)
     return "scoring" in settings or (is_named_so and "ensemble" not in settings)

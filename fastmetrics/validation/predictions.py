@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import inspect
-from contextlib import suppress
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Literal, TypeAlias
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.functions import function_of
+from fastmetrics.definitions.metric import Metric
 from fastmetrics.engine.plan import Plan, plan_for
-from fastmetrics.typing import Threshold
 from fastmetrics.errors import PositiveLabelError
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.labels import positive_class
+from fastmetrics.typing import Threshold
 
 # "labels" is whatever `predict` gives; "thresholded" is scores that a threshold turns into labels.
 Need: TypeAlias = Literal["labels", "scores", "probabilities", "thresholded"]
@@ -78,18 +78,26 @@ def classes_seen_by(estimator: Any) -> Array | None:
 
 
 def predicting_for(
-    metrics: Mapping[str, Metric], threshold: Threshold | None, pos_label: Any, classes: Array | None
+    metrics: Mapping[str, Metric],
+    threshold: Threshold | None,
+    pos_label: Any,
+    classes: Array | None,
 ) -> tuple[Predicting, dict[Need, Plan]]:
-    """The one rule of scorers and cross-validation. Plans know every class, as rows may lack some."""
+    """The one rule of scorers and cross-validation. Plans know all classes; rows may lack some."""
     records = metrics.values()
     is_binary = classes is not None and len(classes) == 2
-    if pos_label is None and is_binary and all(x.symmetric or x.kind == "function" for x in records):
+    if (
+        pos_label is None
+        and is_binary
+        and all(x.symmetric or x.kind == "function" for x in records)
+    ):
         pos_label = classes.tolist()[1]  # type: ignore[union-attr]
     plans = {}
     for need in _RICHEST_FIRST:
         if chosen := {k: x for k, x in metrics.items() if need_of(x, threshold) == need}:
             cut = threshold if need == "thresholded" else None
-            plans[need] = plan_for(chosen, cut, pos_label, None if need == "labels" else classes)
+            has_columns = need != "labels" and any(x.kind != "function" for x in chosen.values())
+            plans[need] = plan_for(chosen, cut, pos_label, classes if has_columns else None)
     per_class = classes is None or any(x.needs_scores and x.vector is None for x in records)
     return Predicting(tuple(plans), pos_label, classes, per_class), plans
 

@@ -11,7 +11,6 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.definitions.metric import Filled, Metric
-from fastmetrics.engine.in_memory import evaluate_in_memory
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options
@@ -22,6 +21,7 @@ from fastmetrics.results.results import Results
 from fastmetrics.results.tables import Column
 from fastmetrics.validation.held_out import HeldOut
 from fastmetrics.validation.predictions import Need
+from fastmetrics.validation.scoring import outcomes_of
 from fastmetrics.validation.split_means import choose, estimates, without_stand_ins
 from fastmetrics.validation.splits import Splits
 
@@ -81,12 +81,15 @@ class CrossValidation(Results):
 
     def _warn_of_undefined(self) -> None:
         causes = [
-            f"{name} is undefined in {count:,} of {self.n_splits:,} splits, as {metric.undefined_when}"
+            f"{name} is undefined in {count:,} of {self.n_splits:,} splits, as "
+            f"{metric.undefined_when}"
             for name, metric in self.metrics.items()
             if (count := np.isnan(self._scores[name]).sum(axis=1).max())
         ]
         if causes:
-            warn_undefined(f"{'; '.join(causes)}. Those splits are left out of the mean, but not of `pooled`")
+            warn_undefined(
+                f"{'; '.join(causes)}. Those splits are left out of the mean, but not of `pooled`"
+            )
 
     def by_model(self, values: Mapping[Any, Any]) -> Any:
         """`values`, a dict by model, or its only entry for a single estimator."""
@@ -104,8 +107,10 @@ class CrossValidation(Results):
 
     @cached_property
     def _pooled(self) -> Results:
-        found = {need: pooled_values(plan, self._held_out.inputs(need)) for need, plan in self._plans.items()}
-        cells = {name: found[self._needs[name]][name] for name in self}
+        cells = dict.fromkeys(self)
+        for need, plan in self._plans.items():
+            for name, values in outcomes_of(plan, self._held_out.inputs(need)).items():
+                cells[name] = Estimates(values.value)
         return Results(cells, self.n, self.models)
 
     @property
@@ -146,7 +151,9 @@ class CrossValidation(Results):
 
     def _chosen(self, name: str) -> tuple[int, int]:
         found = self.estimates(name)[:, 0]
-        return choose(found.value, found.field("standard_error"), is_greater_better(self.metrics[name]), name)
+        return choose(
+            found.value, found.field("standard_error"), is_greater_better(self.metrics[name]), name
+        )
 
     def best(self, metric: str | Metric | None = None, rule: str = "min") -> Any:
         """Returns the name of the model with the best mean.
@@ -171,7 +178,9 @@ class CrossValidation(Results):
         level = self.confidence_level if confidence_level is None else confidence_level
         first, second = models.index(a), models.index(b)
         cells = {
-            name: estimates(x[[first]] - x[[second]], self._test_to_train, level, test=True)[:, None]
+            name: estimates(x[[first]] - x[[second]], self._test_to_train, level, test=True)[
+                :, None
+            ]
             for name, x in self._scores.items()
         }
         return Results(cells, self.n)

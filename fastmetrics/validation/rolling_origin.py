@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from numbers import Real
 from typing import Any, NamedTuple
@@ -34,17 +35,47 @@ class Timeline(NamedTuple):
         is_dated = self.distinct.dtype.kind in "Mm"
         if is_dated and isinstance(span, Real):
             return max(step - options.whole(name, span, 0), 0)
-        return int(np.searchsorted(self.distinct, earlier(self.distinct[step], span, self.zone, name)))
+        if not is_dated:
+            return int(
+                np.searchsorted(
+                    self.distinct, self.distinct[step].item() - options.number(name, span, 0)
+                )
+            )
+        import pandas as pd
+
+        count, unit = re.fullmatch(r"(\d+)(\w+)", span).groups()
+        unit = {
+            "m": "minutes",
+            "h": "hours",
+            "d": "days",
+            "w": "weeks",
+            "mo": "months",
+            "y": "years",
+        }[unit]
+        moment = pd.Timestamp(self.distinct[step], tz="UTC").tz_convert(self.zone or "UTC")
+        return int(
+            np.searchsorted(
+                self.distinct, (moment - pd.DateOffset(**{unit: int(count)})).to_datetime64()
+            )
+        )
 
 
 def timeline_of(time: Any, n_rows: int) -> Timeline:
     if isinstance(time, Timeline):
         return time
     keys, step = as_groups(time, n_rows, "time")
-    return Timeline(keys[0], step, keys.types[0].zone)
+    distinct = keys[0]
+    if distinct.dtype.kind in "OUST":
+        try:
+            distinct = np.array([str(x) for x in distinct], "M8[us]")
+        except ValueError:
+            raise InputError(f"{arg('time')} must hold dates, times or numbers") from None
+    return Timeline(distinct, step, keys.types[0].zone)
 
 
-def _apart(train: Array, test: Array, groups: Array, split: int, n_splits: int) -> tuple[Array, Array]:
+def _apart(
+    train: Array, test: Array, groups: Array, split: int, n_splits: int
+) -> tuple[Array, Array]:
     """The two sides with no group in common.
 
     The tested groups leave the training rows. Where groups last long that would leave too few, so
@@ -67,7 +98,7 @@ class RollingOrigin(Splitter):
     - `n_splits`: The number of blocks.
     - `gap`: How much to leave out before each block, such as the wait for the truth to be known.
     - `window`: How far back training reaches from the gap. By default, to the start.
-    - `test_size`: The distinct times in a block. By default, those of `n_splits + 1` equal blocks.
+    - `test_size`: The distinct times in a block. By default, one part in `n_splits + 1`.
 
     >>> [(a.tolist(), b.tolist()) for a, b in fm.RollingOrigin(2).split(range(4), time=[3, 1, 2, 2])]
     [([1], [2, 3]), ([1, 2, 3], [0])]
@@ -84,6 +115,9 @@ class RollingOrigin(Splitter):
         test_size: int | None = None,
     ) -> None:
         self.n_splits = options.whole("n_splits", n_splits, 1, MOST_SPLITS)
+        for name, span in {"gap": gap, "window": window or 0}.items():
+            if not re.fullmatch(r"\d+(m|h|d|w|mo|y)", str(span)):
+                options.number(name, span, 0)
         self.gap, self.window = gap, window
         self.test_size = None if test_size is None else options.whole("test_size", test_size, 1)
 
@@ -113,12 +147,16 @@ class RollingOrigin(Splitter):
         codes = None if groups is None else as_groups(groups, n_rows, "groups").codes
         return (self._split(times, codes, size, k) for k in range(self.n_splits))
 
-    def _split(self, times: Timeline, groups: Array | None, size: int, k: int) -> tuple[Array, Array]:
+    def _split(
+        self, times: Timeline, groups: Array | None, size: int, k: int
+    ) -> tuple[Array, Array]:
         origin = len(times.distinct) - (self.n_splits - k) * size
         end = times.before(origin, self.gap, "gap")
         start = 0 if self.window is None else times.before(end, self.window, "window")
         if start >= end:
-            raise InputError(f"{arg('gap')} or {arg('window')} leaves split {k} no rows to train on")
+            raise InputError(
+                f"{arg('gap')} or {arg('window')} leaves split {k} no rows to train on"
+            )
         train = np.flatnonzero((start <= times.step) & (times.step < end))
         test = np.flatnonzero((origin <= times.step) & (times.step < origin + size))
         if groups is not None:

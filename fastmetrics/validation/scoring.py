@@ -8,16 +8,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import BadValueError
-from fastmetrics.inputs.arrays import as_array, is_sparse
+from fastmetrics.inputs.arrays import as_array, is_sparse, take_rows
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.validation.dataset import Dataset
-from fastmetrics.validation.features import take_rows
 from fastmetrics.validation.fitting import named_failure
 from fastmetrics.validation.predictions import Need
 from fastmetrics.validation.splits import SplitBatch, at_original_row
@@ -31,13 +29,30 @@ def end_to_end(parts: Sequence[Any]) -> Any:
         from scipy.sparse import vstack
 
         return vstack(parts, "csr")
-    return as_array(parts[0], "y_pred") if len(parts) == 1 else np.concatenate([as_array(x, "y_pred") for x in parts])
+    return (
+        as_array(parts[0], "y_pred")
+        if len(parts) == 1
+        else np.concatenate([as_array(x, "y_pred") for x in parts])
+    )
+
+
+def outcomes_of(plan: Plan, inputs: Inputs) -> dict[str, Filled]:
+    """Each metric by (model, group), without the warning that `evaluate` gives."""
+    shape = len(inputs.models), 1 if inputs.groups is None else inputs.groups.size
+    found = {name: Filled(np.full(shape, np.nan), np.ones(shape, bool)) for name in plan.metrics}
+    for place, model in enumerate(inputs.models):
+        if (partial := plan.partial(inputs, model)).has_weight:
+            for name, outcome in plan.finish(partial).items():
+                found[name].value[place], found[name].undefined[place] = outcome  # type: ignore[index]
+    return found
 
 
 class Scoring:
     """Any thread may use it. `titles` maps the models' names to how errors speak of them."""
 
-    def __init__(self, plans: Mapping[Need, Plan], dataset: Dataset, titles: Mapping[Any, str]) -> None:
+    def __init__(
+        self, plans: Mapping[Need, Plan], dataset: Dataset, titles: Mapping[Any, str]
+    ) -> None:
         self._plans, self._inputs, self._titles = plans, dataset.inputs, titles
 
     def of_batch(self, batch: SplitBatch, predictions: Sequence[Predicted]) -> dict[str, Filled]:
@@ -48,23 +63,16 @@ class Scoring:
         scores = {}
         for need, plan in self._plans.items():
             models = {name: x[need] for name, x in zip(self._titles, predictions, strict=True)}
-            inputs = replace(rows, models=models, keys={"split": splits.codes}, is_batch=True)
+            inputs = replace(rows, models=models, keys={"split": splits.codes})
             inputs.once("keys", lambda: splits)
-            outcomes = [self._outcome(plan, inputs, name, batch) for name in models]
-            for name in plan.metrics:
-                value, undefined = np.empty((2, len(models), len(batch)))
-                for k, outcome in enumerate(outcomes):
-                    value[k], undefined[k] = outcome[name]
-                scores[name] = Filled(value, undefined > 0)
+            try:
+                scores |= outcomes_of(plan, inputs)
+            except BadValueError as error:
+                culprit = (
+                    x for k, x in self._titles.items() if inputs.name_of(k) == error.argument
+                )
+                title = next(culprit, next(iter(self._titles.values())))
+                split = batch.first + np.searchsorted(batch.ends, error.position, "right")
+                where = f"{title} cannot be scored on split {split}"
+                raise named_failure(at_original_row(error, batch.test_rows), where) from None
         return scores
-
-    def _outcome(self, plan: Plan, inputs: Inputs, model: Any, batch: SplitBatch) -> dict[str, Filled]:
-        try:
-            partial = plan.partial(inputs, model)
-            if not partial.has_weight:
-                return dict.fromkeys(plan.metrics, Filled(np.nan, True))
-            return plan.finish(partial)
-        except BadValueError as error:
-            split = batch.first + np.searchsorted(batch.ends, error.position, "right")
-            where = f"{self._titles[model]} cannot be scored on split {split}"
-            raise named_failure(at_original_row(error, batch.test_rows), where) from None

@@ -5,13 +5,11 @@ A split whose score is NaN is left out.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions.metric import UNBOUNDED, Filled
-from fastmetrics.inference.intervals import Reference, tail_of, wald_estimate
+from fastmetrics.inference.intervals import tail_of
 from fastmetrics.results.estimates import Estimates
 
 

@@ -7,20 +7,16 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from numbers import Integral
 from typing import Any, Protocol, TypeAlias
-from fastmetrics.typing import Column
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError, invalid_parameter
 from fastmetrics.inputs import options
-from fastmetrics.inputs.domains import NOT_NEGATIVE
-from fastmetrics.inputs.groups import as_groups
-from fastmetrics.inputs.rows import as_weights
-from fastmetrics.validation.features import check_rows, count_rows
-from fastmetrics.validation.splitters import MOST_SPLITS, KFold, RandomSplitter, Splitter
+from fastmetrics.typing import Column
 from fastmetrics.validation.dataset import Dataset
 from fastmetrics.validation.rolling_origin import RollingOrigin, Timeline
+from fastmetrics.validation.splitters import MOST_SPLITS, KFold, RandomSplitter, Splitter
 
 
 class ForeignSplitter(Protocol):
@@ -83,10 +79,6 @@ class SplitBatch:
     def __iter__(self) -> Iterator[Split]:
         return map(self.__getitem__, range(len(self)))
 
-    def cut(self, index: int) -> slice:
-        """Where a split stands in `test_rows`."""
-        return slice(self.ends[index - 1] if index else 0, self.ends[index])
-
 
 class _EachRowAlone(SplitBatch):
     """All the splits of leave-one-out, none of which is made until it is asked for."""
@@ -147,7 +139,9 @@ def _is_from_sklearn(cv: Any, name: str) -> bool:
     return type(cv) is getattr(sys.modules.get("sklearn.model_selection"), name, None)
 
 
-def pairs_from(cv: Any, X: Any, y: Any, groups: Array | None, time: Timeline | None) -> Iterable[Any]:
+def pairs_from(
+    cv: Any, X: Any, y: Any, groups: Array | None, time: Timeline | None
+) -> Iterable[Any]:
     """A splitter's (train, test) rows, having given it the groups and times that it can use."""
     if isinstance(cv, RollingOrigin):
         return cv.split(X, y, groups, time=time)
@@ -163,7 +157,7 @@ def folds_for(count: int, time: Timeline | None, stratify: bool, rng: Any) -> Sp
 
 
 class Splits:
-    """Iterate once. `total` is the number of splits, if that is known beforehand.
+    """Each iteration asks `cv` again. `total` is the number of splits, if known beforehand.
 
     `note` tells the user when splits follow time. If `leaves_one_out`, split k tests row k alone.
     """
@@ -180,34 +174,42 @@ class Splits:
             count = options.whole("cv", cv, 2)
             cv = folds_for(count, time, stratify and count != self._n_rows, rng)
         if isinstance(cv, RollingOrigin):
-            self.note = f"Each split trains only on rows before those it tests, {dataset.time_source}."
+            self.note = (
+                f"Each split trains only on rows before those it tests, {dataset.time_source}."
+            )
         if hasattr(cv, "get_n_splits"):
             self.total = cv.get_n_splits(X, y, groups)
-        elif isinstance(cv, Sized):
+        elif isinstance(cv, Sized) and not hasattr(cv, "split"):
             self.total = len(cv)
         if (self.total or 0) > max(MOST_SPLITS, self._n_rows):
             raise ValueError(f"cv makes {self.total:,} splits, and the limit is {MOST_SPLITS:,}")
-        is_per_row = type(cv) is KFold and cv.n_splits == self.total == self._n_rows and not cv.stratify
+        is_per_row = (
+            type(cv) is KFold and cv.n_splits == self.total == self._n_rows and not cv.stratify
+        )
         self.leaves_one_out = (
             (is_per_row or _is_from_sklearn(cv, "LeaveOneOut"))
             and groups is None
             and (self._n_rows if w is None else np.count_nonzero(w)) > 1
         )
 
-        self._stream: Iterator[Split]
-        if self.leaves_one_out:
-            self._stream = (_RowAlone(row, self._n_rows) for row in range(self._n_rows))
-        elif isinstance(cv, RandomSplitter) and type(cv).split is RandomSplitter.split:
-            self._stream = (Split(k, mask) for k, mask in enumerate(cv.test_masks(X, y, groups)))
-        elif isinstance(cv, str | bytes) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        if isinstance(cv, str | bytes) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
             expected = "a number of folds, a splitter or a list of (train, test) index pairs"
             raise invalid_parameter("cv", cv, expected)
-        else:
-            pairs = pairs_from(cv, X, y, groups, time) if hasattr(cv, "split") else cv
-            self._stream = (_checked(k, pair, self._n_rows, groups) for k, pair in enumerate(pairs))
+        self._cv, self._dataset = cv, dataset
+
+    def _stream(self) -> Iterator[Split]:
+        cv, dataset = self._cv, self._dataset
+        X, y, groups = dataset.X, dataset.y, dataset.groups
+        if self.leaves_one_out:
+            return iter(_EachRowAlone(self._n_rows))
+        if isinstance(cv, RandomSplitter) and type(cv).split is RandomSplitter.split:
+            return itertools.starmap(Split, enumerate(cv.test_masks(X, y, groups)))
+        pairs = pairs_from(cv, X, y, groups, dataset.time) if hasattr(cv, "split") else cv
+        return (_checked(k, pair, self._n_rows, groups) for k, pair in enumerate(pairs))
 
     def __iter__(self) -> Iterator[Split]:
-        for split in self._stream:
+        self._n_trained = self._n_tested = 0
+        for split in self._stream():
             if self._w is not None and not self._w[split.train].any():
                 raise ValueError(
                     f"sample_weight is zero for every training row of split {split.number}"

@@ -12,6 +12,7 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.inference.resampling import entropy_of
 from fastmetrics.inputs import options
+from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.spellings import public
 from fastmetrics.typing import Column, KeyColumns, Seed
 from fastmetrics.validation.dealing import (
@@ -22,7 +23,7 @@ from fastmetrics.validation.dealing import (
     quotas,
     with_every_class,
 )
-from fastmetrics.validation.features import check_rows, count_rows, indexable, take_rows
+from fastmetrics.validation.features import check_rows, count_rows, indexable
 
 _KEYS_AT_ONCE = 1 << 15
 MOST_SPLITS = 1_000_000
@@ -39,7 +40,9 @@ class Splitter:
     n_splits: int
     _routed: tuple[str, ...] = ("groups",)
 
-    def get_n_splits(self, X: object = None, y: object = None, groups: object = None, **routed: object) -> int:
+    def get_n_splits(
+        self, X: object = None, y: object = None, groups: object = None, **routed: object
+    ) -> int:
         """The number of splits, which does not depend on `X`, `y` or `groups`."""
         return self.n_splits
 
@@ -115,7 +118,9 @@ class KFold(RandomSplitter):
         if self.repeats > 1 and not self.shuffle:
             raise ValueError("repeats needs shuffle=True, or every repeat would be the same")
 
-    def get_n_splits(self, X: object = None, y: object = None, groups: object = None, **routed: object) -> int:
+    def get_n_splits(
+        self, X: object = None, y: object = None, groups: object = None, **routed: object
+    ) -> int:
         """The folds of all the repeats, whatever `X`, `y` and `groups` are."""
         return self.n_splits * self.repeats
 

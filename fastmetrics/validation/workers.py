@@ -143,7 +143,7 @@ class Workers:
 
     @cached_property
     def _is_library_code(self) -> bool:
-        """A user's own code may print or keep notes, so short runs of it stay where they can see."""
+        """A user's own code may print or keep notes, so short runs stay where they can see."""
         if self._packages is None:
             return False
         files = (getattr(sys.modules.get(name), "__file__", "") for name in self._packages)

@@ -155,7 +155,9 @@ def test_a_lightgbm_classifier_scores_the_class_that_is_named(classes):
 
     def fit(*evaluate):
         model = lightgbm.LGBMClassifier(n_estimators=20, metric="None", verbose=-1, n_jobs=1)
-        return model.fit(X[TRAIN], y[TRAIN], eval_metric=list(evaluate), eval_set=[(X[VALID], y[VALID])])
+        return model.fit(
+            X[TRAIN], y[TRAIN], eval_metric=list(evaluate), eval_set=[(X[VALID], y[VALID])]
+        )
 
     names = ["recall", "average_precision", "log_loss"]
     model = fit(*(fm.lightgbm_metric(x, pos_label=positive) for x in names))
@@ -180,10 +182,16 @@ def test_xgboost_train_and_cv():
     options = {"evals": [(valid, "valid")], "verbose_eval": False}
     expected = xgboost.train(settings, train, 99, early_stopping_rounds=5, **options)
     both = {"custom_metric": ours["eval_metric"], "callbacks": ours["callbacks"]}
-    for given in (both, {"callbacks": ours["callbacks"]}, {"custom_metric": ours["eval_metric"], "early_stopping_rounds": 5, "maximize": True}):
+    for given in (
+        both,
+        {"callbacks": ours["callbacks"]},
+        {"custom_metric": ours["eval_metric"], "early_stopping_rounds": 5, "maximize": True},
+    ):
         found = xgboost.train(settings, train, 99, **given, **options)
         assert found.best_iteration == expected.best_iteration < 90
-        assert pickle.loads(pickle.dumps(found)).best_score == pytest.approx(expected.best_score, 1e-5)
+        assert pickle.loads(pickle.dumps(found)).best_score == pytest.approx(
+            expected.best_score, 1e-5
+        )
     log = xgboost.cv(settings, train, 3, **both)
     np.testing.assert_allclose(log["test-roc_auc-mean"], log["test-auc-mean"], 1e-6)
 
@@ -193,7 +201,9 @@ def test_a_scorer_tunes_a_threshold(routing):
     y = np.array(["ok", "fraud"])[Y]
 
     def tuned(scoring):
-        return TunedThresholdClassifierCV(LogisticRegression(), scoring=scoring, cv=2, thresholds=15).fit(X, y)
+        return TunedThresholdClassifierCV(
+            LogisticRegression(), scoring=scoring, cv=2, thresholds=15
+        ).fit(X, y)
 
     with sklearn.config_context(enable_metadata_routing=routing):
         ours = tuned(fm.scorer("f1", pos_label="fraud"))
@@ -209,9 +219,10 @@ def test_a_scorer_tunes_a_threshold(routing):
 def test_a_threshold_cuts_margins_on_their_own_scale_as_in_cross_validate(y):
     folds = fm.KFold(3, rng=0)
     for threshold in (0.5, 0):
-        scoring = fm.scorer("accuracy", threshold=threshold)
+        options = {"threshold": threshold, "pos_label": max(y)}
+        scoring = fm.scorer("accuracy", **options)
         found = cross_val_score(LinearSVC(), X, y, scoring=scoring, cv=folds, error_score="raise")
-        ours = fm.cross_validate(LinearSVC(), X, y, "accuracy", cv=folds, threshold=threshold)
+        ours = fm.cross_validate(LinearSVC(), X, y, "accuracy", cv=folds, **options)
         np.testing.assert_allclose(found, ours["accuracy"].samples)
     np.testing.assert_allclose(found, cross_val_score(LinearSVC(), X, y, cv=folds))
 
@@ -225,7 +236,10 @@ def test_costs_and_functions():
     def misses(y, p):
         return np.mean(np.abs(y - p))
 
-    frame, costs = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "amount": W}), fm.Costs(fp=2, fn="amount")
+    frame, costs = (
+        pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "amount": W}),
+        fm.Costs(fp=2, fn="amount"),
+    )
     model = LogisticRegression().fit(frame, Y)
     flagged = model.predict(frame)
     total = 2 * np.sum(flagged > Y) + W[flagged < Y].sum()
@@ -282,5 +296,7 @@ def test_adapters_pickle_by_their_public_names(metric, carry):
 
 @pytest.mark.parametrize("cv", [fm.KFold(3), fm.MonteCarlo(3), fm.RollingOrigin(3, gap=2)])
 def test_a_fitted_search_pickles_by_public_names(cv):
-    search = GridSearchCV(Ridge(), {"alpha": [1, 9]}, scoring=fm.scorer("mae"), cv=cv).fit(X, AMOUNTS)
+    search = GridSearchCV(Ridge(), {"alpha": [1, 9]}, scoring=fm.scorer("mae"), cv=cv).fit(
+        X, AMOUNTS
+    )
     assert reloaded(search).fit(X, AMOUNTS).best_score_ == search.best_score_

@@ -88,7 +88,12 @@ def test_a_wrapper_that_routes_weights_is_fitted_with_them():
 def test_margins_of_a_class_of_one_row_stay_finite_and_lowest():
     y = np.r_[2, LABELS[1:]]
     result = fm.cross_validate(
-        SVC(), X, y, "hinge", cv=fm.KFold(3, repeats=3, rng=0), return_predictions=True
+        SVC(),
+        X,
+        y,
+        "top_k_accuracy(k=1)",
+        cv=fm.KFold(3, repeats=3, rng=0),
+        return_predictions=True,
     )
     assert np.abs(result.predictions).max() < 100 and result.predictions[0].argmin() == 2
 
@@ -118,7 +123,13 @@ def test_columns_by_name(kind, tmp_path):
     }[kind]()
     model = LogisticRegression()
     result = fm.cross_validate(
-        model, ["a", "b", "c"], "y", ["roc_auc", fm.Costs(fp=2, fn="w")], data=data, groups="shop", sample_weight="w"
+        model,
+        ["a", "b", "c"],
+        "y",
+        ["roc_auc", fm.Costs(fp=2, fn="w")],
+        data=data,
+        groups="shop",
+        sample_weight="w",
     )
     expected = fm.cross_validate(
         model, X, LABELS, ["roc_auc", fm.Costs(fp=2, fn=W)], groups=FRAME.shop, sample_weight=W
@@ -144,7 +155,10 @@ def test_costs_functions_and_a_threshold_per_model():
     def errors(y, p):
         return np.sum(y != p)
 
-    models, cuts = {"low": LogisticRegression(), "high": LogisticRegression()}, {"low": 0.2, "high": 0.8}
+    models, cuts = (
+        {"low": LogisticRegression(), "high": LogisticRegression()},
+        {"low": 0.2, "high": 0.8},
+    )
     chosen = [fm.Costs(fp=2, fn=W), worst_miss, errors, metrics.roc_auc_score]
     result = fm.cross_validate(models, X, LABELS, chosen, cv=CV, threshold=cuts)
     for k, (a, b) in enumerate(CV.split(X)):

@@ -73,7 +73,9 @@ def test_scikit_learn_takes_rolling_origin():
     cv = fm.RollingOrigin(3)
     expected = fm.cross_validate(Ridge(), NEAR_COPIES, NOISE, "r2", cv=3, time=DAY)["r2"].samples
     frame = pd.DataFrame(NEAR_COPIES, index=DATES)
-    np.testing.assert_allclose(model_selection.cross_val_score(Ridge(), frame, NOISE, cv=cv), expected)
+    np.testing.assert_allclose(
+        model_selection.cross_val_score(Ridge(), frame, NOISE, cv=cv), expected
+    )
     with sklearn.config_context(enable_metadata_routing=True):
         search = GridSearchCV(Ridge(), {"alpha": [1]}, cv=cv).fit(NEAR_COPIES, NOISE, time=DAY)
     assert search.best_score_ == pytest.approx(expected.mean())
@@ -81,7 +83,13 @@ def test_scikit_learn_takes_rolling_origin():
 
 @pytest.mark.parametrize(
     "index",
-    [DATES, DATES.tz_localize("UTC"), DATES.to_period("D"), DATES.date, pd.MultiIndex.from_arrays([GROUPS, DATES])],
+    [
+        DATES,
+        DATES.tz_localize("UTC"),
+        DATES.to_period("D"),
+        DATES.date,
+        pd.MultiIndex.from_arrays([GROUPS, DATES]),
+    ],
 )
 @pytest.mark.parametrize("on_y", [False, True])
 def test_with_a_time_index_folds_train_only_on_the_past(index, on_y):
@@ -110,7 +118,10 @@ def test_time_series_split_is_given_the_rows_in_order_and_n_counts_those_tested(
         (lambda: fm.RollingOrigin(gap=-1), "gap must be"),
         (lambda: fm.RollingOrigin(window="soon"), "window must be"),
         (lambda: fm.RollingOrigin(2).split(range(3), time=[1, np.nan, 2]), "time at position 1"),
-        (lambda: fm.RollingOrigin(2).split(range(3), time=["9/1/24", "10/1/24", "11/1/24"]), "time"),
+        (
+            lambda: fm.RollingOrigin(2).split(range(3), time=["9/1/24", "10/1/24", "11/1/24"]),
+            "time",
+        ),
         (lambda: fm.RollingOrigin(2).split(range(3), time=[1, 2]), "time has 2 rows"),
     ],
 )
@@ -122,7 +133,12 @@ def test_bad_times(call, message):
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(
     "inner",
-    [fm.KFold(3, rng=0), model_selection.GroupKFold(3), model_selection.KFold(3, shuffle=True, random_state=0), 3],
+    [
+        fm.KFold(3, rng=0),
+        model_selection.GroupKFold(3),
+        model_selection.KFold(3, shuffle=True, random_state=0),
+        3,
+    ],
 )
 def test_a_nested_search_keeps_groups_whole(inner, routing):
     search = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1, 60]}, cv=inner)
@@ -130,7 +146,13 @@ def test_a_nested_search_keeps_groups_whole(inner, routing):
     order = RNG.permutation(180)
     with sklearn.config_context(enable_metadata_routing=routing):
         result = fm.cross_validate(
-            models, NEAR_COPIES[order], NOISE[order], "mse", cv=3, groups=GROUPS[order], return_estimators=True
+            models,
+            NEAR_COPIES[order],
+            NOISE[order],
+            "mse",
+            cv=3,
+            groups=GROUPS[order],
+            return_estimators=True,
         )
     for fitted in result.estimators["bare"] + [x[-1] for x in result.estimators["piped"]]:
         assert fitted.cv_results_["mean_test_score"][0] < 0.5  # a leak gives R² of 0.99
@@ -166,7 +188,9 @@ def test_other_estimators_that_split_their_rows():
         "ridge": RidgeCV(),
     }
     fits = fm.cross_validate(models, X, y, "mse", cv=2, groups=groups, return_estimators=True)
-    assert all(x.final_estimator_.coef_[0] < 0.7 for x in fits.estimators["stack"])  # a leak gives 1
+    assert all(
+        x.final_estimator_.coef_[0] < 0.7 for x in fits.estimators["stack"]
+    )  # a leak gives 1
     assert fm.cross_validate(models, X, y, "mse", cv=2, time=DAY).n_splits == 2
     calibrated = CalibratedClassifierCV(LogisticRegression(), ensemble=False)
     assert fm.cross_validate(calibrated, X, y > 0, "brier", cv=2, time=DAY).n_splits == 2
