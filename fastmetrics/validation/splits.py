@@ -166,6 +166,8 @@ class Splits:
         """`stratify` and `rng` apply when `cv` is a number of folds."""
         X, y, groups, time = dataset.X, dataset.y, dataset.groups, dataset.time
         self._n_rows, w = dataset.n_rows, dataset.w
+        if self._n_rows < 2:
+            raise ValueError(f"cannot split {self._n_rows} rows; at least two are needed")
         self._w = None if w is None or w.all() else w
         self._n_trained = self._n_tested = 0
         self.total: int | None = None
@@ -189,7 +191,7 @@ class Splits:
         self.leaves_one_out = (
             (is_per_row or _is_from_sklearn(cv, "LeaveOneOut"))
             and groups is None
-            and (self._n_rows if w is None else np.count_nonzero(w)) > 1
+            and (w is None or np.count_nonzero(w) > 1)
         )
 
         if isinstance(cv, str | bytes) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
