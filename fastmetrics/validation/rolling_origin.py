@@ -100,7 +100,8 @@ class RollingOrigin(Splitter):
     - `window`: How far back training reaches from the gap. By default, to the start.
     - `test_size`: The distinct times in a block. By default, one part in `n_splits + 1`.
 
-    >>> [(a.tolist(), b.tolist()) for a, b in fm.RollingOrigin(2).split(range(4), time=[3, 1, 2, 2])]
+    >>> splits = fm.RollingOrigin(2).split(range(4), time=[3, 1, 2, 2])
+    >>> [(train.tolist(), test.tolist()) for train, test in splits]
     [([1], [2, 3]), ([1, 2, 3], [0])]
     """
 

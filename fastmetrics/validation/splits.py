@@ -126,8 +126,8 @@ def _checked(number: int, pair: Any, n_rows: int, group: Array | None) -> Split:
         )
     if group is not None and (shared := np.isin(group[train], group[test])).any():
         raise ValueError(
-            f"split {number} puts the group or query of row {train[shared.argmax()]} on both sides; "
-            "use a splitter that respects groups, such as fm.KFold"
+            f"split {number} puts the group or query of row {train[shared.argmax()]} on both "
+            "sides; use a splitter that respects groups, such as fm.KFold"
         )
     used = tested.copy()
     used[train] = True
