@@ -23,7 +23,7 @@ from fastmetrics.validation.native_threads import blas_threads, openmp_threads
 
 # Starting processes and importing an estimator's library in them takes a second or two.
 _WORTH_NEW_WORKERS_SECONDS = 4.0
-_WORTH_IDLE_WORKERS_SECONDS = 0.05
+_WORTH_IDLE_WORKERS_SECONDS = 0.08
 # Fits on this many values take longer than sending them, so the first need not be timed.
 _VALUES_WORTH_IDLE_WORKERS = 100_000
 # Bounds the work between two steps of the progress bar.
