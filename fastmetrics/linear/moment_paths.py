@@ -11,9 +11,9 @@ from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.kernels.vectorised.descent import Quadratics
 from fastmetrics.linear.problem import Path, Problem
-from fastmetrics.linear.split_moments import covariances, diagonals
+from fastmetrics.linear.split_moments import covariances, diagonals, usable
 from fastmetrics.statistics.moments import Spread
-from fastmetrics.validation.columns import TOO_LARGE, nonzero, strongest
+from fastmetrics.validation.columns import TOO_LARGE, nonzero
 
 # Squared errors from moments are trusted down to this share of the terms that cancel in them.
 _SMALLEST_SHARE = 1e-5
@@ -64,12 +64,10 @@ class Paths(NamedTuple):
 
 def fit(problem: Problem, train: CrossProducts, alphas: Array) -> Paths:
     covariance, deviation = covariances(train, problem.rounding)
-    linear = covariance[:, -1, :-1]
     if problem.screen is not None:  # a column of zeros never enters
-        kept = np.zeros(deviation.shape)
-        np.put_along_axis(kept, strongest(linear, deviation[:, :-1], problem.screen), 1.0, axis=1)
-        linear = linear * kept[:, :-1]
-        covariance *= kept[:, None] * kept[..., None]
+        used = usable(covariance, deviation, problem.screen)
+        covariance *= used[:, None] & used[..., None]
+    linear = covariance[:, -1, :-1]
     tol = problem.tol * nonzero(deviation[:, -1])
     quadratics = Quadratics(covariance, linear, *problem.penalties(deviation[:, :-1]), tol)
     return Paths(

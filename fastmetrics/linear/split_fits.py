@@ -12,7 +12,9 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.engine.plan import Plan
-from fastmetrics.linear import moment_paths, scoring, split_moments, working_set
+from fastmetrics.errors import InputError, arg
+from fastmetrics.linear import logistic_paths, moment_paths, scoring, split_moments, working_set
+from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.problem import Associations, Path, Problem
 from fastmetrics.validation.splits import Split
 
@@ -47,6 +49,20 @@ class Fits:
 
     def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
         raise NotImplementedError
+
+    def training_rows(self, split: Split) -> Array:
+        rows = split.train
+        _check_classes(self.problem, rows, f"the training rows of split {split.number}")
+        return rows
+
+    def scored_on_rows(self, splits: Sequence[Split], paths: list[Path]) -> Scores:
+        scores = [
+            scoring.from_rows(self.plan, self.problem, path, split.test)
+            for split, path in zip(splits, paths, strict=True)
+        ]
+        value, undefined = map(np.array, zip(*scores, strict=True))
+        converged = np.array([path.converged for path in paths])
+        return Scores(value, undefined, converged, paths if self.keep_paths else [])
 
     def checkpoint(self) -> None:
         if self._stop.is_set():
@@ -109,35 +125,64 @@ class _FromMoments(Fits):
         return Scores(*scores, paths.converged, kept)
 
 
+class _LogisticInStep(_FromMoments):
+    def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
+        super().__init__(problem, plan, keep_paths)
+        self._transposed = np.ascontiguousarray(problem.X.T)
+        # A few large splits share each pass, which leaves enough batches for the threads.
+        self.batch_size = min(max((1 << 21) // problem.X.size, 3), 48)
+
+    def _paths(self, trains: list[Array], moments: CrossProducts, alphas: Array) -> list[Path]:
+        problem = self.problem
+        shares = np.array([np.bincount(rows, minlength=len(problem.y)) for rows in trains], float)
+        shares *= (1.0 if problem.w is None else problem.w) / moments.weight[:, None]
+        given = self._transposed, shares, moments, alphas, self.checkpoint
+        return logistic_paths.fit(problem, *given)
+
+    def refit(self, alphas: Array) -> Path:
+        return self._paths([np.arange(len(self.problem.y))], self._all_rows, alphas)[0]
+
+    def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
+        moments = moment_paths.finite(split_moments.of_splits(*self._data, splits)[0])
+        paths = self._paths([self.training_rows(split) for split in splits], moments, alphas)
+        return self.scored_on_rows(splits, paths)
+
+
 class _FromColumns(Fits):
     def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
         super().__init__(problem, plan, keep_paths)
         self._transposed = np.ascontiguousarray(problem.X.T)
-        data = self._training(np.arange(len(problem.y)), "y")
+        data = working_set.Training(problem, self._transposed, np.arange(len(problem.y)))
         self.associations = Associations(data.covariance, data.deviation, data.y_deviation)
 
-    def _training(self, rows: Array, name: str) -> working_set.Training:
+    def _path(self, rows: Array, alphas: Array) -> Path:
         data = working_set.Training(self.problem, self._transposed, rows)
-        if self.problem.binomial and not 0 < data.y_mean < 1:
-            raise ValueError(
-                f"only one class has weight in {name}; a binomial fit needs both, "
-                "which a splitter with stratify=True ensures"
-            )
-        return data
-
-    def refit(self, alphas: Array) -> Path:
-        data = self._training(np.arange(len(self.problem.y)), "y")
         return working_set.fit(self.problem, data, alphas, self.checkpoint)
 
+    def refit(self, alphas: Array) -> Path:
+        return self._path(np.arange(len(self.problem.y)), alphas)
+
     def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
-        (split,) = splits
-        data = self._training(split.train, f"the training rows of split {split.number}")
-        path = working_set.fit(self.problem, data, alphas, self.checkpoint)
-        value, undefined = scoring.from_rows(self.plan, self.problem, path, split.test)
-        return Scores(value[None], undefined[None], path.converged[None], [path] * self.keep_paths)
+        paths = [self._path(self.training_rows(split), alphas) for split in splits]
+        return self.scored_on_rows(splits, paths)
+
+
+def _check_classes(problem: Problem, rows: Array | slice, name: str) -> None:
+    y = problem.y[rows] if problem.w is None else problem.y[rows][problem.w[rows] > 0]
+    if problem.binomial and (y.all() or not y.any()):
+        raise InputError(
+            f"only one class has weight in {name}",
+            "a binomial fit needs both, which a splitter with stratify=True ensures",
+        )
 
 
 def fits_for(problem: Problem, plan: Plan, keep_paths: bool) -> Fits:
-    is_tall = split_moments.are_worthwhile(*problem.X.shape, problem.screen)
-    kind = _FromMoments if is_tall and not problem.binomial else _FromColumns
+    _check_classes(problem, slice(None), arg("y"))
+    n_rows, n_features = problem.X.shape
+    kind: type[Fits] = _FromColumns
+    if split_moments.are_worthwhile(n_rows, n_features, problem.screen):
+        if not problem.binomial:
+            kind = _FromMoments
+        elif n_features <= logistic_paths.MOST_FEATURES:
+            kind = _LogisticInStep
     return kind(problem, plan, keep_paths)

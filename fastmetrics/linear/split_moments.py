@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
-from fastmetrics.validation.columns import varies
+from fastmetrics.validation.columns import strongest, varies
 from fastmetrics.validation.splits import Split
 
 MOST_FEATURES = 2048
@@ -67,3 +67,15 @@ def covariances(side: CrossProducts, rounding: Array) -> tuple[Array, Array]:
     if not real.all():
         covariance *= real[:, None] & real[..., None]
     return covariance, deviation * real
+
+
+def usable(covariance: Array, deviation: Array, screen: int | None) -> Array:
+    """Which columns vary and pass the screening. The last, which is the one output, is True."""
+    used = deviation > 0
+    if screen is not None:
+        kept = np.zeros(used.shape, bool)
+        chosen = strongest(covariance[:, -1, :-1], deviation[:, :-1], screen)
+        np.put_along_axis(kept, chosen, True, axis=1)
+        used &= kept
+    used[:, -1] = True
+    return used

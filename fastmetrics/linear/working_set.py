@@ -16,11 +16,17 @@ from fastmetrics.backends.records import Array
 from fastmetrics.linear.curvature import Curvature
 from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.descent import violation
+from fastmetrics.linear.kernels.vectorised.logistic import LogisticRows
+from fastmetrics.linear.logistic_paths import (
+    MOST_HALVINGS,
+    MOST_STEPS,
+    is_separated,
+    row_curvatures,
+)
 from fastmetrics.linear.problem import Path, Problem
 from fastmetrics.validation.columns import centre, nonzero, strongest, weighted_rows
 
 _FEWEST_ADMITTED = 32
-_MOST_NEWTON_STEPS = 200
 # A Hessian is kept, across alphas too, while each step shrinks the error by this factor.
 _GOOD_PROGRESS = 0.05
 
@@ -133,10 +139,11 @@ class _Binomial(_Solver):
         self.curvature: Curvature | None = None
 
     def _at(self, coef: Array, level: float) -> _Point:
-        columns, residual = self.data.columns[: self.size], np.empty(len(self.signs))
-        given = columns, self.signs, self.data.shares, coef, level, residual
-        loss, slope = kernels().logistic_pass(*given)
-        return _Point(coef, level, loss, slope, residual)
+        inside, shares = self.data.columns[: self.size], self.data.shares[None]
+        centres, residuals = np.zeros((1, self.size)), np.empty(shares.shape)
+        rows = LogisticRows(inside, self.signs, shares, centres, residuals)
+        loss, slope = kernels().logistic_pass(rows, np.arange(1), np.append(coef, level)[None])
+        return _Point(coef, level, loss[0], slope[0, :-1], residuals[0])
 
     def _move_if_no_worse(self, point: _Point, alpha: float) -> bool:
         inside = slice(self.size)
@@ -157,28 +164,23 @@ class _Binomial(_Solver):
         gaps = violation(slope, coef, alpha * self.l1[inside]) / self.data.deviation[inside]
         return max(float(gaps.max()), abs(level_slope))
 
-    def _fresh_curvature(self) -> Curvature:
-        miss = np.abs(self.residual) / self.data.shares
-        return Curvature(self.data.shares * np.maximum(miss * (1 - miss), 1e-10))
-
     def solve_working_set(self, alpha: float) -> bool:
-        error, steps = math.inf, min(self.max_iter, _MOST_NEWTON_STEPS)
+        error, steps = math.inf, min(self.max_iter, MOST_STEPS)
         for steps_left in range(steps, -1, -1):
             level_slope = float(self.residual.sum())
             earlier, error = error, self._error(alpha, level_slope)
             if error <= self.tol or not steps_left:
                 break
             if self.curvature is None or error > _GOOD_PROGRESS * earlier:
-                self.curvature = self._fresh_curvature()
+                self.curvature = Curvature(row_curvatures(self.residual, self.data.shares))
             coef, shift, _ = self.model_minimum(self.curvature, level_slope, alpha, self.tol / 2)
-            for _ in range(40):
+            for _ in range(MOST_HALVINGS):
                 if self._move_if_no_worse(self._at(coef, self.level + shift), alpha):
                     break
                 coef, shift = (coef + self.coef[: self.size]) / 2, shift / 2
             else:
                 return False
-        # If the classes are separated, an unpenalised fit only ever improves by growing.
-        is_unbounded = alpha == 0 and (np.abs(self.residual) < self.data.shares / 2).all()
+        is_unbounded = alpha == 0 and is_separated(self.residual, self.data.shares)
         return error <= self.tol and not is_unbounded
 
 

@@ -14,6 +14,7 @@ from numba.core import types
 from numba.extending import intrinsic, models, register_model
 
 from fastmetrics.backends.compiled.intrinsics import splat
+from fastmetrics.backends.compiled.jit import inlined
 from fastmetrics.backends.records import Array
 
 # Arrays are padded to whole blocks, so that a kernel of either width fits them.
@@ -73,14 +74,19 @@ def minus(typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def add_multiple(typing: Any, totals: Any, values: Any, factor: Any) -> Any:
-    """`totals + values * factor`, which may be fused into one instruction."""
+def add_products(typing: Any, totals: Any, a: Any, b: Any) -> Any:
+    """`totals + a * b`, which may be fused into one instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        product = builder.fmul(args[1], splat(builder, args[2], _DOUBLES), flags=("contract",))
+        product = builder.fmul(args[1], args[2], flags=("contract",))
         return builder.fadd(args[0], product, flags=("contract",))
 
-    return _REGISTER(_REGISTER, _REGISTER, types.float64), generate
+    return _REGISTER(_REGISTER, _REGISTER, _REGISTER), generate
+
+
+@inlined
+def add_multiple(totals: Any, values: Any, factor: float) -> Any:
+    return add_products(totals, values, filled(factor))
 
 
 def padded(length: int) -> int:

@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastmetrics.backends.records import Array
 
 
-def logistic_pass(
-    columns: Array, signs: Array, shares: Array, coef: Array, intercept: float, residual: Array
-) -> tuple[float, Array]:
-    """The weighted log loss of (column, row) features, and its downhill slope in each coefficient.
+class LogisticRows(NamedTuple):
+    """The rows of some fits that share their features."""
 
-    `signs` is 1 for positive rows and -1 for the rest. `residual` receives share * (y - p).
+    columns: Array  # (column, row)
+    signs: Array  # 1 for positive rows and -1 for the rest
+    shares: Array  # (fit, row): of the weight
+    centres: Array  # (fit, column): subtracted from the columns
+    residuals: Array  # (fit, row): receives share * (y - p)
+
+
+def logistic_pass(rows: LogisticRows, fits: Array, coefs: Array) -> tuple[Array, Array]:
+    """The weighted log loss of the numbered `fits`, and its downhill slope in each coefficient.
+
+    `coefs` has a row for each of them, which ends with the intercept.
     """
-    margin = signs * (coef @ columns + intercept)
-    odds = np.exp(-np.abs(margin))
-    np.divide(np.where(margin > 0, odds, 1.0) * signs * shares, 1 + odds, out=residual)
-    return float(shares @ (np.log1p(odds) - np.minimum(margin, 0.0))), columns @ residual
+    losses, slopes = np.empty(len(fits)), np.empty(coefs.shape)
+    for place, fit in enumerate(fits):
+        centred, shares = rows.columns - rows.centres[fit, :, None], rows.shares[fit]
+        margin = rows.signs * (coefs[place, :-1] @ centred + coefs[place, -1])
+        odds = np.exp(-np.abs(margin))
+        residual = np.where(margin > 0, odds, 1.0) * rows.signs * shares / (1 + odds)
+        losses[place] = shares @ (np.log1p(odds) - np.minimum(margin, 0.0))
+        slopes[place, :-1], slopes[place, -1] = centred @ residual, residual.sum()
+        rows.residuals[fit] = residual
+    return losses, slopes
