@@ -7,6 +7,8 @@ BFGS update, and is computed afresh only when progress slows.
 
 from __future__ import annotations
 
+import math
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -23,7 +25,8 @@ from fastmetrics.validation.columns import nonzero
 MOST_FEATURES = 128
 MOST_STEPS = 200
 MOST_HALVINGS = 40
-_GOOD_PROGRESS = 0.2
+_GOOD_PROGRESS = 0.2  # a Hessian is kept while each step shrinks the error by this factor
+_TRAIL = 3
 
 
 def row_curvatures(residuals: Array, shares: Array) -> Array:
@@ -57,6 +60,7 @@ class _Solver:
         covariance[:, -1] = covariance[:, :, -1] = 0.0
         covariance[:, -1, -1] = 1.0
         scale = self.used * deviation[:, -1:]
+        self.trail: deque[tuple[float, Array]] = deque(maxlen=_TRAIL)
         self.hessian = covariance * scale[:, None] * scale[..., None]
 
     def _pass(self, fits: Array, coefs: Array) -> tuple[Array, Array]:
@@ -77,18 +81,31 @@ class _Solver:
         found, modelled = (step * change).sum(axis=1), (step * expected).sum(axis=1)
         # A step lost in rounding teaches nothing, and a great surprise calls for a fresh Hessian.
         teaches = (modelled > 1e-20) & (found > modelled / 10) & (found < modelled * 10)
-        for sign, vector, size in ((1.0, change, found), (-1.0, expected, modelled)):
-            vector = vector / np.sqrt(np.where(teaches, size, np.inf))[:, None]
-            hessian += (sign * vector)[:, None] * vector[..., None]
+        sizes = np.where(teaches, [found, -modelled], np.inf).T[..., None]
+        vectors = np.stack([change, expected], axis=1)
+        hessian += vectors.swapaxes(1, 2) @ (vectors / sizes)
         self.hessian[fits] = hessian
 
-    def _step(self, fits: Array, alpha: float) -> Array:
+    def _foreseen(self, alpha: float) -> Array | None:
+        """The coefficients and slopes at `alpha`, by a polynomial through those of the last few.
+
+        Modelling the loss around that point, in place of the last, often saves a pass.
+        """
+        known = [x for x, _ in self.trail]
+        gaps = -np.diff([*known, alpha])
+        if len(known) < 2 or not 0 < gaps[-1] <= 2 * gaps.min():
+            return None
+        weights = [math.prod((alpha - b) / (a - b) for b in known if b != a) for a in known]
+        return np.sum([x * point for x, (_, point) in zip(weights, self.trail, strict=True)], 0)
+
+    def _step(self, fits: Array, alpha: float, foreseen: Array | None) -> Array:
         """Move toward the models' minima. Give the fits that could not move."""
         coef, hessian, l1, l2 = self.coef[fits], self.hessian[fits], self.l1[fits], self.l2[fits]
-        linear = self.slope[fits] + (hessian @ coef[..., None])[..., 0]
+        near, slope = (coef, self.slope[fits]) if foreseen is None else foreseen[:, fits]
+        linear = slope + (hessian @ near[..., None])[..., 0]
         models = Quadratics(hessian, linear, l1, l2, self.tol[fits] / 2)
         trial = kernels().descend(models, np.array([alpha]), coef, self.problem.max_iter)[0][:, 0]
-        for _ in range(MOST_HALVINGS):
+        for _ in range(MOST_HALVINGS if foreseen is None else 1):
             loss, slope = self._pass(fits, trial)
             sizes = np.abs([coef, trial])
             before, after = alpha * (sizes * (l1 + l2 / 2 * sizes)).sum(axis=2)
@@ -105,7 +122,7 @@ class _Solver:
     def solve(self, alpha: float) -> Array:
         """Which fits converged."""
         error, can_move = np.full(len(self.coef), np.inf), np.ones(len(self.coef), bool)
-        l1, l2 = alpha * self.l1, alpha * self.l2
+        l1, l2, foreseen = alpha * self.l1, alpha * self.l2, self._foreseen(alpha)
         for steps_left in range(min(self.problem.max_iter, MOST_STEPS), -1, -1):
             gaps = violation(self.slope - l2 * self.coef, self.coef, l1) * self.unit
             earlier, error = error, gaps.max(axis=1)
@@ -114,7 +131,9 @@ class _Solver:
                 break
             for fit in fits[error[fits] > _GOOD_PROGRESS * earlier[fits]]:
                 self._renew_hessian(fit)
-            can_move[self._step(fits, alpha)] = False
+            stuck = self._step(fits, alpha, foreseen)
+            can_move[stuck], foreseen = foreseen is not None, None
+        self.trail.append((alpha, np.array([self.coef, self.slope])))
         if alpha == 0:
             error[is_separated(self.rows.residuals, self.rows.shares)] = np.inf
         return error <= self.tol

@@ -14,6 +14,7 @@ from fastmetrics.backends.threads import parallel_map
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import InputError, arg
 from fastmetrics.linear import logistic_paths, moment_paths, scoring, split_moments, working_set
+from fastmetrics.linear.kernels.alignment import BLOCK, aligned_zeros, padded
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.problem import Associations, Path, Problem
 from fastmetrics.validation.splits import Split
@@ -128,7 +129,9 @@ class _FromMoments(Fits):
 class _LogisticInStep(_FromMoments):
     def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
         super().__init__(problem, plan, keep_paths)
-        self._transposed = np.ascontiguousarray(problem.X.T)
+        n_rows, n_features = problem.X.shape
+        self._transposed = aligned_zeros(n_features, padded(n_rows) | BLOCK)
+        self._transposed[:, :n_rows] = problem.X.T
         # A few large splits share each pass, which leaves enough batches for the threads.
         self.batch_size = min(max((1 << 21) // problem.X.size, 3), 48)
 

@@ -14,15 +14,13 @@ import numpy as np
 from fastmetrics.backends.compiled.intrinsics import prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
 from fastmetrics.backends.records import Array
+from fastmetrics.linear.kernels.alignment import BLOCK, aligned_zeros, padded
 from fastmetrics.linear.kernels.compiled.registers import (
-    BLOCK,
     WIDTH,
     add_multiple,
-    aligned_zeros,
     filled,
     load,
     minus,
-    padded,
     store,
 )
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts

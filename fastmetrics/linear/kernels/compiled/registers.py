@@ -5,20 +5,16 @@ Positions count entries from the start of a contiguous array, whatever its shape
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
 from numba.core import types
 from numba.extending import intrinsic, models, register_model
 
 from fastmetrics.backends.compiled.intrinsics import splat
 from fastmetrics.backends.compiled.jit import inlined
-from fastmetrics.backends.records import Array
+from fastmetrics.linear.kernels.alignment import BLOCK
 
-# Arrays are padded to whole blocks, so that a kernel of either width fits them.
-BLOCK = 8
 WIDTH = BLOCK if binding.get_host_cpu_features().get("avx512f") else BLOCK // 2
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 
@@ -87,14 +83,3 @@ def add_products(typing: Any, totals: Any, a: Any, b: Any) -> Any:
 @inlined
 def add_multiple(totals: Any, values: Any, factor: float) -> Any:
     return add_products(totals, values, filled(factor))
-
-
-def padded(length: int) -> int:
-    return -(-length // BLOCK) * BLOCK
-
-
-def aligned_zeros(*shape: int) -> Array:
-    """An array that starts on a cache line. A register that straddles two costs double."""
-    size = math.prod(shape)
-    space = np.zeros(size + BLOCK)
-    return space[-space.ctypes.data % 64 // 8 :][:size].reshape(shape)

@@ -12,7 +12,7 @@ from fastmetrics.backends.records import Array
 class LogisticRows(NamedTuple):
     """The rows of some fits that share their features."""
 
-    columns: Array  # (column, row)
+    columns: Array  # (column, row), perhaps padded beyond the last row
     signs: Array  # 1 for positive rows and -1 for the rest
     shares: Array  # (fit, row): of the weight
     centres: Array  # (fit, column): subtracted from the columns
@@ -24,9 +24,10 @@ def logistic_pass(rows: LogisticRows, fits: Array, coefs: Array) -> tuple[Array,
 
     `coefs` has a row for each of them, which ends with the intercept.
     """
+    columns = rows.columns[:, : len(rows.signs)]
     losses, slopes = np.empty(len(fits)), np.empty(coefs.shape)
     for place, fit in enumerate(fits):
-        centred, shares = rows.columns - rows.centres[fit, :, None], rows.shares[fit]
+        centred, shares = columns - rows.centres[fit, :, None], rows.shares[fit]
         margin = rows.signs * (coefs[place, :-1] @ centred + coefs[place, -1])
         odds = np.exp(-np.abs(margin))
         residual = np.where(margin > 0, odds, 1.0) * rows.signs * shares / (1 + odds)
