@@ -24,7 +24,7 @@ from fastmetrics.spellings import public
 from fastmetrics.statistics.coarse import can_be_bounded
 from fastmetrics.statistics.compaction import Arena
 from fastmetrics.statistics.tally import Tally
-from fastmetrics.typing import Column, Data, KeyColumns, Label, Path, Predictions, Threshold
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Path, Predictions, Span, Threshold
 
 
 def _refuse_what_cannot_stream(plan: Plan, max_bins: int | None) -> None:
@@ -61,12 +61,15 @@ class Accumulator:
         self,
         metrics: Metrics,
         *,
+        every: Span | None = None,
+        window: Span | None = None,
         threshold: Threshold | None = None,
         pos_label: Label = None,
         labels: Sequence[Label] | None = None,
         max_bins: int | None = None,
     ) -> None:
-        self._start(plan_for(metrics, threshold, pos_label, labels), max_bins, {})
+        plan = plan_for(metrics, threshold, pos_label, labels, every=every, window=window)
+        self._start(plan, max_bins, {})
 
     def _start(self, plan: Plan, max_bins: int | None, partials: Mapping[Any, Partial]) -> None:
         if max_bins is not None:
@@ -94,17 +97,18 @@ class Accumulator:
         data: Data | None = None,
         sample_weight: Column | None = None,
         by: KeyColumns | None = None,
+        time: Column | None = None,
         drop_missing: bool = False,
     ) -> Accumulator:
         """Add a batch, and return this accumulator. A batch that is refused changes nothing.
 
-        `y_true`, `y_pred`, `data`, `sample_weight`, `by` and `drop_missing` are as in `evaluate`.
-        Every batch has the same models and the same keys.
+        `y_true`, `y_pred`, `data`, `sample_weight`, `by`, `time` and `drop_missing` are as in
+        `evaluate`. Every batch has the same models and the same keys.
         """
-        is_plain = by is None and data is None and drop_missing is False
+        is_plain = by is None and time is None and data is None and drop_missing is False
         if is_plain and self._by_short_cut(y_true, y_pred, sample_weight):
             return self
-        columns = {"sample_weight": sample_weight, "by": by, "is_batch": True}
+        columns = {"sample_weight": sample_weight, "by": by, "time": time, "is_batch": True}
         request = request_for(self._plan, y_true, y_pred, data, drop_missing, **columns)
         with read_whole(request) as (plan, inputs):
             if inputs.is_empty:

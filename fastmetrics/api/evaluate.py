@@ -14,7 +14,7 @@ from fastmetrics.engine.plan import plan_for
 from fastmetrics.results.results import Results
 from fastmetrics.results.tables import Table
 from fastmetrics.spellings import public
-from fastmetrics.typing import Column, Data, KeyColumns, Label, Predictions, Threshold
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Predictions, Span, Threshold
 
 
 def run(request: Request) -> Results:
@@ -38,6 +38,9 @@ def evaluate(
     data: Data | None = None,
     sample_weight: Column | None = None,
     by: KeyColumns | None = None,
+    time: Column | None = None,
+    every: Span | None = None,
+    window: Span | None = None,
     threshold: Threshold | None = None,
     pos_label: Label = None,
     labels: Sequence[Label] | None = None,
@@ -59,9 +62,11 @@ def evaluate(
     roc_auc   0.75  4
     f1         0.5  4
     """
-    plan = plan_for(metrics, threshold, pos_label, labels)
+    plan = plan_for(metrics, threshold, pos_label, labels, every=every, window=window)
     return run(
-        request_for(plan, y_true, y_pred, data, drop_missing, sample_weight=sample_weight, by=by)
+        request_for(
+            plan, y_true, y_pred, data, drop_missing, sample_weight=sample_weight, by=by, time=time
+        )
     )
 
 

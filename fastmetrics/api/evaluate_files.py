@@ -8,7 +8,7 @@ from fastmetrics.api.evaluate import evaluate
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.files.description import Files
 from fastmetrics.results.results import Results
-from fastmetrics.typing import Label, Path, Paths, Threshold
+from fastmetrics.typing import Label, Path, Paths, Span, Threshold
 
 
 def evaluate_files(
@@ -19,6 +19,9 @@ def evaluate_files(
     metrics: Metrics,
     sample_weight: str | None = None,
     by: str | Sequence[str] | None = None,
+    time: str | None = None,
+    every: Span | None = None,
+    window: Span | None = None,
     threshold: Threshold | None = None,
     pos_label: Label = None,
     labels: Sequence[Label] | None = None,
@@ -50,6 +53,9 @@ def evaluate_files(
         data=files,
         sample_weight=sample_weight,
         by=by,
+        time=time,
+        every=every,
+        window=window,
         threshold=threshold,
         pos_label=pos_label,
         labels=labels,

@@ -122,6 +122,11 @@ def joined(pieces: Sequence[Scored]) -> Scored:
     return Scored(score, np.concatenate([piece.positive for piece in pieces]), weight, group)
 
 
+def spans(starts: Array, sizes: Array) -> Array:
+    """The positions of several spans, one after another."""
+    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+
+
 class Tallied(NamedTuple):
     """One range of the sorted rows: each group's distinct scores, descending, and their weights.
 

@@ -22,6 +22,7 @@ from fastmetrics.engine.loading import Request
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.sorted_runs import Slot, detach, group_numbers, renumbered, summaries_of
+from fastmetrics.engine.windows import windows_of
 from fastmetrics.errors import InputError
 from fastmetrics.files.class_order import in_class_order
 from fastmetrics.inputs.arrays import Several
@@ -127,10 +128,12 @@ def _add(first: PerSlot, second: PerSlot) -> PerSlot:
 
 
 def _sweep(plan: Plan, whole: Partial, runs: Runs, above: PerSlot, totals: PerSlot) -> PerSlot:
-    swept = {}
+    swept, windows = {}, windows_of(plan, whole)
     for slot, pieces in runs.items():
         before = above.get(slot, np.zeros(totals[slot].shape))
-        swept[slot] = sweep_with(pieces, plan.tallies(whole)[slot[0]].terms, before, totals[slot])
+        swept[slot] = sweep_with(
+            pieces, plan.tallies(whole)[slot[0]].terms, before, totals[slot], windows
+        )
     return swept
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.windows import windowed
 from fastmetrics.inputs.record import names_of_models
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
@@ -47,6 +48,7 @@ def results_of(plan: Plan, wholes: Iterable[Whole], is_binned: bool = False) -> 
     outcomes: dict[Any, Mapping[str, Filled]] = {}
     lows, highs = [], []
     for model, partial, swept in wholes:
+        partial = windowed(plan, partial)
         if is_binned:
             tallies = plan.tallies(partial).items()
             three = {k: bounded_summary(x, partial.states[k]) for k, x in tallies}

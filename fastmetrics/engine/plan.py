@@ -20,6 +20,7 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.groups import Groups, united
 from fastmetrics.inputs.labels import as_label_list, column_of_class
+from fastmetrics.inputs.periods import checked_lengths
 from fastmetrics.inputs.record import Inputs, names_of_models
 from fastmetrics.inputs.rows import NO_WEIGHT
 from fastmetrics.inputs.task import Choices
@@ -46,6 +47,8 @@ class Options(NamedTuple):
     threshold: Any = None  # a number, or a (model, number) pair for each model
     pos_label: Any = None
     labels: tuple[Any, ...] | None = None
+    every: Any = None
+    window: Any = None
 
 
 class Plan:
@@ -121,7 +124,8 @@ class Plan:
 
     def groups_of(self, inputs: Inputs) -> Groups | None:
         """The groups that partials are kept by."""
-        return inputs.groups
+        every = self.options.every
+        return inputs.groups if every is None else inputs.by_period(every)
 
     def partial(self, inputs: Inputs, model: Any) -> Partial:
         """Its tallies may view the inputs."""
@@ -269,12 +273,19 @@ def _threshold(given: Any) -> Any:
 
 
 def plan_for(
-    metrics: Metrics, threshold: Any = None, pos_label: Any = None, labels: Any = None
+    metrics: Metrics,
+    threshold: Any = None,
+    pos_label: Any = None,
+    labels: Any = None,
+    *,
+    every: Any = None,
+    window: Any = None,
 ) -> Plan:
     """The arguments after `metrics` are the fields of `Options`, as users give them."""
     chosen = Options(
         _threshold(threshold),
         options.label("pos_label", pos_label),
         None if labels is None else tuple(as_label_list(labels).tolist()),
+        *(() if every is None and window is None else checked_lengths(every, window)),
     )
     return _plan(tuple(named(metrics).items()), chosen)

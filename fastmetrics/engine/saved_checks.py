@@ -48,6 +48,7 @@ def _check_piece(piece: Scored, n_groups: int | None) -> None:
 def _check_tally(state: Columns, partial: Partial) -> None:
     width = partial.shape.n_columns
     _require(type(state.n_groups) is int and state.n_groups == partial.n_groups, "groups differ")
+    _require(state.windows is None, "a tally is malformed")
     _require(
         type(state.dropped_bits) is int and 0 <= state.dropped_bits <= 64, "bins are malformed"
     )

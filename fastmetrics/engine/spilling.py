@@ -14,6 +14,7 @@ from fastmetrics.engine.merging import RunningMerge
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.sorted_runs import Slot, detach, group_numbers, renumbered, summaries_of
+from fastmetrics.engine.windows import windows_of
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.statistics import ranges
 from fastmetrics.statistics.tally import class_weights, sweep_with
@@ -74,7 +75,7 @@ class Spiller:
         tallies = self._plan.tallies(whole)
         numbers = [group_numbers(keys, whole) for keys in self._keys]
         swept = {
-            slot: self._sweep(runs, tallies[slot[0]].terms, numbers, whole.n_groups)
+            slot: self._sweep(runs, tallies[slot[0]].terms, numbers, whole)
             for slot, runs in self._runs.items()
         }
         return whole, summaries_of(self._plan, whole, swept)
@@ -119,8 +120,9 @@ class Spiller:
         return ranges.slices_of(score, cuts)
 
     def _sweep(
-        self, runs: list[_Run], terms: Sequence[Term], numbers: list[Array], n_groups: int
+        self, runs: list[_Run], terms: Sequence[Term], numbers: list[Array], whole: Partial
     ) -> Any:
+        n_groups, windows = whole.n_groups, windows_of(self._plan, whole)
         n_ranges = 2 * sum(run.sample.n_rows for run in runs) // self._most_held + 1
         cuts = ranges.cuts_from([run.sample for run in runs], n_ranges)
         above, totals = np.zeros((2, n_groups, 2))
@@ -134,7 +136,7 @@ class Spiller:
                 )
                 for run, rows in zip(runs, parts, strict=True)
             ]
-            values = sweep_with(pieces, terms, above, totals)
+            values = sweep_with(pieces, terms, above, totals, windows)
             above[:] += class_weights(pieces, n_groups)
             return values
 

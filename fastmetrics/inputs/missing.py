@@ -68,7 +68,7 @@ def without_missing(inputs: Inputs) -> tuple[Inputs, int]:
         flags = missing_in(column) if n_rows_of(column, name) else np.zeros(0, bool)
         if len(flags) != n_rows:
             raise unequal_lengths(name, len(flags), inputs.name_of(model), n_rows)
-        gaps |= flags
+        gaps |= flags & (place.role != "features")
     return inputs.take(np.flatnonzero(~gaps)) if gaps.any() else inputs, n_rows
 
 

@@ -53,6 +53,8 @@ def named(
     """As `Inputs.of`, where a string names a column and a list of them names several."""
     for role in more.keys() & ROLES.keys():
         more[role] = _one_or_several(more[role], role)
+    if isinstance(more.get("time"), str):
+        more["time_name"] = more["time"]
     truth = _one_or_several(y_true, "y_true")
     return Inputs.of(truth, _models(y_pred), sample_weight, _keys(by), **more)
 

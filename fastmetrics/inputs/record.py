@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import Several, is_empty, n_rows_of, take_rows
-from fastmetrics.inputs.groups import Groups, as_groups, key_columns
+from fastmetrics.inputs.groups import Groups, as_groups, crossed, key_columns, own_name
 from fastmetrics.inputs.labels import as_label_vector
+from fastmetrics.inputs.periods import periods_of
 from fastmetrics.inputs.rows import as_weights
+from fastmetrics.inputs.times import Zoned, as_times
 
 # Each field of `Inputs` that holds columns, and the argument that fills it.
 ROLES = {
@@ -24,8 +26,9 @@ ROLES = {
     "time": "time",
     "query": "query",
     "extras": "extras",
+    "features": "features",
 }
-_DICTS = ("models", "keys", "extras")
+_DICTS = ("models", "keys", "extras", "features")
 
 
 class Place(NamedTuple):
@@ -58,6 +61,8 @@ class Inputs:
     time: Any = None
     query: Any = None
     extras: dict[Any, Any] = field(default_factory=dict)
+    features: dict[Any, Any] = field(default_factory=dict)  # where a missing value is a value
+    time_name: Any = None  # of the time's column, if it does not carry it
     argument: str = "y_pred"  # what the call names its predictions
     is_batch: bool = False  # part of the data, so it may lack a class or all weight
     origin: Origin | None = None
@@ -95,7 +100,7 @@ class Inputs:
     def argument_of(self, place: Place) -> str:
         if place.role == "models":
             return self.name_of(place.name)
-        return str(place.name) if place.role == "extras" else ROLES[place.role]
+        return str(place.name) if place.role in ("extras", "features") else ROLES[place.role]
 
     def map(self, change: Callable[[Place, Any], Any]) -> Inputs:
         """The same record with `change(place, column)` in place of each column."""
@@ -178,6 +183,25 @@ class Inputs:
     def grouped_by(self, role: str) -> Groups:
         """The groups of "keys", "cluster" or "query"."""
         return self.once(role, lambda: as_groups(getattr(self, role), self.n_rows, ROLES[role]))
+
+    @property
+    def times(self) -> Array | Zoned:
+        """The column `time`, checked."""
+        times = self.once("times", lambda: as_times(self.time))
+        if len(times) != self.n_rows:
+            raise InputError(
+                f"{arg('time')} has {len(times):,} rows, but the data has {self.n_rows:,}"
+            )
+        return times
+
+    def by_period(self, every: Any) -> Groups:
+        """The groups of `by`, each divided into its periods."""
+        if self.time is None:
+            raise InputError(f"{arg('every')} cuts times into periods", f"give {arg('time')} too")
+        name = self.time_name or own_name(self.time) or "time"
+        return self.once(
+            "periods", lambda: crossed(self.groups, periods_of(self.times, every, name))
+        )
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

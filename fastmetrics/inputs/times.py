@@ -1,16 +1,29 @@
-"""Times that carry a zone, which NumPy's cannot."""
+"""Columns of times, and the zones that NumPy's times cannot carry."""
 
 from __future__ import annotations
 
 import datetime
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.inputs.arrays import library_of, python_times, refuse_nulls
+from fastmetrics.errors import BadValueError, InputError, arg
+from fastmetrics.inputs.arrays import (
+    MISSING,
+    as_array,
+    first_row,
+    library_of,
+    python_times,
+    refuse_nulls,
+    squeezed,
+)
+from fastmetrics.inputs.domains import FINITE
+from fastmetrics.inputs.encoding import Coded, array_or_encoded
 
+_NOT_A_TIME = np.iinfo(np.int64).min
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -92,3 +105,46 @@ def as_zoned(column: Any, name: str) -> Zoned | None:
         if isinstance(first, datetime.datetime) and first.tzinfo:
             return zoned_objects(np.fromiter(column, object, len(column)))
     return column if isinstance(column, Zoned) else None
+
+
+def _from_values(values: Array, name: str) -> Array | Zoned:
+    """From distinct Python times, pandas periods or ISO 8601 text."""
+
+    def parsed(value: Any) -> Any:
+        if isinstance(value, str):
+            kind = datetime.date if len(value.strip()) <= len("2026-03-01") else datetime.datetime
+            with suppress(ValueError):
+                value = kind.fromisoformat(value.strip())
+        value = getattr(value, "start_time", value)
+        if not isinstance(value, datetime.date):
+            raise InputError(f"{arg(name)} must hold dates, times or numbers, not {value!r}")
+        return value
+
+    times = np.fromiter(map(parsed, values), object, len(values))
+    if any(getattr(x, "tzinfo", None) for x in times):
+        if (zoned := zoned_objects(times)) is None:
+            raise InputError(f"{arg(name)} has times with a zone and times without one")
+        return zoned
+    return times.astype(
+        "M8[us]" if any(isinstance(x, datetime.datetime) for x in times) else "M8[D]"
+    )
+
+
+def as_times(column: Any, name: str = "time") -> Array | Zoned:
+    """A vector of NumPy times or of finite numbers, or else `Zoned`. Nothing is missing."""
+    times: Any = as_zoned(column, name)
+    if times is None:
+        times = column if isinstance(column, Coded) else squeezed(as_array(column, name), name)
+    if isinstance(times, Coded) or (isinstance(times, np.ndarray) and times.dtype.kind in "OUT"):
+        distinct, codes = array_or_encoded(column, name)
+        return as_times(
+            (_from_values(distinct, name) if distinct.dtype.kind == "O" else distinct)[codes]
+        )
+    values = times.utc if isinstance(times, Zoned) else times
+    if values.ndim > 1 or values.dtype.kind not in "Mfiu":
+        raise InputError(f"{arg(name)} must be one column of dates, times or numbers")
+    if values.dtype.kind != "M":
+        FINITE.check(values, name)
+    elif len(values) and values.view(np.int64).min() == _NOT_A_TIME:
+        raise BadValueError(name, first_row(np.isnat(values)), MISSING)
+    return times

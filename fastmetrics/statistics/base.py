@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.windows import by_doubling
 
 # How a statistic reads the two columns: numbers; a boolean truth and a score; two labels; or the
 # true column (or multilabel indicators) and a matrix of scores.
@@ -164,6 +165,20 @@ class Statistic:
         return self.state_type(
             *(combined(parts, regrouping) for parts in zip(*states, strict=True))
         )
+
+    def take(self, state: State, groups: Array) -> State:
+        """The state of some groups, which may repeat."""
+        return self.state_type(*(field[groups] for field in state))
+
+    def over_windows(self, state: State, first: Array) -> State:
+        """For each group i, the state of the groups from `first[i]` to i together."""
+        every = np.arange(len(first))
+
+        def add(total: State, other: State, targets: Array, sources: Array) -> State:
+            regrouping = Regrouping([every, targets], len(first))
+            return self.merge([total, self.take(other, sources)], regrouping)
+
+        return by_doubling(state, first, add)
 
     def summarise(self, state: State) -> Any:
         """What finishers are given."""

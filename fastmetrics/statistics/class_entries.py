@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.records import Array, spans
 from fastmetrics.inputs.encoding import union
 from fastmetrics.statistics.base import Regrouping, State, Statistic, combined
-from fastmetrics.statistics.ragged import InBlocks, of_similar_size, spans
+from fastmetrics.statistics.ragged import InBlocks, of_similar_size
 
 # Full arrays are faster, and are kept while a group has few cells or all groups have not many.
 _FEW_CELLS, _NOT_MANY_CELLS = 16, 1 << 18
@@ -97,6 +97,16 @@ class ByClass(Statistic):
         sums = np.zeros((len(entries.sums), entries.n_groups, *[len(classes)] * self.n_axes))
         sums[:, entries.group, *entries.places] = entries.sums
         return self.state_of(classes, sums, entries.totals)
+
+    def take(self, state: State, groups: Array) -> State:
+        if not isinstance(state, ClassEntries):
+            return self.state_type(state.classes, *(field[groups] for field in state[1:]))
+        classes, n_groups, totals, group, places, sums = state
+        sizes = np.bincount(group, minlength=n_groups)
+        at = spans((np.cumsum(sizes) - sizes)[groups], sizes[groups])
+        group = np.repeat(np.arange(len(groups), dtype=np.int32), sizes[groups])
+        totals = None if totals is None else totals[groups]
+        return ClassEntries(classes, len(groups), totals, group, places[:, at], sums[:, at])
 
     def _outgrow(self, states: Sequence[State], size: int, regrouping: Regrouping | None) -> bool:
         if states[0].seen.ndim == 1:

@@ -23,11 +23,6 @@ def of_similar_size(sizes: Array, n_axes: int = 1) -> Iterator[tuple[Array, int]
             yield members[start : start + step], width
 
 
-def spans(starts: Array, sizes: Array) -> Array:
-    """The positions of several spans, one after another."""
-    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-
-
 class InBlocks(NamedTuple):
     """A summary too large to hold at once. `blocks()` gives some groups and theirs, in turn."""
 

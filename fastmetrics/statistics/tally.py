@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import backend
+from fastmetrics.backends import backend, backend_for
 from fastmetrics.backends.records import Array, Beyond, Numeric, Scored, Term, joined
 from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import ByResample, Regrouping, Statistic, View
+from fastmetrics.statistics.windows import window_sums
 
 # Weights that differ by this share of the total are equal but for rounding in their sums.
 ROUNDING = 2.0**-34
@@ -94,6 +95,7 @@ class Columns(NamedTuple):
     pieces: tuple[tuple[Scored, ...], ...]
     n_groups: int
     dropped_bits: int = 0
+    windows: Array | None = None  # if set, group i stands for those from `windows[i]` to i
 
     @property
     def n_rows(self) -> int:
@@ -145,10 +147,17 @@ class Tally(Statistic):
         n_groups = states[0].n_groups if regrouping is None else regrouping.n_groups
         return Columns(tuple(map(tuple, columns)), n_groups, max(x.dropped_bits for x in states))
 
+    def over_windows(self, state: Columns, first: Array) -> Columns:
+        return state._replace(windows=first)
+
     def summarise(self, state: Columns) -> Swept:
-        return swept_of(
-            self.terms, [backend().sweep(x, state.n_groups, self.terms) for x in state.pieces]
-        )
+        def swept(pieces: Sequence[Scored]) -> Any:
+            if state.windows is None:
+                return backend().sweep(pieces, state.n_groups, self.terms)
+            totals = class_weights(pieces, state.n_groups)
+            return sweep_with(pieces, self.terms, 0 * totals, totals, state.windows)
+
+        return swept_of(self.terms, list(map(swept, state.pieces)))
 
     def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Swept]:
         tagged = rows.block()  # each column then says which row each of its entries came from
@@ -250,7 +259,16 @@ def class_weights(pieces: Sequence[Scored], n_groups: int) -> Array:
 
 
 def sweep_with(
-    pieces: Sequence[Scored], terms: Sequence[Term], above: Array, totals: Array
+    pieces: Sequence[Scored],
+    terms: Sequence[Term],
+    above: Array,
+    totals: Array,
+    windows: Array | None = None,
 ) -> Numeric:
-    """Sweep one range of scores, given the class weights above it and over all ranges."""
-    return backend().sweep(pieces, len(totals), terms, Beyond(above, totals))
+    """Sweep one range of scores, given each group's class weights above it and over all ranges."""
+    if windows is None:
+        return backend().sweep(pieces, len(totals), terms, Beyond(above, totals))
+    rows, beyond = joined(pieces), Beyond(window_sums(above, windows), window_sums(totals, windows))
+    n_steps = len(rows.score) * int((np.arange(len(windows)) - windows).mean() + 1)
+    # NumPy takes a second for some millions of steps, which is about what compiling costs.
+    return backend_for(n_steps // 8).window_sweep(rows, windows, terms, beyond)

@@ -34,3 +34,4 @@ from fastmetrics.backends.compiled.sums import (
     within,
 )
 from fastmetrics.backends.compiled.sweeping import sweep, sweep_short, tally
+from fastmetrics.backends.compiled.windows import window_sweep

@@ -38,3 +38,4 @@ from fastmetrics.backends.vectorised.sweeping import (
     sweep_short,
     tally,
 )
+from fastmetrics.backends.vectorised.windows import window_sweep
