@@ -11,7 +11,7 @@ from tests import naive
 
 FAMILIES = list(naive.FAMILIES)
 # Metrics that are in units of weight, and so grow with it.
-IN_WEIGHT_UNITS = {"tp", "fp", "fn", "tn", "precision_at_k(k=10)"}
+IN_WEIGHT_UNITS = {"tp", "fp", "fn", "tn", "precision_at_k(k=10)", "recall(k=10)"}
 
 
 class Data(NamedTuple):

@@ -7,7 +7,7 @@ independent implementation can catch a wrong one. Each function takes lists `y`,
 import math
 import sys
 from fractions import Fraction
-from itertools import pairwise, permutations
+from itertools import combinations, pairwise, permutations
 
 EPS = sys.float_info.epsilon
 
@@ -61,15 +61,20 @@ def tweedie(power):
     return mean_of(deviance)
 
 
-def median(values, w):
-    """The middle of the interval of values that have at most half the weight on each side."""
+def quantile(values, w, q):
+    """The middle of the values that have at most q of the weight below, and 1 - q above."""
     rows = [(x, weight) for x, weight in zip(values, w, strict=True) if weight]
     middle = [
         m
         for m, _ in rows
-        if 2 * sum(v for x, v in rows if x < m) <= sum(w) >= 2 * sum(v for x, v in rows if x > m)
+        if sum(v for x, v in rows if x < m) <= q * sum(w)
+        and sum(v for x, v in rows if x > m) <= (1 - q) * sum(w)
     ]
     return (min(middle) + max(middle)) / 2
+
+
+def error_quantile(q):
+    return lambda y, p, w: quantile([abs(e) for e in errors(y, p)], w, q)
 
 
 def variance(values, w):
@@ -97,7 +102,8 @@ REGRESSION = {
     "smape": mean_of(lambda y, p: 2 * abs(y - p) / (abs(y) + abs(p)) if y or p else 0),
     "bias": mean_of(lambda y, p: p - y),
     "mean": mean_of(lambda y, p: p),
-    "medae": lambda y, p, w: median([abs(e) for e in errors(y, p)], w),
+    "medae": error_quantile(Fraction(1, 2)),
+    "error_quantile(q=0.9)": error_quantile(Fraction(9, 10)),
     "msle": msle,
     "rmsle": lambda y, p, w: math.sqrt(msle(y, p, w)),
     "max_error": lambda y, p, w: max(abs(e) for e, v in zip(errors(y, p), w, strict=True) if v),
@@ -334,6 +340,7 @@ SCORES = {
         lambda tpr, fpr, tp, fp: ratio(tp, tp + fp), lambda tpr, fpr: tpr >= 0.75
     ),
     "precision_at_k(k=10)": lambda y, p, w: precision_in_top(y, p, w, 10),
+    "recall(k=10)": lambda y, p, w: 10 * precision_in_top(y, p, w, 10) / (mean(y, w) * sum(w)),
     "lift(fraction=0.25)": lambda y, p, w: precision_in_top(y, p, w, sum(w) / 4) / mean(y, w),
     "hinge_loss": mean_of(lambda y, p: max(1 - (p if y else -p), 0)),
     "brier": mse,
@@ -419,8 +426,47 @@ def dcg(y, p, k=3):
     total = 0.0
     for gain, score in zip(y, p, strict=True):
         ranks = range(sum(s > score for s in p), sum(s >= score for s in p))
-        total += gain * sum(1 / math.log2(r + 2) for r in ranks if r < k) / len(ranks)
+        if score > -math.inf:
+            total += gain * sum(1 / math.log2(r + 2) for r in ranks if r < k) / len(ranks)
     return total
+
+
+def first_hit(reward):
+    """The mean over all placings of the relevant items within the highest tie that has any."""
+
+    def of_list(y, p):
+        rows = list(zip(y, p, strict=True))
+        best = max((s for gain, s in rows if gain > 0), default=-math.inf)
+        if best == -math.inf:
+            return 0
+        above, tie = sum(s > best for s in p), [gain > 0 for gain, s in rows if s == best]
+        firsts = [above + x[0] + 1 for x in combinations(range(len(tie)), sum(tie))]
+        return Fraction(sum(map(reward, firsts)), len(firsts))
+
+    return of_list
+
+
+def caught(y, p, k):
+    """Each relevant item counts by the share of its tie's ranks that are among the first k."""
+    ties = [
+        range(sum(s > own for s in p), sum(s >= own for s in p))
+        for gain, own in zip(y, p, strict=True)
+        if gain > 0 and own > -math.inf
+    ]
+    return sum(Fraction(sum(rank < k for rank in tie), len(tie)) for tie in ties)
+
+
+# Of one ranked list.
+LISTS = {
+    "dcg(k=3)": dcg,
+    "ndcg(k=3)": lambda y, p: dcg(y, p) / dcg(y, y) if any(y) else 0,
+    "mrr": first_hit(lambda rank: Fraction(1, rank)),
+    "mrr(k=2)": first_hit(lambda rank: Fraction(rank <= 2, rank)),
+    "hit_rate(k=2)": first_hit(lambda rank: int(rank <= 2)),
+    "precision(k=7)": lambda y, p: Fraction(caught(y, p, 7), 7),
+    "precision_at_k(k=2)": lambda y, p: Fraction(caught(y, p, 2), 2),
+    "recall(k=2)": lambda y, p: ratio(caught(y, p, 2), sum(gain > 0 for gain in y)),
+}
 
 
 def ranking_loss(y, p):
@@ -433,15 +479,21 @@ def coverage(y, p):
     return max((sum(s >= own for s in p) for c, own in zip(y, p, strict=True) if c), default=0)
 
 
-LABEL_SCORES = PER_CLASS | {
-    "roc_auc": over_classes(roc_auc),
-    "coverage_error": mean_of(coverage),
-    "label_ranking_loss": mean_of(ranking_loss),
-    "label_ranking_average_precision": mean_of(
-        lambda y, p: average_precision(y, p, exact([1] * len(y))) if any(y) else 1
-    ),
-    "dcg(k=3)": mean_of(dcg),
-    "ndcg(k=3)": mean_of(lambda y, p: dcg(y, p) / dcg(y, y) if any(y) else 0),
+LABEL_SCORES = (
+    PER_CLASS
+    | {
+        "roc_auc": over_classes(roc_auc),
+        "coverage_error": mean_of(coverage),
+        "label_ranking_loss": mean_of(ranking_loss),
+        "label_ranking_average_precision": mean_of(
+            lambda y, p: average_precision(y, p, exact([1] * len(y))) if any(y) else 1
+        ),
+    }
+    | {name: mean_of(of_list) for name, of_list in LISTS.items()}
+)
+CLASS_SCORES |= {
+    name: mean_of(lambda y, p, of_list=of_list: of_list(one_hot([y], len(p))[0], p))
+    for name, of_list in LISTS.items()
 }
 
 # One entry for each kind of data in `families.py`. A new metric needs a line in one of these.

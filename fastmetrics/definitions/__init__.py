@@ -4,6 +4,7 @@ from fastmetrics.definitions import (  # noqa: F401
     calibration,
     counts,
     deviance,
+    label_ranking,
     logits,
     margins,
     probability,

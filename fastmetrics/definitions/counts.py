@@ -24,7 +24,8 @@ from fastmetrics.definitions.metric import (
     filled,
 )
 from fastmetrics.definitions.natures import Share, unchanged
-from fastmetrics.definitions.registry import alias, parameterised, register
+from fastmetrics.definitions.ranking import precision_at_k, recall_at_k
+from fastmetrics.definitions.registry import alias, as_metric, parameterised, register
 from fastmetrics.inputs import options
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.class_table import ClassTable, PairWeights
@@ -146,6 +147,14 @@ def _register_rates(average: str) -> None:
 
 for _average in ("binary", *AVERAGES):
     _register_rates(_average)
+
+
+def _also_at_k(plain: Metric, at_k: Callable[[float], Metric]) -> None:
+    parameterised(plain.name)(lambda k=None: plain if k is None else at_k(k))
+
+
+_also_at_k(as_metric("precision"), precision_at_k)
+_also_at_k(as_metric("recall"), recall_at_k)
 register(from_formula("tp", lambda tp, fp, fn, tn: tp, "binary", True, FROM_ZERO))
 register(from_formula("fp", lambda tp, fp, fn, tn: fp, "binary", False, FROM_ZERO))
 register(from_formula("fn", lambda tp, fp, fn, tn: fn, "binary", False, FROM_ZERO))
@@ -161,17 +170,12 @@ register(
         share=_share("tp fp", "fn tn"),
     )
 )
-register(
-    from_formula(
-        "prevalence",
-        lambda tp, fp, fn, tn: (tp + fn) / (tp + fp + fn + tn),
-        "binary",
-        False,
-        UNIT,
-        np.nan,
-        share=_share("tp fn", "fp tn"),
-    )
+_PREVALENCE = Recipe(
+    (ClassCounts("truth"),),
+    lambda counts: (counts.tp + counts.fn)[..., 1] / (counts.tp + counts.fn).sum(axis=-1),
+    _share("tp fn", "fp tn"),
 )
+register(Metric("prevalence", "labels", False, UNIT, _PREVALENCE, binary=True))
 register(from_formula("lr_positive", positive_likelihood, "binary", True, FROM_ZERO, np.nan))
 register(from_formula("lr_negative", negative_likelihood, "binary", False, FROM_ZERO, np.nan))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.elementwise import log1p, maximum, power, where
+from fastmetrics.backends.elementwise import exp, log1p, maximum, where
 from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.definitions.metric import FROM_ZERO, Metric, Recipe
@@ -24,7 +24,7 @@ _TELLING_ROWS = 16
 
 def logit_surprise(y: Numeric, p: Numeric, _: float) -> Numeric:
     against = where(y > 0, -p, p)
-    return maximum(against, 0.0) + log1p(power(math.e, -abs(p)))
+    return maximum(against, 0.0) + log1p(exp(-abs(p)))
 
 
 def _warn_of_probabilities(rows: Rows) -> None:
@@ -71,4 +71,16 @@ for _name, _finish, _bounds in (
     ("perplexity", _perplexity, (1.0, math.inf)),
 ):
     _one, _several = Recipe((_OF_ONE,), _finish), Recipe((_OF_SEVERAL,), _finish)
-    register(Metric(_name, "scores", False, _bounds, _one, _several, pair=_several, symmetric=True))
+    register(
+        Metric(
+            _name,
+            "scores",
+            False,
+            _bounds,
+            _one,
+            _several,
+            pair=_several,
+            symmetric=True,
+            numbers_columns=True,
+        )
+    )

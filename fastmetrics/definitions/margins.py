@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from fastmetrics.backends import backend
 from fastmetrics.backends.elementwise import maximum, where
 from fastmetrics.backends.records import Array, Numeric, Term
@@ -11,6 +9,7 @@ from fastmetrics.definitions.metric import FROM_ZERO, UNIT, Metric, Recipe
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.inputs import options
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.lists import comparable
 from fastmetrics.statistics.sums import RowScore, Sum, mean
 
 
@@ -37,14 +36,6 @@ def class_hinge(rows: Rows, _: float) -> Array:
 
 def within_top(rows: Rows, k: float) -> Array:
     return (backend().fold_rows(Term(outranks), rows.y, comparable(rows.p)) < k).astype(float)
-
-
-def comparable(scores: Array) -> Array:
-    """Scores in the same order that float64 holds exactly."""
-    wide_integers = scores.dtype.kind in "iu" and not backend().within(scores, -(2.0**52), 2.0**52)
-    if wide_integers or scores.itemsize > 8:
-        return np.unique(scores, return_inverse=True)[1].reshape(scores.shape)
-    return scores
 
 
 HINGE, CLASS_HINGE = Sum(Term(hinge), view="binary"), RowScore(Term(class_hinge))

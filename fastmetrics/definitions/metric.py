@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Numeric
+from fastmetrics.backends.records import Numeric, Term
 from fastmetrics.definitions.natures import Mean, Nature
 from fastmetrics.errors import InputError, arg
 from fastmetrics.statistics.base import Statistic
@@ -108,6 +108,10 @@ class Metric:
     # The extra columns that its statistics read, or their names, by their keys in `Rows.extras`.
     columns: Mapping[Any, Any] = field(default_factory=dict, repr=False)
     rates: Any = field(default=None, repr=False)  # the `Rates` of a cost
+    # With `query=`, `lists.of(RankedLists)` is each query's value, in place of a recipe.
+    lists: Term | None = field(default=None, repr=False)
+    # Whether whole numbers as truths are column numbers, even if some never occur.
+    numbers_columns: bool = field(default=False, repr=False)
 
     @property
     def needs_scores(self) -> bool:
@@ -117,6 +121,11 @@ class Metric:
         chosen = (
             (self.pair or self.vector or self.matrix) if form == "pair" else getattr(self, form)
         )
+        if chosen is None and self.lists is not None:
+            raise InputError(
+                f"{self.name} scores ranked lists",
+                f"give one score per row, and say which list it is in with {arg('query=')}",
+            )
         if chosen is None:
             takes = " or ".join(_FORMS[x] for x in _FORMS if x != "pair" and getattr(self, x))
             raise InputError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -21,7 +22,14 @@ from fastmetrics.definitions.metric import (
     filled,
 )
 from fastmetrics.definitions.natures import Concordance, LargestGap, MeanPrecision, Nature
-from fastmetrics.definitions.registry import parameterised, register
+from fastmetrics.definitions.registry import alias, parameterised, register
+from fastmetrics.definitions.retrieval import (
+    cutoff,
+    list_average_precision,
+    list_precision,
+    list_recall,
+    of_lists,
+)
 from fastmetrics.inputs import options
 from fastmetrics.statistics.coarse import declare_floor
 from fastmetrics.statistics.tally import (
@@ -198,11 +206,19 @@ register(_ranking("pr_auc", _zero_if_undefined(_per_positive(PRECISION_AREA)), N
 
 
 @parameterised("average_precision")
-def _average_precision(average: str = "macro") -> Metric:
+def _average_precision(average: str = "macro", k: int | None = None) -> Metric:
     options.one_of("average", average, AVERAGES)
+    lists = Term(list_average_precision, cutoff(k))
+    if k is not None:  # on a matrix it could mean each row's, or each column's as without k
+        return Metric("average_precision", "scores", True, UNIT, lists=lists)
     several = over_classes(AVERAGE_PRECISION, average, 0.0)
     formula = _zero_if_undefined(AVERAGE_PRECISION)
-    return _ranking("average_precision", formula, NO_POSITIVE, matrix=several, table=several)
+    return _ranking(
+        "average_precision", formula, NO_POSITIVE, matrix=several, table=several, lists=lists
+    )
+
+
+alias("map", "average_precision")
 
 
 @parameterised("roc_auc_ovr")
@@ -246,14 +262,22 @@ def _precision_at_recall(recall: float) -> Metric:
 
 
 @parameterised("precision_at_k", k=10)
-def _precision_at_k(k: float) -> Metric:
+def precision_at_k(k: float) -> Metric:
     term = Term(caught_in_top, options.number("k", k, 0, ends="()"))
 
     def finish(swept: Swept) -> Numeric:
         has_weight = swept.positives + swept.negatives > 0
         return _share(swept.values[term], np.where(has_weight, k, 0.0))
 
-    return _ranking("precision_at_k", SweepFormula((term,), finish), "its rows have no weight")
+    pooled = SweepFormula((term,), finish).recipe()
+    return replace(of_lists("precision_at_k", list_precision, term.parameter), vector=pooled)
+
+
+def recall_at_k(k: float) -> Metric:
+    term = Term(caught_in_top, options.number("k", k, 0, ends="()"))
+    pooled = _zero_if_undefined(_per_positive(term)).recipe()
+    metric = of_lists("recall", list_recall, term.parameter)
+    return replace(metric, vector=pooled, undefined_when=NO_POSITIVE)
 
 
 @parameterised("lift")

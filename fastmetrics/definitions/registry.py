@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -71,7 +72,7 @@ def _parsed(call: str) -> tuple[str, dict[str, Any]]:
 
 
 def metric(name: str, **parameters: Any) -> Metric:
-    """A built-in metric by name. Parameters can also be spelled in the name.
+    """A built-in metric by name. Parameters can also be spelled in it, and "@10" is k=10.
 
     >>> fm.metric("fbeta", beta=2).name
     'fbeta(beta=2)'
@@ -80,6 +81,8 @@ def metric(name: str, **parameters: Any) -> Metric:
     """
     if not isinstance(name, str):
         raise invalid_parameter("a metric", name, "a name, a Metric, Costs or a function")
+    if cut := re.fullmatch(r"(\w+)@(\d+)", name):
+        name, parameters = cut[1], {"k": int(cut[2])} | parameters
     if "(" in name:
         name, spelled = _parsed(name)
         parameters = spelled | parameters

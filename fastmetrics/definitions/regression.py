@@ -8,8 +8,9 @@ import numpy as np
 
 from fastmetrics.backends.elementwise import log1p, maximum, where
 from fastmetrics.backends.records import Numeric, Term
-from fastmetrics.definitions.metric import UNBOUNDED, Recipe, regression_metric
-from fastmetrics.definitions.registry import register
+from fastmetrics.definitions.metric import UNBOUNDED, Metric, Recipe, regression_metric
+from fastmetrics.definitions.registry import parameterised, register
+from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import ABOVE_MINUS_ONE, Domain
 from fastmetrics.statistics.moments import Moments, Spread
 from fastmetrics.statistics.quantiles import quantile, quantile_terms
@@ -76,7 +77,7 @@ def _mape(relative: Total) -> Numeric:
 
 
 def _wape(errors: Total, truths: Total) -> Numeric:
-    return np.where(truths.value > 0, np.divide(errors.value, truths.value), np.nan)
+    return np.where(truths.value > 0, errors.value / truths.value, np.nan)
 
 
 def explained(loss: Numeric, baseline: Numeric, force_finite: bool = True) -> Numeric:
@@ -124,7 +125,11 @@ register(
     )
 )
 register(regression_metric("bias", Recipe((Sum(Term(signed_error)),), mean), range=UNBOUNDED))
-register(regression_metric("mean", Recipe((Sum(Term(prediction)),), mean), True, range=UNBOUNDED))
+register(
+    regression_metric(
+        "mean", Recipe((Sum(Term(prediction), view="predictions"),), mean), True, range=UNBOUNDED
+    )
+)
 register(regression_metric("medae", Recipe((MIDDLE,), lambda swept: quantile(swept, 0.5))))
 register(regression_metric("msle", Recipe((SQUARED_LOG,), mean)))
 register(regression_metric("rmsle", Recipe((SQUARED_LOG,), _root_mean)))
@@ -135,3 +140,10 @@ register(
         "explained_variance", Recipe((OF_TRUTHS, OF_ERRORS), _explained_variance), True
     )
 )
+
+
+@parameterised("error_quantile")
+def _error_quantile(q: float = 0.9) -> Metric:
+    share = options.number("q", q, 0, 1)
+    tally = Tally(ABSOLUTE_ERRORS, quantile_terms(share))
+    return regression_metric("error_quantile", Recipe((tally,), lambda x: quantile(x, share)))

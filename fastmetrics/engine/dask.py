@@ -189,8 +189,10 @@ def _with_all_classes(
         return plan.with_options(labels=labels), [
             graph.add(_with_models, order, x) for x in partitions
         ]
-    has_matrix = any(getattr(x, "ndim", 1) == 2 and x.shape[1] != 1 for x in inputs.models.values())
-    if has_matrix and plan.options.labels is None and found():
+    width = max(x.shape[1] if getattr(x, "ndim", 1) == 2 else 1 for x in inputs.models.values())
+    if width != 1 and plan.options.labels is None and found():
+        if plan.choices.numbers_columns and set(found()) <= set(range(width)):
+            return plan, partitions
         return plan.with_options(labels=found()), partitions
     return plan, partitions
 

@@ -63,13 +63,16 @@ class Plan:
         self.has_tallies = any(isinstance(s, Tally) for s in statistics)
         self.columns = {key: x for metric in records for key, x in metric.columns.items()}
         self._needs_scores = any(metric.needs_scores for metric in records)
+        views = {s.view for s in statistics} - {"as_given"}
         self.choices = Choices(
             options.threshold,
             options.pos_label,
             options.labels,
-            only_numbers={s.view for s in statistics} - {"as_given"} == {"values"},
+            only_numbers=bool(views) and views <= {"values", "predictions"},
             scores=options.threshold is not None or self._needs_scores,
             binary=any(metric.binary for metric in records),
+            ordered=any(x.kind == "labels" and x.matrix not in (None, x.vector) for x in records),
+            numbers_columns=any(metric.numbers_columns for metric in records),
         )
         self._layouts: dict[Form, Layout] = {}
 
@@ -106,8 +109,15 @@ class Plan:
 
     def layout(self, form: Form) -> Layout:
         if form not in self._layouts:
-            self._layouts[form] = _laid_out({k: m.recipe(form) for k, m in self.metrics.items()})
+            self._layouts[form] = _laid_out(
+                {k: self._recipe(m, form) for k, m in self.metrics.items()}
+            )
         return self._layouts[form]
+
+    def _recipe(self, metric: Metric, form: Form) -> Recipe:
+        # With `labels`, predicted classes are read as positions, just as the highest columns are.
+        has_positions = form == "vector" and metric.kind == "labels" and self.options.labels
+        return (has_positions and metric.matrix) or metric.recipe(form)
 
     def read(self, inputs: Any, model: Any = None, *old: Any) -> Reading:
         if not isinstance(inputs, Inputs):  # TRANSITION
@@ -190,7 +200,8 @@ class Plan:
         if not partial.has_weight:
             raise InputError(NO_WEIGHT)
         shape = partial.shape
-        if shape.column_classes is not None and self.choices.labels is None:
+        are_named = self.choices.labels is not None or self.choices.numbers_columns
+        if shape.column_classes is not None and not are_named:
             found = as_label_list(sorted(shape.classes_found))
             column_of_class(found, shape.n_columns, None, "y_pred")
 

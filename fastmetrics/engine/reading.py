@@ -20,6 +20,7 @@ from fastmetrics.inputs.labels import (
     as_labels,
     greater_class,
     not_in_labels,
+    position_reader,
     positive_class,
 )
 from fastmetrics.inputs.record import Inputs
@@ -72,11 +73,11 @@ class Reading:
     def __init__(self, choices: Choices, inputs: Inputs, model: Any) -> None:
         self._choices, self.inputs, self._given = choices, inputs, inputs.models[model]
         y_pred, name, self._w = self._given, inputs.name_of(model), inputs.w
-        if choices.only_numbers:
+        if inputs.truth is not None and choices.only_numbers:
             self.truth = inputs.once(
                 "numbers", lambda: Labels(as_numbers(inputs.truth, "y_true"), None, "y_true")
             )
-        else:
+        elif inputs.truth is not None:
             self.truth = inputs.once(
                 "labels", lambda: as_labels(inputs.truth, "y_true", sparse=True)
             )
@@ -84,18 +85,22 @@ class Reading:
             self.prediction = Labels(as_numbers(y_pred, name, exact=choices.scores), None, name)
         else:
             self.prediction = as_labels(y_pred, name, sparse=True)
+        if inputs.truth is None:
+            self.truth = self.prediction  # a stand-in of the same shape, which no view may read
         y, p = self.truth.values, self.prediction.values
-        self.n_rows = len(Rows(y, p, self._w, ("y_true", name)))
+        self.n_rows = len(Rows(y, p, self._w, (self.truth.name, name)))
         self.width = 1 if p.ndim == 1 else p.shape[1]
         self.form: Form = "vector" if p.ndim == 1 else "pair" if self.width == 2 else "matrix"
         if y.ndim > 1 or (choices.only_numbers and p.ndim > 1):
             self.form = "table"
         if choices.labels is not None and (
-            self.form == "table" or (self.form == "vector" and not choices.scores)
+            self.form == "table"
+            or (self.form == "vector" and not (choices.scores or choices.ordered))
         ):
-            raise ValueError(
-                "labels= is for naming the classes of a score matrix. To choose or order those "
-                "of predicted labels, use a function such as f1_score or cohen_kappa_score"
+            raise InputError(
+                f"{arg('labels=')} is for naming the classes of a score matrix, or ordering the "
+                "grades of a weighted kappa",
+                "to choose among predicted labels, use a function such as f1_score",
             )
         self.binary_classes: frozenset[Any] = frozenset()
         self.column_classes: tuple[Any, ...] | None = None
@@ -104,6 +109,8 @@ class Reading:
 
     def view(self, view: View, groups: Groups | None = None) -> Rows:
         if view not in self._views:
+            if self.inputs.truth is None and view != "predictions":
+                raise InputError(f"{arg('y_true')} is None, but every metric except mean needs it")
             self._views[view] = getattr(self, "_" + view)()
             if self.inputs.extras:
                 self._views[view].extras = self.inputs.once("costs", self._costs)
@@ -135,8 +142,24 @@ class Reading:
         y, (p, _, name) = self.truth.decoded(self.truth.values), self.prediction
         return value_rows(y, self.prediction.decoded(p), self._w, name)
 
+    def _predictions(self) -> Rows:
+        if self.inputs.truth is not None and self.truth.categories is None:
+            return self._values()  # which checks the truths too
+        name = self.prediction.name
+        p = as_numbers(self.prediction.decoded(self.prediction.values), name)
+        return Rows(p, p, self._w, (name, name))
+
+    def _truth(self) -> Rows:
+        truth, (p, _, name) = Binary(self.truth), self.prediction
+
+        def none_flagged(scores: Array, start: int) -> Array:
+            FINITE.check(scores, name, start)
+            return np.zeros(len(scores), bool)
+
+        return self._rows(p, truth.reader(self._positive(truth)), none_flagged)
+
     def _positive(self, *columns: Binary) -> Any:
-        self.binary_classes = frozenset().union(*(column.classes for column in columns))
+        self.binary_classes = self.binary_classes.union(*(column.classes for column in columns))
         name = "y_true" if len(columns) == 1 else f"y_true with {self.prediction.name}"
         if self._choices.labels is not None and (
             extra := self.binary_classes - {*self._choices.labels}
@@ -160,14 +183,11 @@ class Reading:
         if truth.values.ndim > 1:
             return column_rows(truth, scores, self._w, name, None)
         found, codes = truth.encoded()
-        # Class numbers are taken as column numbers for now; `Plan.finish` checks that they were.
-        if (
-            labels is None
-            and self.inputs.is_batch
-            and set(found.tolist()) <= set(range(self.width))
-        ):
-            labels = range(self.width)
         self.classes_found = frozenset(found.tolist())
+        # A batch may lack a class, so `Plan.check_complete` later confirms what is assumed here.
+        may_lack_some = self.inputs.is_batch or self._choices.numbers_columns
+        if labels is None and may_lack_some and self.classes_found <= set(range(self.width)):
+            labels = range(self.width)
         self.column_classes = tuple((found if labels is None else as_label_list(labels)).tolist())
         return column_rows(Labels(codes, found, truth.name), scores, self._w, name, labels)
 
@@ -189,6 +209,10 @@ class Reading:
             truth, prediction = Binary(self.truth), Binary(self.prediction)
             positive = self._positive(truth, prediction)
             return self._rows(p, truth.reader(positive), prediction.reader(positive))
+        if (labels := self._choices.labels) is not None:
+            return self._rows(
+                p, *(position_reader(x, labels) for x in (self.truth, self.prediction))
+            )
         return label_rows(self.truth, self.prediction, self._w)
 
     def _label_pairs(self) -> Rows:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -181,3 +181,21 @@ def greater_class(classes: Collection[Any], labels: Any, name: str) -> Any:
         return max(classes)
     column_of_class(as_label_list(sorted(classes), "y_true"), 2, labels, name)
     return as_label_list(labels).tolist()[1]
+
+
+def position_reader(column: Labels, labels: Sequence[Any]) -> Callable[[Array, int], Array]:
+    """Reads parts of a column as positions in `labels`, which must list every class once."""
+    if len(set(labels)) < len(labels):
+        raise InputError(f"{arg('labels')} names a class twice: {listed(labels)}")
+    known = as_label_list(labels)
+
+    def read(values: Array, start: int) -> Array:
+        found, codes = column._replace(values=as_whole(values, column.name, start)).encoded()
+        positions = positions_in(known, found, f"labels with {column.name}").take(codes)
+        if positions.min() < 0:
+            row = first_row(positions < 0)
+            problem = f"is {listed([found[codes[row]]])}, which {arg('labels')} lacks"
+            raise BadValueError(column.name, start + row, problem)
+        return positions
+
+    return read

@@ -29,6 +29,8 @@ class Choices(NamedTuple):
     only_numbers: bool  # no metric reads class labels
     scores: bool  # predictions are scores, not labels
     binary: bool  # some count metric singles out the positive class
+    ordered: bool = False  # some metric measures distances between classes, which `labels` orders
+    numbers_columns: bool = False  # whole numbers as truths are the numbers of columns
 
 
 class Task(NamedTuple):
@@ -43,6 +45,8 @@ class Task(NamedTuple):
         """The usual metrics, the most telling first. `evaluate` can compute them all."""
         if self.name == "regression":
             return ["mae", "rmse", "r2"]
+        if self.name == "ranking":  # of lists, which `query=` marks
+            return ["ndcg@10", "map", "mrr", "precision@10", "recall@10"]
         if self.name == "binary":
             ranking, counts = ["roc_auc", "average_precision"], ["f1", "recall", "precision"]
             counts = [] if self.needs_threshold else [*counts, "specificity", "accuracy"]

@@ -13,10 +13,10 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions import ranking
 from fastmetrics.definitions.averages import class_mean
+from fastmetrics.definitions.label_ranking import within_rows
 from fastmetrics.definitions.metric import Recipe, filled
 from fastmetrics.definitions.probability import rows_sum_to_one
 from fastmetrics.definitions.ranking import SweepFormula
-from fastmetrics.definitions.retrieval import within_rows
 from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers, as_vector

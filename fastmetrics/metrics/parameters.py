@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-from fastmetrics.docstrings import documented_with
+from fastmetrics.docstrings import Call, documented_with
+from fastmetrics.inputs.dask.partitions import pairing_shuffled_rows
 from fastmetrics.typing import ArrayLike
 
 # A column or a matrix, in any container.
@@ -17,7 +18,14 @@ _CLASSES = "The true class of each row."
 _COLUMNS = "one column per class, in sorted class order"
 _ALL_CLASSES = "Every class, in sorted order. It is needed only if `y_true` lacks some."
 
-of_regression = documented_with(
+
+def _family(descriptions: Mapping[str, str]) -> Callable[[Call], Call]:
+    """Marks a public function: it is documented, and takes the columns of a shuffled Dask frame."""
+    document = documented_with(descriptions)
+    return lambda function: pairing_shuffled_rows(document(function))
+
+
+of_regression = _family(
     {
         "y_true": "The true values: one per row or, with `multioutput`, a column per output.",
         "y_pred": "The predicted values, shaped like `y_true`.",
@@ -31,7 +39,7 @@ of_regression = documented_with(
     }
 )
 
-of_labels = documented_with(
+of_labels = _family(
     {
         "y_true": "The true class of each row or, where multilabel input is taken, a dense or "
         "sparse matrix of 0 and 1.",
@@ -49,7 +57,7 @@ of_labels = documented_with(
     }
 )
 
-of_scores = documented_with(
+of_scores = _family(
     {
         "y_true": _CLASSES,
         "y_proba": f"The probability of the positive class, or {_COLUMNS}.",
@@ -63,7 +71,7 @@ of_scores = documented_with(
     }
 )
 
-of_rankings = documented_with(
+of_rankings = _family(
     {
         "y_true": "A matrix with a row per sample or query: 0 and 1 for each label or, for DCG and "
         "NDCG, the relevance of each item.",

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.definitions.retrieval import COVERAGE, PRECISION, RANKING_LOSS, dcg_sum, ndcg_sum
+from fastmetrics.definitions.label_ranking import COVERAGE, PRECISION, RANKING_LOSS
+from fastmetrics.definitions.retrieval import dcg_sum, ndcg_sum
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.labels import as_labels

@@ -15,7 +15,10 @@ from fastmetrics.statistics.windows import by_doubling
 # How a statistic reads the two columns: numbers; a boolean truth and a score; two labels; or the
 # true column (or multilabel indicators) and a matrix of scores.
 # "label_pairs" is "labels", but left unread where two known labels can be counted as they are.
-View: TypeAlias = Literal["values", "binary", "labels", "label_pairs", "columns", "as_given"]
+# "predictions" and "truth" are "values" and "labels" where only that one column matters.
+View: TypeAlias = Literal[
+    "predictions", "truth", "values", "binary", "labels", "label_pairs", "columns", "as_given"
+]
 # A named tuple of numbers and arrays. Groups or resamples, if any, run along the first axis.
 State: TypeAlias = Any
 
@@ -181,8 +184,8 @@ class Statistic:
         return by_doubling(state, first, add)
 
     def summarise(self, state: State) -> Any:
-        """What finishers are given."""
-        return state
+        """What finishers are given. NumPy's floats, unlike Python's, may be divided by zero."""
+        return state._make(np.float64(x) if type(x) is float else x for x in state)
 
     def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Any]:
         """A function from (unit, lane) multiplicities to a summary, as `ByResample` lays it out."""

@@ -190,12 +190,15 @@ class ClassCounts(ByClass):
     view: View = "labels"
     is_multilabel: bool = False  # which full arrays do not show
     state_type = Confusion
-    key = "class_counts"
     n_axes = 1
 
     @property
+    def key(self) -> str:
+        return "class_counts" if self.view == "labels" else f"class_counts:{self.view}"
+
+    @property
     def ungrouped_view(self) -> View:
-        return "label_pairs"
+        return "label_pairs" if self.view == "labels" else self.view
 
     def build(self, rows: Rows) -> Confusion | ClassEntries:
         if rows.pair is not None:

@@ -177,7 +177,7 @@ def test_a_tie_between_two_columns_is_decided_alike_for_any_metrics():
 
 
 def test_labels_is_never_ignored():
-    with pytest.raises(ValueError, match="cohen_kappa_score"):
+    with pytest.raises(ValueError, match="f1_score"):
         fm.evaluate([0, 1, 2], [0, 1, 1], ["f1_macro"], labels=[0, 1])
     with pytest.raises(ValueError, match="labels lacks: 0, 1"):
         fm.evaluate(Y, OLD, ["roc_auc"], labels=[5, 6])

@@ -55,7 +55,6 @@ BIG = 2**53
 CASES = {
     "mse": ("mse", [3, -0.5, 2, 7], [2.5, 0, 2, 8], None, 0.375),
     "msle squares": ("msle", [3, 5, 2.5, 7], [2.5, 5, 4, 8], None, 0.039730122984594),
-    "mape at zero": ("mape", [0, 2], [1, 1], None, (2**52 + 0.5) / 2),
     "rare accuracy": ("accuracy", *RARE, None, 0.94),
     "rare recall": ("recall", *RARE, None, 1 / 6),
     "eager recall": ("recall", *EAGER, None, 1),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import cohen_kappa_score
 
 import fastmetrics as fm
 
@@ -63,3 +64,49 @@ def test_precision_at_k_divides_by_k_however_few_the_rows(backend):
     assert fm.evaluate(y, s, [name])[name] == 0.2
     assert dict(fm.evaluate(y, s, [name], by=[0, 1, 1])[name]) == {0: 0.1, 1: 0.1}
     assert fm.evaluate(y, s, [name], sample_weight=[2, 0.5, 1])[name] == 0.25
+
+
+@pytest.mark.parametrize("grades", [[1, 2, 3, 4, 5], ["none", "low", "mid", "high", "top"]])
+@pytest.mark.parametrize("weights", ["linear", "quadratic"])
+def test_kappa_measures_distances_in_labels(backend, grades, weights):
+    rng, name = np.random.default_rng(0), f"kappa(weights='{weights}')"
+    by = np.arange(90) // 45
+    y, p = np.array(grades)[np.where(by, rng.choice([0, 1, 4], (2, 90)), rng.choice(5, (2, 90)))]
+    expected = {
+        k: cohen_kappa_score(y[by == k], p[by == k], labels=grades, weights=weights) for k in (0, 1)
+    }
+    found = fm.evaluate(y, p, [name, "accuracy"], labels=grades, by=by)
+    assert dict(found[name]) == pytest.approx(expected)
+    assert found["accuracy"][1] == (y == p)[45:].mean()
+    stream = fm.Accumulator([name], labels=grades)
+    for rows in np.split(np.arange(45, 90), 15):
+        stream.update(y[rows], p[rows])
+    assert stream.result()[name] == pytest.approx(expected[1])
+    with pytest.raises(ValueError, match=r"y_pred at position 0 .* labels lacks"):
+        fm.evaluate(grades[:2], grades[:2:-1], [name], labels=grades[:4])
+
+
+def test_kappa_measures_distances_between_columns():
+    y, p, name = [0, 1, 4, 4, 0], [1, 4, 4, 1, 0], "kappa(weights='quadratic')"
+    expected = cohen_kappa_score(y, p, labels=range(5), weights="quadratic")
+    assert fm.evaluate(y, np.eye(5)[p], [name], labels=range(5))[name] == pytest.approx(expected)
+
+
+def test_the_mean_needs_no_truths():
+    assert dict(fm.evaluate(None, {"a": [1, 2], "b": [True, False]}, ["mean"])["mean"]) == {
+        "a": 1.5,
+        "b": 0.5,
+    }
+    stream = fm.Accumulator(["mean"]).update(None, np.ones(3)).update(None, np.array([5.0]))
+    assert stream.result()["mean"] == 2
+    with pytest.raises(ValueError, match="y_true is None"):
+        fm.evaluate(None, [1, 2], ["mean", "mse"])
+    with pytest.raises(ValueError, match="y_pred at position 1 "):
+        fm.evaluate(None, [1, np.nan], ["mean"])
+
+
+def test_prevalence_and_the_mean_need_no_threshold():
+    y, margins = ["spam", "ham", "ham", "ham"], [2.5, -3.0, 0.5, 4.0]
+    for names in (["prevalence"], ["prevalence", "mean"], ["prevalence", "mean", "roc_auc"]):
+        found = fm.evaluate(y, margins, names, pos_label="spam")
+        assert list(found.values()) == pytest.approx([0.25, 1.0, 2 / 3][: len(names)])

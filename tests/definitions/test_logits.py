@@ -68,3 +68,9 @@ def test_probabilities_are_not_silently_taken_for_logits():
     probabilities = np.random.default_rng(0).dirichlet([1, 1, 1], 30)
     with pytest.warns(UserWarning, match="use log_loss"):
         loss(np.arange(30) % 3, probabilities)
+
+
+def test_tokens_are_column_numbers_though_most_never_occur():
+    logits = np.log([[1, 2, 3, 4], [4, 3, 2, 1]])
+    found = fm.evaluate([3, 1], logits, ["cross_entropy", "top_k_accuracy@1"])
+    assert list(found.values()) == pytest.approx([-np.log(0.4 * 0.3) / 2, 0.5])
