@@ -172,7 +172,7 @@ register(
 )
 _PREVALENCE = Recipe(
     (ClassCounts("truth"),),
-    lambda counts: (counts.tp + counts.fn)[..., 1] / (counts.tp + counts.fn).sum(axis=-1),
+    lambda counts: (counts.tp + counts.fn)[..., 1] / np.sum(counts.cells, axis=0)[..., 1],
     _share("tp fn", "fp tn"),
 )
 register(Metric("prevalence", "labels", False, UNIT, _PREVALENCE, binary=True))
