@@ -198,6 +198,23 @@ def periods_of(times: Array | Zoned, every: Any, name: Any) -> Groups:
     return Groups(Keys([starts], [KeyType(name, zone)]), codes)
 
 
+def _months_before(wall: Array, count: int) -> Array:
+    """The same day and time so many months earlier, or else that month's end."""
+    month = _months(wall) - count
+    return np.minimum(_start_of(month) + (wall - _start_of(_months(wall))), _start_of(month + 1))
+
+
+def earlier_by(times: Array, zone: str | None, span: Length) -> Array:
+    """Times less a length. Whole days and months follow the clock on the wall."""
+    seconds = _seconds(times)
+    wall = _Clock(zone, seconds).wall(seconds)
+    if span.unit == "mo":
+        moved = _instants(_months_before(wall, span.count), zone)
+    else:
+        moved = seconds - span.count if span.count % _DAY else _instants(wall - span.count, zone)
+    return times - (seconds - moved).astype("m8[s]")
+
+
 def window_starts(starts: Array, zone: str | None, every: Any, window: Any) -> Array:
     """For each period, a time such that its window holds the periods that start then or later."""
     period, span = length_of("every", every), length_of("window", window)
@@ -213,11 +230,8 @@ def window_starts(starts: Array, zone: str | None, every: Any, window: Any) -> A
         earliest = _instants(_floor(wall, period) + period.count - span.count, zone)
     elif period.unit == "mo":
         earliest = _instants(_start_of(_months(wall) + period.count - span.count), zone)
-    else:  # the same day and time so many months before the period ends, or else that month's end
-        end = _floor(wall, period) + period.count
-        month = _months(end) - span.count
-        same_day = _start_of(month) + (end - _start_of(_months(end)))
-        earliest = _instants(np.minimum(same_day, _start_of(month + 1)), zone)
+    else:
+        earliest = _instants(_months_before(_floor(wall, period) + period.count, span.count), zone)
     return earliest.astype("M8[s]")
 
 

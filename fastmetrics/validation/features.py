@@ -46,7 +46,9 @@ def time_index(data: Any) -> Any:
     for level in map(data.index.get_level_values, range(data.index.nlevels)):
         if hasattr(level, "to_timestamp"):  # periods
             return level.to_timestamp()
-        if level.dtype.kind in "Mm" or level.inferred_type in ("date", "datetime"):
+        if level.dtype.kind == "m":
+            return level.total_seconds()
+        if level.dtype.kind == "M" or level.inferred_type in ("date", "datetime"):
             return level
     return None
 

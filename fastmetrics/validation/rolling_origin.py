@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +11,8 @@ from fastmetrics.backends.records import Array
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs import options
 from fastmetrics.inputs.groups import as_groups
+from fastmetrics.inputs.periods import earlier_by, length_of
+from fastmetrics.inputs.times import as_times
 from fastmetrics.spellings import public
 from fastmetrics.typing import Column, KeyColumns, Span
 from fastmetrics.validation.features import count_rows, time_index
@@ -32,45 +32,22 @@ class Timeline(NamedTuple):
 
     def before(self, step: int, span: Any, name: str) -> int:
         """The earliest step that is no more than `span` before this one."""
-        is_dated = self.distinct.dtype.kind in "Mm"
-        if is_dated and isinstance(span, Real):
+        moment = self.distinct[step : step + 1]
+        if moment.dtype.kind != "M":
+            options.number(name, span, 0)
+            return int(np.searchsorted(self.distinct, moment.item() - span))
+        if not isinstance(span, str):
             return max(step - options.whole(name, span, 0), 0)
-        if not is_dated:
-            return int(
-                np.searchsorted(
-                    self.distinct, self.distinct[step].item() - options.number(name, span, 0)
-                )
-            )
-        import pandas as pd
-
-        count, unit = re.fullmatch(r"(\d+)(\w+)", span).groups()
-        unit = {
-            "m": "minutes",
-            "h": "hours",
-            "d": "days",
-            "w": "weeks",
-            "mo": "months",
-            "y": "years",
-        }[unit]
-        moment = pd.Timestamp(self.distinct[step], tz="UTC").tz_convert(self.zone or "UTC")
         return int(
-            np.searchsorted(
-                self.distinct, (moment - pd.DateOffset(**{unit: int(count)})).to_datetime64()
-            )
+            np.searchsorted(self.distinct, earlier_by(moment, self.zone, length_of(name, span))[0])
         )
 
 
 def timeline_of(time: Any, n_rows: int) -> Timeline:
     if isinstance(time, Timeline):
         return time
-    keys, step = as_groups(time, n_rows, "time")
-    distinct = keys[0]
-    if distinct.dtype.kind in "OUST":
-        try:
-            distinct = np.array([str(x) for x in distinct], "M8[us]")
-        except ValueError:
-            raise InputError(f"{arg('time')} must hold dates, times or numbers") from None
-    return Timeline(distinct, step, keys.types[0].zone)
+    keys, step = as_groups(as_times(time), n_rows, "time")
+    return Timeline(keys[0], step, keys.types[0].zone)
 
 
 def _apart(
@@ -116,9 +93,10 @@ class RollingOrigin(Splitter):
         test_size: int | None = None,
     ) -> None:
         self.n_splits = options.whole("n_splits", n_splits, 1, MOST_SPLITS)
-        for name, span in {"gap": gap, "window": window or 0}.items():
-            if not re.fullmatch(r"\d+(m|h|d|w|mo|y)", str(span)):
-                options.number(name, span, 0)
+        if gap != 0:
+            length_of("gap", gap)
+        if window is not None:
+            length_of("window", window)
         self.gap, self.window = gap, window
         self.test_size = None if test_size is None else options.whole("test_size", test_size, 1)
 

@@ -21,7 +21,7 @@ GROUPS = np.arange(180) // 6
 NEAR_COPIES = RNG.normal(size=(30, 5))[GROUPS] + 0.01 * RNG.normal(size=(180, 5))
 NOISE = RNG.normal(size=30)[GROUPS] + 0.01 * RNG.normal(size=180)
 DAY = RNG.permutation(np.arange(180) // 3)
-DATES = pd.Timestamp("2024-03-01", tz="Europe/Berlin").tz_localize(None) + pd.to_timedelta(DAY, "D")
+DATES = pd.Timestamp("2024-03-01") + pd.to_timedelta(DAY, "D")
 
 
 def listed(splits):
