@@ -83,7 +83,7 @@ def test_limits_that_no_threshold_meets_give_the_nearest():
         (lambda: fm.Costs(fn=[1, np.nan]), "fn at position 1"),
         (lambda: fm.Costs(fp=np.inf), "the cost fp"),
         (lambda: fm.best_threshold(Y * 0, S, "recall"), "undefined at every threshold"),
-        (lambda: fm.threshold_table(Y, S, [fm.Costs(fp=1), fm.Costs(fp=2)]), "same name"),
+        (lambda: fm.threshold_table(Y, S, [fm.Costs(fp=1), fm.Costs(fp=2)]), "named .cost."),
     ],
 )
 def test_bad_input(call, message):
