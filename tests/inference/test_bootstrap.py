@@ -229,7 +229,7 @@ def test_bands_equal_quantiles_of_the_resampled_curves(backend):
 
     options = {"n_resamples": 80, "rng": 0, "cluster": np.arange(300) // 2}
     (row,), expected = (
-        fm.roc_band(Y, P, fpr=[0.21234], **options),
+        fm.roc_band(Y, P, fpr=[0.21234], method="percentile", **options),
         fm.bootstrap(Y, P, [tpr], **options)["tpr"],
     )
     assert row == pytest.approx(
