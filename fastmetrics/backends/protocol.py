@@ -59,6 +59,40 @@ class Backend(Protocol):
         self, values: Array, w: Array | None, group: Array | None, n_groups: int
     ) -> tuple[Array, Array]: ...
 
+    # Groups
+
+    @same_bits
+    def reduce_term_by_group(
+        self,
+        term: Term,
+        y: Array,
+        p: Array,
+        w: Array | None,
+        group: Array,
+        n_groups: int,
+        limits: Limits,
+    ) -> tuple[Array, Array] | None: ...
+
+    @same_bits
+    def centred_sums_by_group(
+        self, y: Array, p: Array, w: Array | None, group: Array, centre: Array, p_share: float
+    ) -> Array: ...
+
+    @same_bits
+    def class_sums(
+        self,
+        y: Array,
+        p: Array,
+        w: Array | None,
+        group: Array | None,
+        n_groups: int,
+        n_classes: int,
+    ) -> Array: ...
+
+    def near_quantile(
+        self, pieces: Sequence[Scored], n_groups: int, share: float
+    ) -> tuple[list[Scored], Beyond] | None: ...
+
     # Labels and keys
 
     @same_bits
@@ -80,6 +114,9 @@ class Backend(Protocol):
     def sparse_outcomes(self, y: Any, p: Any) -> tuple[Array, Array, Array]: ...
 
     # Each row of a matrix
+
+    @same_bits
+    def highest_columns(self, scores: Array) -> Array | None: ...
 
     @same_bits
     def fold_rows(self, term: Term, y: Array, p: Array, reference: Array | None = ...) -> Array: ...

@@ -147,7 +147,10 @@ class Plan:
         wanted = [s.ungrouped_view if groups is None else s.view for s in statistics]
         views = {view: reading.view(view, groups) for view in wanted}
 
-        cuts = chunks(reading.n_rows, reading.width, 1 if groups is None else 4 * groups.size)
+        # Each chunk has a state for every group, so it should have many more rows than groups.
+        n_groups = 0 if groups is None else groups.size
+        at_least = max(min(12 * n_groups, reading.n_rows // 2), 4 * n_groups)
+        cuts = chunks(reading.n_rows, reading.width, at_least)
         pairs = list(zip(statistics, wanted, strict=True))
 
         def states_of(cut: slice | None) -> list[State]:
@@ -175,7 +178,8 @@ class Plan:
         has_weight = w is None or bool(w[0] or w.any())
         if groups is None:
             return Partial(shape, None, reading.n_rows, has_weight, tuple(states))
-        n_rows = ByGroup(groups.codes, groups.size).sum(None)
+        sizes = parallel_map(lambda cut: ByGroup(groups.codes[cut], groups.size).sum(None), cuts)
+        n_rows = combined(sizes, None)
         return Partial(shape, groups.keys, n_rows, has_weight, tuple(states))
 
     def merge(self, partials: Sequence[Partial]) -> Partial:

@@ -236,9 +236,10 @@ class Reading:
         columns, name = self.view("columns"), self.prediction.name
 
         def highest(scores: Array, start: int) -> Array:
+            if scores.shape[1] > 2 and (best := backend().highest_columns(scores)) is not None:
+                return best
             FINITE.check(scores, name, start)
-            if scores.shape[1] == 2:  # a tie goes to the later class, as a threshold of 0.5 has it
-                return (scores[:, 1] >= scores[:, 0]).astype(np.int64)
-            return scores.argmax(axis=1)
+            # Between two classes a tie goes to the later, as a threshold of 0.5 has it.
+            return (scores[:, 1] >= scores[:, 0]).astype(np.int64)
 
         return Rows(columns.y, columns.p, self._w, columns.names, columns.read_y, highest)

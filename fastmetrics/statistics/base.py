@@ -131,7 +131,12 @@ class Regrouping(NamedTuple):
 def combined(parts: Sequence[Numeric], regrouping: Regrouping | None, ufunc: Any = np.add) -> Any:
     """One field of several states, reduced in order with their groups lined up."""
     if regrouping is None:
-        return ufunc.reduce(parts)
+        if np.size(parts[0]) < 1024:
+            return ufunc.reduce(parts)
+        total = np.array(parts[0])  # with many groups, stacking the parts would cost the most
+        for part in parts[1:]:
+            ufunc(total, part, out=total)
+        return total
     identity = 0.0 if ufunc is np.add else -np.inf
     total = np.full((regrouping.n_groups, *parts[0].shape[1:]), identity)
     for part, target in zip(parts, regrouping.targets, strict=True):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,7 +106,7 @@ def _of_two_classes(rows: Rows) -> Confusion | None:
 def encoded_pair(rows: Rows) -> tuple[Array, Array, Array]:
     """The classes of a block, and both columns as positions among them."""
     if rows.categories is not None:
-        return rows.categories, rows.y.astype(np.int64), rows.p.astype(np.int64)
+        return rows.categories, rows.y, rows.p
     y, p = (
         as_whole(x, name, rows.start) for x, name in zip((rows.y, rows.p), rows.names, strict=True)
     )
@@ -117,11 +118,7 @@ def encoded_pair(rows: Rows) -> tuple[Array, Array, Array]:
         and y.dtype.kind == p.dtype.kind == "i"
     ):
         # Small numbers are their own positions. Those that do not occur are never `seen`.
-        classes, y, p = (
-            np.arange(high + 1),
-            y.astype(np.int64, copy=False),
-            p.astype(np.int64, copy=False),
-        )
+        classes = np.arange(high + 1)
     else:
         classes, (y, p) = union([y, p], " with ".join(rows.names))
     return classes.astype(np.result_type(rows.y, rows.p)), y, p
@@ -185,6 +182,16 @@ def _multilabel_entries(rows: Rows, groups: Array) -> ClassEntries:
     return summed(ClassEntries(labels, rows.n_groups, totals, groups[row], column[None], sums))
 
 
+def _of_totals(rows: Rows, classes: Array, totals: Callable[[Array | None], Any]) -> Confusion:
+    """`totals` gives TP, FP and FN under some weights."""
+    refuse_oversized((rows.n_groups, len(classes), 5), "the class counts of all groups")
+    tp, fp, fn = totals(None)
+    seen = tp + fp + fn
+    if rows.w is not None:
+        tp, fp, fn = totals(rows.w)
+    return Confusion.of_classes(classes, tp, fp, fn, seen)
+
+
 @dataclass(frozen=True)
 class ClassCounts(ByClass):
     view: View = "labels"
@@ -206,17 +213,24 @@ class ClassCounts(ByClass):
             if found := backend().count_binary(rows.y, rows.p, rows.w, labels):
                 return Confusion.of_binary(found[1], found[0])
             rows = Rows(read_y(rows.y, rows.start), read_p(rows.p, rows.start), rows.w)
-        if rows.groups is None:
-            return (_of_two_classes(rows) if rows.y.ndim == 1 else None) or super().build(rows)
         if rows.y.ndim > 1:
-            if self.is_sparse(rows.n_groups, rows.y.shape[1], rows.y.size):
+            if rows.groups is not None and self.is_sparse(
+                rows.n_groups, rows.y.shape[1], rows.y.size
+            ):
                 return _multilabel_entries(rows, rows.groups)
-        elif not rows.y.dtype.kind == rows.p.dtype.kind == "b":
-            classes, y, p = encoded_pair(rows)
-            if self.is_sparse(rows.n_groups, len(classes), len(rows)):
-                return _class_entries(rows, rows.groups, classes, y, p)
-            return self._prepare_classes(rows, classes, y, p)(reducer_of(rows))
-        return super().build(rows)
+            return super().build(rows)
+        if rows.groups is None and (of_two := _of_two_classes(rows)):
+            return of_two
+        are_marks = rows.y.dtype.kind == rows.p.dtype.kind == "b"
+        classes, y, p = (_BOOLEANS, rows.y, rows.p) if are_marks else encoded_pair(rows)
+        if rows.groups is not None and self.is_sparse(rows.n_groups, len(classes), len(rows)):
+            return _class_entries(rows, rows.groups, classes, y, p)
+
+        def totals(w: Array | None) -> Array:
+            sums = backend().class_sums(y, p, w, rows.groups, rows.n_groups, len(classes))
+            return sums[:, 0] if rows.groups is None else sums
+
+        return _of_totals(rows, classes, totals)
 
     def prepare(self, rows: Rows) -> Callable[[Reducer], Confusion]:
         if rows.y.ndim > 1:
@@ -231,29 +245,15 @@ class ClassCounts(ByClass):
 
             return reduce_binary
 
-        return self._prepare_classes(rows, *encoded_pair(rows))
-
-    @staticmethod
-    def _prepare_classes(
-        rows: Rows, classes: Array, y: Array, p: Array
-    ) -> Callable[[Reducer], Confusion]:
-        refuse_oversized((rows.n_groups, len(classes), 5), "the class counts of all groups")
-        correct = y == p
-        by_truth, by_prediction = y * 2 + correct, p * 2 + correct
+        classes, y, p = encoded_pair(rows)
+        by_truth, by_prediction = (x.astype(np.int64) * 2 + (y == p) for x in (y, p))
 
         def totals(reducer: Reducer, w: Array | None) -> tuple[Array, Array, Array]:
             actual = reducer.cells(w, by_truth, 2 * len(classes))
             predicted = reducer.cells(w, by_prediction, 2 * len(classes))
             return actual[..., 1::2], predicted[..., ::2], actual[..., ::2]
 
-        def reduce(reducer: Reducer) -> Confusion:
-            tp, fp, fn = totals(reducer, None)
-            seen = tp + fp + fn
-            if rows.w is not None:
-                tp, fp, fn = totals(reducer, rows.w)
-            return Confusion.of_classes(classes, tp, fp, fn, seen)
-
-        return reduce
+        return lambda reducer: _of_totals(rows, classes, partial(totals, reducer))
 
     @staticmethod
     def _prepare_multilabel(rows: Rows) -> Callable[[Reducer], Confusion]:

@@ -112,7 +112,7 @@ class Moments(Statistic):
 
     def build(self, rows: Rows) -> Spread:
         if rows.groups is not None:
-            return _pooled(self._each_row(rows), ByGroup(rows.groups, rows.n_groups))
+            return self._by_group(rows, rows.groups)
         y, p, share = rows.y, rows.p, float(self.of_errors)
         centre: Numeric
         if y.ndim == 1:
@@ -135,6 +135,31 @@ class Moments(Statistic):
             n_rows, weights = np.full(len(first), float(len(y))), np.full(len(first), weight)
             return Spread(n_rows, weights, centre, first, second, error)
         return Spread(float(len(y)), weight, centre, first, second, error)
+
+    def _by_group(self, rows: Rows, groups: Array) -> Spread:
+        def of_column(y: Array, p: Array) -> Array:
+            centre = np.full(rows.n_groups, np.nan)  # each group's first value
+            for _ in range(4):
+                sums = backend().centred_sums_by_group(
+                    y, p, rows.w, groups, centre, float(self.of_errors)
+                )
+                _, centre, weight, first, second, error = sums
+                if not _all(error < np.inf):
+                    rows.check(ANY_NUMBERS)
+                with np.errstate(all="ignore"):
+                    offset = first / weight
+                    is_far = second > _TOLERATED_CANCELLATION * (second - first * offset)
+                if not is_far.any():
+                    break
+                centre = np.where(is_far, centre + offset, centre)
+            return sums
+
+        if rows.y.ndim == 1:
+            fields = of_column(rows.y, rows.p)
+        else:
+            fields = np.stack(list(map(of_column, rows.y.T, rows.p.T)), axis=-1)
+        n_rows, centre, weight, *rest = fields
+        return Spread(n_rows, weight, centre, *rest)
 
     def merge(self, states: Sequence[Spread], regrouping: Regrouping | None = None) -> Spread:
         fields = list(zip(*states, strict=True))

@@ -12,7 +12,14 @@ from fastmetrics.backends.records import Array, Numeric, Scored, Step, Term
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import SMALLEST_CHUNK
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.statistics.tally import ROUNDING, Swept, Tally, TallySource, sweep_with
+from fastmetrics.statistics.tally import (
+    QUANTILE_FUNCTIONS,
+    ROUNDING,
+    Swept,
+    Tally,
+    TallySource,
+    sweep_with,
+)
 
 _SAMPLE = 1 << 14
 _MARGIN = 5 * 0.5 / _SAMPLE**0.5  # five standard errors of a sampled share
@@ -30,6 +37,9 @@ def lower_quantile(s: Step, share: float) -> Numeric:
     slack = minimum(ROUNDING * s.positives, (s.tp1 - s.tp0) / 4)
     passed = (s.tp1 > (1 - share) * s.positives + slack) & (s.tp1 > s.tp0)
     return where(passed, s.score, -np.inf)
+
+
+QUANTILE_FUNCTIONS.update([upper_quantile, lower_quantile])
 
 
 def quantile_terms(share: float) -> tuple[Term, Term]:

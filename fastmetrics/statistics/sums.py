@@ -79,6 +79,18 @@ class Sum(Statistic):
             )
             if in_domain:
                 return Total(value, weight)
+        elif rows.y.ndim == 1 and (
+            sums := backend().reduce_term_by_group(
+                self.term_for(rows),
+                rows.y,
+                rows.p,
+                rows.w,
+                rows.groups,
+                rows.n_groups,
+                self.domain.limits,
+            )
+        ):
+            return Total(*sums)
         return super().build(rows)  # this names the bad value, if there is one
 
     def merge(self, states: Sequence[Total], regrouping: Regrouping | None = None) -> Total:

@@ -21,6 +21,8 @@ from fastmetrics.statistics.windows import window_sums
 
 # Weights that differ by this share of the total are equal but for rounding in their sums.
 ROUNDING = 2.0**-34
+# Functions of terms that need only the steps near the quantile that their parameter names.
+QUANTILE_FUNCTIONS: set[Callable[..., Any]] = set()
 
 
 class TallySource(NamedTuple):
@@ -153,11 +155,19 @@ class Tally(Statistic):
     def summarise(self, state: Columns) -> Swept:
         def swept(pieces: Sequence[Scored]) -> Any:
             if state.windows is None:
-                return backend().sweep(pieces, state.n_groups, self.terms)
+                return self._swept(pieces, state.n_groups)
             totals = class_weights(pieces, state.n_groups)
             return sweep_with(pieces, self.terms, 0 * totals, totals, state.windows)
 
         return swept_of(self.terms, list(map(swept, state.pieces)))
+
+    def _swept(self, pieces: Sequence[Scored], n_groups: int) -> Any:
+        shares = {x.parameter if x.function in QUANTILE_FUNCTIONS else None for x in self.terms}
+        near = None
+        if len(shares) == 1 and (share := shares.pop()) is not None:
+            near = backend().near_quantile(pieces, n_groups, share)
+        pieces, beyond = near or (pieces, None)
+        return backend().sweep(pieces, n_groups, self.terms, beyond)
 
     def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Swept]:
         tagged = rows.block()  # each column then says which row each of its entries came from

@@ -125,3 +125,13 @@ def test_the_remaining_primitives(both):
     counts = both.draw_counts(np.arange(3, dtype=np.uint64), strata_of(np.array([0, 5000])))
     both.lane_sums(counts, None, [x, None, w]), both.lane_max(counts, None, x, (w > 0) * 1, 2)
     both.running_weights(counts[:, 0].copy(), x, np.append(w[1:] > 0, True))
+
+
+@pytest.mark.parametrize("width", [3, 16, 17, 1000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_first_highest_column_wins(both, width, dtype):
+    scores = np.random.default_rng(width).normal(size=(50, width)).round().astype(dtype)
+    np.testing.assert_array_equal(both.highest_columns(scores), scores.argmax(axis=1))
+    for bad in (np.nan, np.inf, -np.inf):
+        scores[7, -1] = bad
+        assert both.highest_columns(scores) is None

@@ -1,6 +1,11 @@
 """The primitives as Numba kernels. Each is documented beside its twin in `vectorised`."""
 
 from fastmetrics.backends.compiled.draws import draw_counts
+from fastmetrics.backends.compiled.grouped import (
+    centred_sums_by_group,
+    class_sums,
+    reduce_term_by_group,
+)
 from fastmetrics.backends.compiled.influence import auc_influence, precision_influence
 from fastmetrics.backends.compiled.labels import (
     bin_of,
@@ -15,6 +20,7 @@ from fastmetrics.backends.compiled.logits import cross_entropies
 from fastmetrics.backends.compiled.packed_rows import descending_order
 from fastmetrics.backends.compiled.placements import precision_slopes, rivals_above
 from fastmetrics.backends.compiled.powers import power_sums, term_values
+from fastmetrics.backends.compiled.quantiles import near_quantile
 from fastmetrics.backends.compiled.resamples import (
     lane_cells,
     lane_max,
@@ -22,7 +28,7 @@ from fastmetrics.backends.compiled.resamples import (
     lane_sweep,
     running_weights,
 )
-from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows
+from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows, highest_columns
 from fastmetrics.backends.compiled.sorting import ascending
 from fastmetrics.backends.compiled.sums import (
     as_term,

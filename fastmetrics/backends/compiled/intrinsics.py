@@ -42,7 +42,7 @@ def larger(typing: Any, best: Any, value: Any) -> Any:
         flags = ("nnan", "nsz")
         return builder.select(builder.fcmp_ordered(">", *args, flags=flags), *args, flags=flags)
 
-    return _BINARY, generate
+    return best(best, best) if best == value == types.float32 else _BINARY, generate
 
 
 @intrinsic

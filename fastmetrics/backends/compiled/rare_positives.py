@@ -7,21 +7,20 @@ the edge that it ties with, or to the gap between two, and a whole gap makes one
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import (
     FAN,
-    bits_of,
     choose,
     count_above,
-    double,
     unsigned,
 )
-from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel, native
+from fastmetrics.backends.compiled.jit import Out, doubles, kernel, native
 from fastmetrics.backends.compiled.partition import sample_of, scores_of
 from fastmetrics.backends.compiled.ranges import ONE_RANGE, cut_up, each_range
+from fastmetrics.backends.compiled.score_grid import Grid, cell_of, cells_of, grid_of
 from fastmetrics.backends.records import Array, Scored, Tallied
 from fastmetrics.backends.threads import CHUNKS_WANTED, parallel_map
 
@@ -32,10 +31,6 @@ _MOST_CROWDED = 1 / 8  # of the rows fall in cells that need a search
 
 _SAMPLE = 512
 _BLOCK = 1024
-_SPARE_BITS = 2  # dropped from a score's size, so that differences of sizes fit an integer
-
-# The size that counts as zero, where cell 0 begins, the bits within a cell, and the last cell.
-Grid: TypeAlias = tuple[int, int, int, int]
 
 
 def _are_rare(pieces: Sequence[Scored], n_rows: int) -> bool:
@@ -45,40 +40,6 @@ def _are_rare(pieces: Sequence[Scored], n_rows: int) -> bool:
         if n_positive > min(n_rows // _ONE_IN, _MOST_POSITIVES):
             return False
     return n_positive > 0
-
-
-def _grid(edges: Array) -> Grid:
-    """Cells that divide the edges' bits evenly, with a margin at each end for outliers.
-
-    Tiny sizes count as zero, or the thousand exponents around zero would take every cell.
-    """
-    sample = edges[len(edges) // _SAMPLE :: 2 * len(edges) // _SAMPLE + 1]
-    sizes = np.abs(sample).view(np.int64) >> _SPARE_BITS
-    floor = int(sizes[sizes > 0].min(initial=sizes.max()))
-    top, bottom = (int(np.sign(sample[k])) * max(int(sizes[k]) - floor, 0) for k in (0, -1))
-    n_cells = 2 * len(edges)
-    shift = ((top - bottom) // n_cells).bit_length()
-    return floor, top + (n_cells << shift) // 4, shift, n_cells + n_cells // 2
-
-
-@inlined
-def _cell(score: Any, grid: Grid) -> int:
-    """It never falls as the score does."""
-    floor, top, shift, last = grid
-    size: Any = max(np.int64(bits_of(abs(double(score))) >> unsigned(_SPARE_BITS)) - floor, 0)
-    return min(max(top - choose(score < 0, -size, size), 0) >> shift, last)
-
-
-@kernel
-def _find_cells(score: Array, grid: Grid, cells: Out) -> None:
-    for i in range(len(score)):
-        cells[i] = _cell(score[i], grid)
-
-
-def _cells(score: Array, grid: Grid) -> Array:
-    cells = np.empty(len(score), np.int64)
-    _find_cells(score, grid, cells)
-    return cells
 
 
 @kernel
@@ -98,14 +59,14 @@ def _add_negatives(
         block = score[first : first + _BLOCK]
         # A loop for each look-up, so that many rows wait on the cache at once.
         for i in range(len(block)):
-            places[i] = _cell(block[i], grid)
+            places[i] = cell_of(block[i], grid)
         for i in range(len(block)):
             places[i] = starts[places[i]]
         for i in range(len(block)):
             above = count_above(edges, np.int64(places[i]), block[i])
             at = np.int64(places[i]) + above
             if above == FAN:
-                end = np.int64(starts[_cell(block[i], grid) + 1])
+                end = np.int64(starts[cell_of(block[i], grid) + 1])
                 while at < end:
                     middle = (at + end) >> 1
                     is_above = edges[unsigned(middle)] > block[i]
@@ -130,10 +91,10 @@ def tally_if_rare(pieces: Sequence[Scored], dtype: np.dtype[Any]) -> Tallied | N
     edges = np.concatenate([part.score for part in parts])
     if not len(edges):  # the positives have no weight
         return None
-    grid = _grid(edges)
-    crowds = np.bincount(_cells(edges, grid), minlength=grid[-1] + 1)
+    grid = grid_of(edges)
+    crowds = np.bincount(cells_of(edges, grid), minlength=grid[-1] + 1)
     sample = doubles(sample_of(pieces, dtype, n_rows, _SAMPLE))
-    if np.mean(crowds[_cells(sample, grid)] > FAN) > _MOST_CROWDED:
+    if np.mean(crowds[cells_of(sample, grid)] > FAN) > _MOST_CROWDED:
         return None
     starts = np.append(0, crowds.cumsum()).astype(np.uint32)
     padded = np.append(edges, np.full(FAN, -np.inf)).astype(dtype, copy=False)

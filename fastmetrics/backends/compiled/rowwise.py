@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import choose, double, reducer, unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, double, larger, reducer, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
+from fastmetrics.backends.compiled.packed_rows import FLOATS
 from fastmetrics.backends.compiled.strips import after_strip, collector, partial_sums
 from fastmetrics.backends.records import NARROW_ROW, SUM_WIDTH, Array, Reduction, Term
 from fastmetrics.backends.vectorised import rowwise as vectorised
+
+_INFINITY = np.float32(np.inf)  # which does not widen the scores that it is compared with
 
 
 @inlined
@@ -92,3 +95,31 @@ def discounted_gain(gain: Array, score: Array, discounts: Array) -> Array:
     cumulative = np.append(0.0, np.cumsum(discounts))
     _gain_by_counting(native(gain), native(score), discounts, cumulative, out)
     return out
+
+
+@kernel
+def _highest_columns(scores: Array, out: Out) -> bool:
+    finite, width = True, scores.shape[1]
+    for i in range(len(scores)):
+        top, column = scores[i, 0], np.int32(0)
+        if width <= 16:
+            for j in range(width):
+                finite &= abs(scores[i, j]) < _INFINITY
+                column = choose(scores[i, j] > top, np.int32(j), column)
+                top = larger(top, scores[i, j])
+        else:  # two loops, since each vectorises
+            for j in range(width):
+                finite &= abs(scores[i, j]) < _INFINITY
+                top = larger(top, scores[i, j])
+            column = np.int32(width - 1)
+            for j in range(width):
+                column = min(column, choose(scores[i, j] == top, np.int32(j), np.int32(width)))
+        out[i] = column
+    return finite
+
+
+def highest_columns(scores: Array) -> Array | None:
+    if scores.dtype not in FLOATS:
+        return vectorised.highest_columns(scores)
+    out = np.empty(len(scores), np.int64)
+    return out if _highest_columns(native(scores), out) else None

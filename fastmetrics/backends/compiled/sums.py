@@ -51,6 +51,11 @@ def weight_at(w: Array | None, i: Any) -> float:
     return 1.0 if w is None else double(w[i])
 
 
+@inlined
+def is_within(y: float, p: float, limits: Limits) -> bool:
+    return (y >= limits[0]) & (y <= limits[1]) & (p >= limits[2]) & (p <= limits[3])
+
+
 @lru_cache(maxsize=256)
 def term_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, Any]:
     """The loops around one term: for vectors, and for the columns of matrices."""
@@ -67,8 +72,7 @@ def term_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, 
                 i = unsigned(start + j)
                 truth, prediction = double(y[i]), double(p[i])
                 w_i = weight_at(w, unsigned(first) + i)
-                inside &= (truth >= limits[0]) & (truth <= limits[1])
-                inside &= (prediction >= limits[2]) & (prediction <= limits[3])
+                inside &= is_within(truth, prediction, limits)
                 value = double(term(truth, prediction, a))
                 if not is_sum:
                     inside &= value == value  # a sum carries NaN along; a maximum would lose it
@@ -181,13 +185,13 @@ def _scatter_add(index: Array, values: Any, out: Out) -> None:
     for i in range(len(index)):
         at = unsigned(index[i])
         if at < unsigned(len(out)):
-            out[at] += weight_at(values, i)
+            out[at] += 1 if values is None else values[i]
 
 
 def scatter_add(index: Array, values: Array | None, size: int) -> Array:
-    out = np.zeros(size)
+    out = np.zeros(size, np.int64 if values is None else np.float64)  # integers add sooner
     _scatter_add(indices(index), None if values is None else native(values, _ADDENDS), out)
-    return out
+    return out.astype(np.float64, copy=False)
 
 
 @kernel

@@ -1,5 +1,11 @@
 """The primitives in NumPy: the specification that the compiled ones are checked against."""
 
+from fastmetrics.backends.vectorised.grouped import (
+    centred_sums_by_group,
+    class_sums,
+    near_quantile,
+    reduce_term_by_group,
+)
 from fastmetrics.backends.vectorised.influence import auc_influence, precision_influence
 from fastmetrics.backends.vectorised.labels import (
     bin_of,
@@ -21,7 +27,7 @@ from fastmetrics.backends.vectorised.resamples import (
     lane_sweep,
     running_weights,
 )
-from fastmetrics.backends.vectorised.rowwise import discounted_gain, fold_rows
+from fastmetrics.backends.vectorised.rowwise import discounted_gain, fold_rows, highest_columns
 from fastmetrics.backends.vectorised.sums import (
     as_term,
     centred_sums,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import NARROW_ROW, Array, Term
+from fastmetrics.backends.records import LARGEST, NARROW_ROW, Array, Term
 from fastmetrics.backends.vectorised.matching import evaluated, must_match, reduced, sum_in_turn
+from fastmetrics.backends.vectorised.sums import within
 
 # Up to this many columns, kernels count the higher scores of each, and do not sort the row.
 COUNTING_WIDTH = 192
@@ -54,3 +55,8 @@ def _shared(discounts: Array, leads: Array) -> Array:
         sizes == 1, discounts[first], (cumulative[first + sizes] - cumulative[first]) / sizes
     )
     return np.repeat(means, sizes).reshape(leads.shape)
+
+
+def highest_columns(scores: Array) -> Array | None:
+    """The first column that has each row's highest score, or None if a score is not finite."""
+    return scores.argmax(axis=1) if within(scores, -LARGEST, LARGEST) else None
