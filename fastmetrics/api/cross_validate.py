@@ -18,6 +18,7 @@ from fastmetrics.inputs.arrays import as_numbers, is_sparse
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Encoded
 from fastmetrics.inputs.labels import as_labels
+from fastmetrics.linear.closed_forms import closed_forms
 from fastmetrics.progress import progress_bar
 from fastmetrics.spellings import public
 from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed, Threshold
@@ -123,12 +124,17 @@ def cross_validate(
     _check_fits(entries, dataset, preparation, w is not None)
     splits = Splits(cv, dataset, encoded is not None, rng)
 
+    shortcut = None
+    if list(plans) == ["labels"] and encoded is None and not return_estimators:
+        plain = {k: x.template for k, x in enumerate(entries) if not x.params}
+        shortcut = closed_forms(plain, dataset.X, dataset.y, w, preparation, n_jobs)
     driver = Driver(
         Fitting(entries, preparation, predicting, return_estimators),
         Scoring(plans, dataset, {name: x.title for name, x in candidates.items()}),
         dataset.X,
         FitColumns(dataset.y, w, dataset.groups, dataset.time, dataset.query),
         n_jobs,
+        shortcut,
     )
     held_out = HeldOut(dataset, list(candidates), keep_all=return_predictions)
     scores, kept, pairs = [], [], []

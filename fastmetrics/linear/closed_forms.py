@@ -7,15 +7,17 @@ result might differ from the estimator's own, it is marked as not sure, and the 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
+from fastmetrics.backends.threads import parallel_map
 from fastmetrics.inputs.arrays import as_array, is_sparse
 from fastmetrics.linear import hat_matrix, ridge, split_moments
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.ridge_estimators import RidgeModel, as_ridge
+from fastmetrics.linear.threads import on_threads
 from fastmetrics.validation.columns import (
     DOUBLE_ROUNDING,
     Preparation,
@@ -26,16 +28,9 @@ from fastmetrics.validation.columns import (
     strongest,
     varies,
 )
+from fastmetrics.validation.driver import Solved
 from fastmetrics.validation.estimators import sklearn_settings
-from fastmetrics.validation.splits import Split
-
-
-class Solved(NamedTuple):
-    """`values` is (model, test row, output) for the splits' test rows, end to end."""
-
-    values: Array
-    sure: Array  # (model, split)
-    kept: Array | None  # (split, k): the columns that screening kept
+from fastmetrics.validation.splits import Split, SplitBatch
 
 
 class ClosedForms:
@@ -46,51 +41,88 @@ class ClosedForms:
         models: dict[int, RidgeModel],
         features: Any,
         X: Array,
-        Y: Array,
+        y: Array,
         w: Array | None,
         preparation: Preparation,
+        n_jobs: int | None,
     ) -> None:
         """`features` is the user's own container of the values in `X`."""
-        self.models, self._features, self._X, self._Y, self._w = models, features, X, Y, w
-        self._preparation = preparation
+        self._models, self._features, self._X, self._w = models, features, X, w
+        self._Y, self._y_is_vector = y.reshape(len(y), -1), y.ndim == 1
+        self._preparation, self._n_jobs = preparation, n_jobs
         self._rounding = np.broadcast_to(rounding_of(features), X.shape[1])
-        width = min(X.shape[1], preparation.screen or X.shape[1])
-        self.serves_any_split = width <= min(max(len(X), 64), split_moments.MOST_FEATURES)
+        self._width = min(X.shape[1], preparation.screen or X.shape[1])
+        self._work = 0  # the values that a batch reads, which decide whether compiling pays
         self._screens_first = preparation.screen is not None and not split_moments.are_worthwhile(
             *X.shape, preparation.screen
         )
-        self.batch_size = split_moments.batch_size(len(X), width + Y.shape[1])
 
-    def predict(self, splits: Sequence[Split], test_rows: Array, ends: Array) -> Solved:
-        """`test_rows` are those of the splits, end to end, and each split's stop at its `ends`."""
-        n_models, n_outputs = len(self.models), self._Y.shape[1]
-        values = np.empty((n_models * n_outputs, len(test_rows)))
-        with np.errstate(all="ignore"):  # what overflows is not sure
-            train, kept = self._screened(splits)
-            moments, deviation, is_clear = self._moments(train, kept)
-            own_scale = nonzero(deviation if self._preparation.standardize else 0 * deviation)
-            if self._w is not None and any(model.has_scaler for model in self.models.values()):
-                # A pipeline gives the weights to its last step alone.
-                _, deviation, also_clear = self._moments(self._products(splits, None, kept), kept)
-                is_clear &= also_clear
-            fits = [
-                ridge.fit(moments, x.alpha, nonzero(deviation) if x.has_scaler else own_scale)[:3]
-                for x in self.models.values()
-            ]
-            each_coefs, each_intercepts, sure = zip(*fits, strict=True)
-            coefs, intercepts = np.concatenate(each_coefs, 2), np.concatenate(each_intercepts, 1)
-            for k, cut in enumerate(map(slice, [0, *ends[:-1]], ends)):
-                tested = self._X.take(test_rows[cut], axis=0)
+    def solve(self, batch: SplitBatch, leaves_one_out: bool) -> Solved:
+        alphas = np.array([model.alpha for model in self._models.values()])
+        scaled = [x.has_scaler or self._preparation.standardize for x in self._models.values()]
+        # Each split would scale by its own deviations, which matters only to a penalty.
+        is_one_problem = self._preparation.screen is None and not alphas[scaled].any()
+        with on_threads(self._n_jobs), np.errstate(all="ignore"):  # what overflows is not sure
+            if leaves_one_out and is_one_problem:
+                residuals, sure = hat_matrix.left_out_residuals(self._X, self._Y, self._w, alphas)
+                values, kept = self._Y - residuals, None
+            elif self._width <= min(len(self._X), split_moments.MOST_FEATURES):
+                values, sure, kept = self._by_splits(batch)
+            else:  # the estimator does better, from the products of the rows
+                return Solved({}, {}, None)
+        shaped = {
+            place: x[:, 0] if x.shape[1] == 1 and (self._y_is_vector or model.flattens) else x
+            for (place, model), x in zip(self._models.items(), values, strict=True)
+        }
+        return Solved(shaped, dict(zip(self._models, sure, strict=True)), kept)
+
+    def _by_splits(self, batch: SplitBatch) -> tuple[Array, Array, Array | None]:
+        """The (model, test row, output) predictions, which are sure, and the columns kept."""
+        n_models, n_outputs, bounds = len(self._models), self._Y.shape[1], [0, *batch.ends.tolist()]
+        values = np.empty((n_models * n_outputs, len(batch.test_rows)))
+        size = split_moments.batch_size(len(self._X), self._width + n_outputs)
+        self._work = self._X.size * len(batch)
+
+        @np.errstate(all="ignore")
+        def predict(first: int) -> tuple[Array, Array | None]:
+            places = range(first, min(first + size, len(batch)))
+            coefs, intercepts, sure, kept = self._fit([batch[k] for k in places])
+            for k, place in enumerate(places):
+                cut = slice(bounds[place], bounds[place + 1])
+                tested = self._X.take(batch.test_rows[cut], axis=0)
                 tested = tested if kept is None else tested[:, kept[k]]
                 values[:, cut] = coefs[k].T @ tested.T + intercepts[k, :, None]
-        return Solved(values.reshape(n_models, n_outputs, -1).swapaxes(1, 2), sure & is_clear, kept)
+            return sure, kept
+
+        sure, kept = zip(*parallel_map(predict, range(0, len(batch), size)), strict=True)
+        values = values.reshape(n_models, n_outputs, -1).swapaxes(1, 2)
+        return values, np.hstack(sure), None if kept[0] is None else np.vstack(kept)
+
+    def _fit(self, splits: Sequence[Split]) -> tuple[Array, Array, Array, Array | None]:
+        """Coefficients and intercepts with models side by side, which are sure, and columns kept."""
+        train, kept = self._screened(splits)
+        moments, deviation, is_clear = self._moments(train, kept)
+        # With fewer rows than features, `Ridge` solves another system, which rounds differently.
+        is_clear &= [split.n_train >= self._width for split in splits]
+        own_scale = nonzero(deviation) if self._preparation.standardize else np.ones_like(deviation)
+        if self._w is not None and any(model.has_scaler for model in self._models.values()):
+            # A pipeline gives the weights to its last step alone.
+            _, deviation, also_clear = self._moments(self._products(splits, None, kept), kept)
+            is_clear &= also_clear
+        fits = [
+            ridge.fit(moments, x.alpha, nonzero(deviation) if x.has_scaler else own_scale)[:3]
+            for x in self._models.values()
+        ]
+        coefs, intercepts, doubt = zip(*fits, strict=True)
+        sure = (np.array(doubt) <= 1) & is_clear
+        return np.concatenate(coefs, 2), np.hstack(intercepts), sure, kept
 
     def _products(self, splits: Sequence[Split], w: Array | None, kept: Any) -> CrossProducts:
         """Of each split's training rows: its `kept` columns, or all, and then the outputs."""
         if kept is None:
-            return split_moments.of_splits(self._X, self._Y, w, splits)[0]
+            return split_moments.of_splits(self._X, self._Y, w, splits, self._work)[0]
         return CrossProducts.joined(
-            split_moments.of_splits(self._X[:, columns], self._Y, w, [split])[0]
+            split_moments.of_splits(self._X[:, columns], self._Y, w, [split], self._work)[0]
             for split, columns in zip(splits, kept, strict=True)
         )
 
@@ -121,25 +153,20 @@ class ClosedForms:
         is_clear = ((deviation == 0) | varies(mean[:, :k], deviation, doubt)).all(axis=1)
         return ridge.Moments(train.weight, mean, covariance, k), deviation, is_clear
 
-    def leave_one_out(self) -> Solved | None:
-        """Every split at once, where split k tests row k, unless the splits prepare differently."""
-        scaled = [x.has_scaler or self._preparation.standardize for x in self.models.values()]
-        alphas = np.array([model.alpha for model in self.models.values()])
-        if self._preparation.screen is not None or alphas[scaled].any():
-            return None
-        with np.errstate(all="ignore"):
-            residuals, sure = hat_matrix.left_out_residuals(self._X, self._Y, self._w, alphas)
-        return Solved(self._Y - residuals, sure, None)
-
 
 def closed_forms(
-    estimators: Mapping[int, Any], X: Any, y: Any, w: Array | None, preparation: Preparation
+    estimators: Mapping[int, Any],
+    X: Any,
+    y: Any,
+    w: Array | None,
+    preparation: Preparation,
+    n_jobs: int | None,
 ) -> ClosedForms | None:
     """For those of the unfitted `estimators` that have one on this data. `w` weights the fits."""
     models = {k: model for k, x in estimators.items() if (model := as_ridge(x)) is not None}
     if w is not None and sklearn_settings().get("enable_metadata_routing"):
         return None  # where the weights go is then the estimators' affair
-    if not models or is_sparse(X) or is_sparse(y) or preparation.n_classes:
+    if not models or is_sparse(X) or is_sparse(y):
         return None
     try:
         values, Y, dtypes = as_array(X, "X"), as_array(y, "y"), column_dtypes(X)
@@ -151,7 +178,7 @@ def closed_forms(
         return None
     if any(map(is_narrow, dtypes)) and not preparation.standardize:
         return None  # scikit-learn would fit in single precision
-    values, Y = (np.ascontiguousarray(x, np.float64) for x in (values, Y.reshape(len(Y), -1)))
+    values, Y = (np.ascontiguousarray(x, np.float64) for x in (values, Y))
     if not (np.isfinite(values).all() and np.isfinite(Y).all()):
         return None
-    return ClosedForms(models, X, values, Y, w, preparation)
+    return ClosedForms(models, X, values, Y, w, preparation, n_jobs)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.config import config_context, thread_count
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.definitions.registry import MetricLike, named
 from fastmetrics.engine.plan import Plan, plan_for
@@ -22,12 +21,12 @@ from fastmetrics.linear.penalty_grid import PenaltyGrid, is_still_falling
 from fastmetrics.linear.problem import Problem
 from fastmetrics.linear.result import RULES, ElasticNetResult
 from fastmetrics.linear.split_fits import fits_for
+from fastmetrics.linear.threads import on_threads
 from fastmetrics.progress import progress_bar
 from fastmetrics.validation import split_means
 from fastmetrics.validation.columns import DOUBLE_ROUNDING, check_finite, rounding_of
 from fastmetrics.validation.dataset import dataset_of
 from fastmetrics.validation.features import as_matrix, column_names
-from fastmetrics.validation.native_threads import blas_threads
 from fastmetrics.validation.splits import Split, Splits
 from fastmetrics.validation.workers import check_n_jobs
 
@@ -103,9 +102,7 @@ def elastic_net_cv(
     )
     cv = list(cv) if isinstance(cv, Iterator) else cv  # a longer grid needs the splits again
     splits = Splits(cv, dataset, binomial, rng)
-    threads = n_jobs if n_jobs is None or n_jobs > 0 else max(thread_count() + 1 + n_jobs, 1)
-    # Threads are spent on splits. One BLAS thread also gives the same bits for any `n_jobs`.
-    with blas_threads(1), config_context(threads=threads):
+    with on_threads(n_jobs):
         fits = fits_for(problem, plan, options.flag("return_paths", return_paths))
         for grid in penalties.attempts(problem, fits.associations):
             folds = _Folds(n_rows, w)

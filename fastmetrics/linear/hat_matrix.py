@@ -20,12 +20,14 @@ def left_out_residuals(X: Array, Y: Array, w: Array | None, alphas: Array) -> tu
     weight = float(len(X) if w is None else w.sum())
     shares = np.full(len(X), 1 / weight) if w is None else w / weight
     centred = np.hstack([X, Y])
-    mean = shares @ centred
-    centred -= mean
+    pivot = centred[shares.argmax()].copy()  # measured from this, a constant is exactly zero
+    centred -= pivot
+    offset = shares @ centred
+    centred -= offset
     residuals, sure = np.zeros((len(alphas), *Y.shape)), np.zeros((len(alphas), len(X)), bool)
     if np.isfinite(np.vdot(centred, centred)):
         solve = _by_columns if X.shape[1] < len(X) else _by_rows
-        solve(centred, shares, mean, alphas / weight, residuals, sure)
+        solve(centred, shares, pivot + offset, alphas / weight, residuals, sure)
     return residuals, sure
 
 
@@ -39,23 +41,28 @@ def _by_columns(
     waiting = np.argsort(penalties)
     while len(waiting):
         base = ridge.fit(all_rows, penalties[waiting[0]], np.ones((1, k)))
-        if not base.sure[0]:
+        if not base.doubt[0] <= 1:
             waiting = waiting[1:]
             continue
         # With R R' the inverse at the smallest penalty, t more makes it R (I + t R'R)⁻¹ R'. Unlike
         # the eigenvectors of the covariances, this stays exact when the columns' units differ.
         root = np.linalg.cholesky(base.inverse[0])
+        # The inverse is only as exact as the squared condition allows, so the rows correct it.
+        whitened = weighted[:, :k] @ root
+        nearly_one = whitened.T @ whitened + penalties[waiting[0]] * (root.T @ root)
+        root = root @ np.linalg.inv(np.linalg.cholesky(nearly_one)).T
         softness, turn = np.linalg.eigh(root.T @ root)
         extra = penalties[waiting] - penalties[waiting[0]]
         size = np.count_nonzero(extra * softness[-1] <= _WIDEST_RATIO)
         family, waiting = waiting[:size], waiting[size:]
         shrinkage, basis = 1 / (1 + extra[:size, None] * softness), root @ turn
-        rotated, pulls = X @ basis, basis.T @ all_rows.blocks()[1][0]
+        rotated = X @ basis
+        pulls = rotated.T @ (shares[:, None] * Y)
         fitted = (shrinkage[:, None] * pulls.T).reshape(-1, k) @ rotated.T
         left = 1 - shares * (1 + shrinkage @ np.square(rotated, out=rotated).T)
         residuals[family] = (Y - fitted.reshape(size, -1, len(Y)).swapaxes(1, 2)) / left[..., None]
         # Without a row of great leverage, the other rows are that much worse conditioned.
-        sure[family] = left >= _WIDEST_RATIO**-0.5
+        sure[family] = left >= max(base.doubt[0], _WIDEST_RATIO**-0.5)
 
 
 def _by_rows(

@@ -19,6 +19,7 @@ _AGREEMENT = 1e-9
 _MOST_INFLATION = 1e7
 # `LinearRegression` drops directions whose singular value is under 1e-6 of the largest.
 _MOST_RAW_CONDITION = 1e11
+_MOST_OFFSET = 1e9  # of a mean from zero, in penalised standard deviations
 
 
 class Moments(NamedTuple):
@@ -40,13 +41,13 @@ class RidgeFits(NamedTuple):
 
     coefs: Array  # (set, feature, output)
     intercepts: Array
-    sure: Array
+    doubt: Array  # a bound on the disagreement, as a share of what is allowed; perhaps NaN
     inverse: Array  # of the penalised covariances
 
 
 def fit(moments: Moments, alpha: float, scale: Array) -> RidgeFits:
     """Ridge on each set, after dividing its features by the (set, feature) `scale`."""
-    covariance, linear, _ = moments.blocks()
+    covariance, linear, y_variance = moments.blocks()
     system = covariance.copy()
     diagonals(system)[...] += alpha / moments.weight[:, None] * scale**2
     unit = diagonals(system)[..., None] ** -0.5
@@ -60,20 +61,19 @@ def fit(moments: Moments, alpha: float, scale: Array) -> RidgeFits:
     inverse *= unit * unit.swapaxes(1, 2)
     coefs = inverse @ linear
     coefs += inverse @ (linear - system @ coefs)  # one refinement makes this as exact as a solve
-    sure = _is_sure(moments, coefs, inflation)
-    if alpha == 0:
-        largest = (diagonals(covariance) / scale**2).sum(axis=1)
-        sure &= largest * (diagonals(inverse) * scale**2).sum(axis=1) <= _MOST_RAW_CONDITION
     k = moments.n_features
-    intercepts = moments.mean[:, k:] - (moments.mean[:, None, :k] @ coefs)[:, 0]
-    return RidgeFits(coefs, intercepts, sure, inverse)
-
-
-def _is_sure(moments: Moments, coefs: Array, inflation: Array) -> Array:
-    """Whether the terms that cancel in a prediction are small enough beside the residuals."""
-    (covariance, linear, y_variance), k = moments.blocks(), moments.n_features
+    mean, y_mean = moments.mean[:, None, :k], moments.mean[:, k:]
+    # The sizes of the terms that cancel in a prediction.
+    sizes = np.sqrt(inflation[:, None] * diagonals(covariance))[:, None] + np.abs(mean)
+    terms = (sizes @ np.abs(coefs))[:, 0] + np.abs(y_mean)
+    # The estimator centres by a rounded mean, which leaves a constant in the column.
+    is_tame = (inflation <= _MOST_INFLATION) & (np.abs(mean) @ unit <= _MOST_OFFSET)[:, 0, 0]
+    if alpha == 0:  # `LinearRegression` rounds every column as coarsely as the largest
+        largest = (diagonals(covariance) / scale**2).sum(axis=1)
+        terms += np.sqrt(largest)[:, None] * np.linalg.norm(coefs * scale[..., None], axis=1)
+        is_tame &= largest * (diagonals(inverse) * scale**2).sum(axis=1) <= _MOST_RAW_CONDITION
     residual_variance = y_variance + (coefs * (covariance @ coefs - 2 * linear)).sum(axis=1)
-    sizes = np.sqrt(inflation[:, None] * diagonals(covariance)) + np.abs(moments.mean[:, :k])
-    terms = (sizes[:, None] @ np.abs(coefs))[:, 0] + np.abs(moments.mean[:, k:])
-    is_exact = EPSILON * terms <= _AGREEMENT * np.sqrt(residual_variance)
-    return is_exact.all(axis=1) & (inflation <= _MOST_INFLATION)
+    doubt = (EPSILON / _AGREEMENT * terms / np.sqrt(residual_variance)).max(axis=1)
+    return RidgeFits(
+        coefs, y_mean - (mean @ coefs)[:, 0], np.where(is_tame, doubt, np.inf), inverse
+    )

@@ -24,6 +24,7 @@ _HARMLESS = {
 class RidgeModel(NamedTuple):
     alpha: float
     has_scaler: bool
+    flattens: bool  # its predictions of a single column are a vector
 
 
 @cache
@@ -52,6 +53,6 @@ def as_ridge(estimator: Any) -> RidgeModel | None:
     if not all(_is_plain(step, "preprocessing", "StandardScaler") for step in before):
         return None
     if _is_plain(estimator, "linear_model", "Ridge"):
-        return RidgeModel(float(estimator.alpha), bool(before))
+        return RidgeModel(float(estimator.alpha), bool(before), True)
     is_least_squares = _is_plain(estimator, "linear_model", "LinearRegression")
-    return RidgeModel(0.0, bool(before)) if is_least_squares else None
+    return RidgeModel(0.0, bool(before), False) if is_least_squares else None

@@ -37,19 +37,18 @@ def of_all_rows(X: Array, Y: Array, w: Array | None) -> CrossProducts:
 
 
 def of_splits(
-    X: Array, Y: Array, w: Array | None, splits: Sequence[Split]
+    X: Array, Y: Array, w: Array | None, splits: Sequence[Split], work: int | None = None
 ) -> tuple[CrossProducts, CrossProducts]:
-    """Of the training rows and of the test rows."""
+    """Of the training rows and of the test rows. `work` is as for `kernels`."""
+    split_products = kernels(work).split_products
     if all(split.mask is not None for split in splits):
-        sides = kernels().split_products(X, Y, w, np.array([split.mask for split in splits]))
+        sides = split_products(X, Y, w, np.array([split.mask for split in splits]))
     else:
         parts = []
         for split in splits:
             rows = np.concatenate([split.train, split.test])
             mask = np.arange(len(rows))[None] >= split.n_train
-            parts.append(
-                kernels().split_products(X[rows], Y[rows], w if w is None else w[rows], mask)
-            )
+            parts.append(split_products(X[rows], Y[rows], w if w is None else w[rows], mask))
         sides = CrossProducts.joined(parts)
     return sides.at(np.s_[:, 0]), sides.at(np.s_[:, 1])
 

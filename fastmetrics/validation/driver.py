@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -31,53 +31,101 @@ class Tested(NamedTuple):
     estimators: list[list[Any]]  # by split, if they were asked for
 
 
+class Solved(NamedTuple):
+    """What some models would predict for a batch's test rows. The dicts are by model's place."""
+
+    values: dict[int, Array]
+    sure: dict[int, Array]  # by split. Where it is False, the model must be fitted after all.
+    kept: Array | None  # (split, k): the columns that screening kept
+
+
+class Shortcut(Protocol):
+    """Predicts for some models without fitting them."""
+
+    def solve(self, batch: SplitBatch, leaves_one_out: bool) -> Solved: ...
+
+
 class Driver:
     """Workers only fit and predict. Scoring is quick, and here it needs no compiling in each."""
 
     def __init__(
-        self, fitting: Fitting, scoring: Scoring, X: Any, columns: FitColumns, n_jobs: int | None
+        self,
+        fitting: Fitting,
+        scoring: Scoring,
+        X: Any,
+        columns: FitColumns,
+        n_jobs: int | None,
+        shortcut: Shortcut | None,
     ) -> None:
         self._fitting, self._scoring, self._n_rows = fitting, scoring, columns.y.shape[0]
-        self._workers = Workers(fitting.run, (X, columns), n_jobs)
+        self._workers, self._shortcut = Workers(fitting.run, (X, columns), n_jobs), shortcut
         self._refusals: dict[str, str] = {}
 
     def run(self, splits: Splits, advance: Callable[[int], None]) -> Iterator[Tested]:
         size = max(_ROWS_PER_BATCH // self._n_rows, _SPLITS_PER_WORKER * self._workers.count)
         for batch in splits.batches(size):
             n_later = max((splits.total or 0) - batch.first - len(batch), 0)
-            yield self._by_fitting(batch, n_later, advance)
+            solved = Solved({}, {}, None)
+            if self._shortcut is not None:
+                solved = self._shortcut.solve(batch, splits.leaves_one_out)
+            yield self._tested(batch, solved, n_later, advance)
         if self._refusals:
             warn_of_unweighted(list(self._refusals), next(iter(self._refusals.values())))
 
-    def _jobs(self, batch: SplitBatch) -> list[Job]:
+    def _jobs(self, batch: SplitBatch, is_wanted: Array) -> list[Job]:
         """A split's models share its features, unless splits are too few to keep workers busy."""
-        models, preparation = range(len(self._fitting.models)), self._fitting.preparation
+        jobs = [
+            Job(batch[k], np.flatnonzero(is_wanted[:, k]).tolist())
+            for k in np.flatnonzero(is_wanted.any(axis=0)).tolist()
+        ]
+        preparation = self._fitting.preparation
         is_prepared = preparation.screen is not None or preparation.standardize
-        if is_prepared or len(batch) >= _SPLITS_PER_WORKER * self._workers.count:
-            return [Job(batch[k], models) for k in range(len(batch))]
-        return [Job(batch[k], [model]) for k in range(len(batch)) for model in models]
+        if is_prepared or len(jobs) >= _SPLITS_PER_WORKER * self._workers.count:
+            return jobs
+        return [Job(job.split, [model]) for job in jobs for model in job.models]
 
-    def _by_fitting(
-        self, batch: SplitBatch, n_later: int, advance: Callable[[int], None]
-    ) -> Tested:
-        fits: list[list[Fitted]] = [[] for _ in self._fitting.models]
-        jobs = self._jobs(batch)
+    def _fit(
+        self, batch: SplitBatch, is_wanted: Array, n_later: int, advance: Callable[[int], None]
+    ) -> list[dict[int, Fitted]]:
+        """Each model's fits by place in the batch, for the (model, split) pairs that are wanted."""
+        fits: list[dict[int, Fitted]] = [{} for _ in is_wanted]
+        jobs, waiting = self._jobs(batch, is_wanted), is_wanted.sum(axis=0)
+        advance(int(np.count_nonzero(waiting == 0)))
+        if not jobs:
+            return fits
         with closing(self._workers.run(jobs, n_later)) as outputs:
             for job, output in zip(jobs, outputs, strict=True):
+                k = job.split.number - batch.first
                 for place, fitted in zip(job.models, output, strict=True):
                     self._check(place, fitted, job)
-                    fits[place].append(fitted)
-                if job.models[-1] == len(fits) - 1:
-                    if job.split.number == 0 and len(batch) > 1:  # fail now, not after every fit
-                        first = [_joined(x[:1]) for x in fits]
+                    fits[place][k] = fitted
+                waiting[k] -= len(job.models)
+                if not waiting[k]:
+                    if job.split.number == 0 and len(batch) > 1 and all(fits):
+                        first = [_joined([x[0]]) for x in fits]  # fail now, not after every fit
                         self._scoring.of_batch(SplitBatch([job.split]), first)
                     advance(1)
-        predictions = list(map(_joined, fits))
-        kept = None if fits[0][0].kept is None else np.array([x.kept for x in fits[0]])
-        estimators = [[x.estimator for x in of_model] for of_model in fits]
-        return Tested(
-            batch, predictions, self._scoring.of_batch(batch, predictions), kept, estimators
-        )
+        return fits
+
+    def _tested(
+        self, batch: SplitBatch, solved: Solved, n_later: int, advance: Callable[[int], None]
+    ) -> Tested:
+        is_wanted = np.ones((len(self._fitting.models), len(batch)), bool)
+        for place, sure in solved.sure.items():
+            is_wanted[place] = ~sure
+        fits = self._fit(batch, is_wanted, n_later, advance)
+        predictions = [
+            _mended(solved.values[place], own, batch)
+            if place in solved.values
+            else _joined(list(own.values()))
+            for place, own in enumerate(fits)
+        ]
+        kept = solved.kept
+        if kept is None and self._fitting.preparation.screen is not None:
+            kept = np.array([x.kept for x in fits[0].values()])
+        estimators = [[x.estimator for x in own.values()] for own in fits]
+        scores = self._scoring.of_batch(batch, predictions)
+        return Tested(batch, predictions, scores, kept, estimators)
 
     def _check(self, place: int, fitted: Fitted, job: Job) -> None:
         title = self._fitting.models[place].title
@@ -93,3 +141,11 @@ class Driver:
 
 def _joined(fits: list[Fitted]) -> Predicted:
     return {need: end_to_end([x.predictions[need] for x in fits]) for need in fits[0].predictions}
+
+
+def _mended(values: Array, fits: dict[int, Fitted], batch: SplitBatch) -> Predicted:
+    """A shortcut's predictions, with those of real fits in the splits where it was not sure."""
+    for k, fitted in fits.items():
+        own = values[batch.ends[k] - batch[k].n_test : batch.ends[k]]
+        own[:] = np.reshape(fitted.predictions["labels"], own.shape)
+    return {"labels": values}

@@ -10,9 +10,16 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 
-def kernels() -> ModuleType:
-    """The twin that goes with the back end in use."""
-    if not uses_kernels(LARGE_ROWS):
+# So NumPy takes the work that it can do in about a tenth of a second.
+_VALUES_PER_ROW = 128
+
+
+def kernels(work: int | None = None) -> ModuleType:
+    """The twin for the back end in use and, if `work` is given, for that many values to read.
+
+    The twins differ in their last bits, so the choice never depends on what is already compiled.
+    """
+    if not uses_kernels(LARGE_ROWS if work is None else work // _VALUES_PER_ROW):
         from fastmetrics.linear.kernels import vectorised
 
         return vectorised
