@@ -99,7 +99,7 @@ class ClosedForms:
         return values, np.hstack(sure), None if kept[0] is None else np.vstack(kept)
 
     def _fit(self, splits: Sequence[Split]) -> tuple[Array, Array, Array, Array | None]:
-        """Coefficients and intercepts with models side by side, which are sure, and columns kept."""
+        """Coefficients and intercepts, models side by side; which are sure; the columns kept."""
         train, kept = self._screened(splits)
         moments, deviation, is_clear = self._moments(train, kept)
         # With fewer rows than features, `Ridge` solves another system, which rounds differently.
