@@ -13,9 +13,10 @@ from fastmetrics.engine.loading import read_whole, request_for
 from fastmetrics.engine.merging import RunningMerge
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan, plan_for
+from fastmetrics.engine.queries import per_query, plan_of_rows
 from fastmetrics.engine.saved_format import Saved
 from fastmetrics.engine.small_batches import Precedent, Staging
-from fastmetrics.errors import InputError
+from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.record import Inputs, names_of_models
@@ -97,28 +98,40 @@ class Accumulator:
         data: Data | None = None,
         sample_weight: Column | None = None,
         by: KeyColumns | None = None,
+        query: KeyColumns | None = None,
         time: Column | None = None,
         drop_missing: bool = False,
     ) -> Accumulator:
         """Add a batch, and return this accumulator. A batch that is refused changes nothing.
 
-        `y_true`, `y_pred`, `data`, `sample_weight`, `by`, `time` and `drop_missing` are as in
-        `evaluate`. Every batch has the same models and the same keys.
+        `y_true`, `y_pred`, `data`, `sample_weight`, `by`, `query`, `time` and `drop_missing` are
+        as in `evaluate`. Every batch has the same models and the same keys. A batch holds whole
+        queries: an id that comes again in a later one is another query.
         """
-        is_plain = by is None and time is None and data is None and drop_missing is False
-        if is_plain and self._by_short_cut(y_true, y_pred, sample_weight):
+        is_plain = by is None and time is None and query is None and data is None
+        if is_plain and drop_missing is False and self._by_short_cut(y_true, y_pred, sample_weight):
             return self
-        columns = {"sample_weight": sample_weight, "by": by, "time": time, "is_batch": True}
-        request = request_for(self._plan, y_true, y_pred, data, drop_missing, **columns)
+        columns = {
+            "sample_weight": sample_weight,
+            "by": by,
+            "time": time,
+            "query": query,
+            "is_batch": True,
+        }
+        request = request_for(
+            plan_of_rows(self._plan), y_true, y_pred, data, drop_missing, **columns
+        )
         with read_whole(request) as (plan, inputs):
             if inputs.is_empty:
                 return self
+            plan, inputs = per_query(plan, inputs)
             groups = plan.groups_of(inputs)
             readings = {model: plan.read(inputs, model) for model in inputs.models}
             partials = {model: plan.build(x, groups) for model, x in readings.items()}
             with self._lock:
+                self._keep_queries(plan.options.query)
                 self._add({k: x.with_tallies(self._arena.own) for k, x in partials.items()})
-                if None in readings and plan is self._plan:
+                if None in readings and plan is self._plan and not plan.options.query:
                     self._precedent = Precedent.set_by(plan, readings[None], partials[None])
         return self
 
@@ -138,6 +151,7 @@ class Accumulator:
                 raise ValueError(f"cannot merge accumulators that differ in {name}: {detail}")
         if partials := other._saved().partials:
             with self._lock:
+                self._keep_queries(other._plan.options.query)
                 self._add(partials)
         return self
 
@@ -184,7 +198,18 @@ class Accumulator:
 
     def _settings(self) -> dict[str, Any]:
         metrics = {name: (x.name, x.fingerprint) for name, x in self._plan.metrics.items()}
-        return {"metrics": metrics, **self._plan.options._asdict(), "max_bins": self._max_bins}
+        options = self._plan.options._replace(query=False)  # which the first batch settles
+        return {"metrics": metrics, **options._asdict(), "max_bins": self._max_bins}
+
+    def _keep_queries(self, has_queries: bool) -> None:
+        if has_queries == self._plan.options.query:
+            return
+        if self._state[0]:
+            raise InputError(
+                f"some batches have {arg('query')} and others do not", "give it to all"
+            )
+        self._plan = plan_of_rows(self._plan).with_options(query=has_queries)
+        self._staging = Staging.for_plan(self._plan)
 
     def _add(self, partials: Mapping[Any, Partial]) -> None:
         models, n_staged = self._state

@@ -38,6 +38,7 @@ def evaluate(
     data: Data | None = None,
     sample_weight: Column | None = None,
     by: KeyColumns | None = None,
+    query: KeyColumns | None = None,
     time: Column | None = None,
     every: Span | None = None,
     window: Span | None = None,
@@ -65,7 +66,15 @@ def evaluate(
     plan = plan_for(metrics, threshold, pos_label, labels, every=every, window=window)
     return run(
         request_for(
-            plan, y_true, y_pred, data, drop_missing, sample_weight=sample_weight, by=by, time=time
+            plan,
+            y_true,
+            y_pred,
+            data,
+            drop_missing,
+            sample_weight=sample_weight,
+            by=by,
+            time=time,
+            query=query,
         )
     )
 

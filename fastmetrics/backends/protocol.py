@@ -129,6 +129,9 @@ class Backend(Protocol):
     # Sorting and sweeping
 
     @same_bits
+    def order_by_group(self, codes: Array, n_groups: int) -> tuple[Array, Array]: ...
+
+    @same_bits
     def rank_hits(self, score: Array, gain: Array, starts: Array) -> Hits: ...
 
     @same_bits

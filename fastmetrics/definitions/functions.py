@@ -118,6 +118,7 @@ def function_of(metric: Metric) -> Callable[..., Any]:
 
 def is_greater_better(metric: Metric) -> bool:
     """A function does not declare its direction, so it is tried on good and bad predictions."""
+    metric = metric.of_rows or metric
     if metric.kind != "function":
         return metric.greater_is_better
     (call,) = metric.recipe("vector").statistics

@@ -16,12 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Scored
+from fastmetrics.backends.records import Array, Scored
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.loading import Request
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.queries import per_query
 from fastmetrics.engine.sorted_runs import Slot, detach, group_numbers, renumbered, summaries_of
+from fastmetrics.engine.whole_queries import dealt, gathered, hashes_of
 from fastmetrics.engine.windows import windows_of
 from fastmetrics.errors import InputError
 from fastmetrics.files.class_order import in_class_order
@@ -46,8 +48,10 @@ def _tree(combine: Callable[[list[Node]], Node], items: list[Node]) -> Node:
     return items[0]
 
 
-def _read(inputs: Inputs, drop_missing: bool) -> tuple[Inputs, int]:
-    return without_missing(inputs) if drop_missing else (inputs, inputs.n_rows)
+def _read(inputs: Inputs, drop_missing: bool) -> tuple[Inputs, Array]:
+    """The rows to use, with how many they are and how many there were."""
+    kept, n_rows = without_missing(inputs) if drop_missing else (inputs, inputs.n_rows)
+    return kept, np.array([kept.n_rows, n_rows])
 
 
 def _reduce_partition(plan: Plan, model: Any, number: int, inputs: Inputs) -> tuple[Any, Any, Any]:
@@ -105,18 +109,46 @@ def _even_edges(start: int, stop: int, count: int) -> list[int]:
     return [start + (stop - start) * k // count for k in range(count + 1)]
 
 
-def _exchanged(graph: Graph, holders: list[Node], cuts: Node, first: int) -> list[Node]:
+def _exchanged(
+    graph: Graph,
+    holders: list[Node],
+    split: Callable[[Node, list[int]], Node],
+    join: Callable[[list[Any]], Any],
+    first: int = 0,
+) -> list[Node]:
     """From holders of any rows within their ranges, to one holder per range, from range `first`."""
     if len(holders) == 1:
         return holders
     edges = _even_edges(first, first + len(holders), min(FAN, len(holders)))
-    parts = [graph.parts(graph.add(_split, x, cuts, edges), len(edges) - 1) for x in holders]
+    parts = [graph.parts(split(x, edges), len(edges) - 1) for x in holders]
     exchanged = []
     for k, (start, stop) in enumerate(pairwise(edges)):
         senders = pairwise(_even_edges(0, len(parts), stop - start))
-        receivers = [graph.add(_join, [part[k] for part in parts[a:b]]) for a, b in senders]
-        exchanged += _exchanged(graph, receivers, cuts, start)
+        receivers = [graph.add(join, [part[k] for part in parts[a:b]]) for a, b in senders]
+        exchanged += _exchanged(graph, receivers, split, join, start)
     return exchanged
+
+
+def _split_by_query(inputs: Inputs, n_ranges: int, edges: list[int]) -> list[Inputs]:
+    with inputs.explaining():
+        ranges = np.zeros(0, int) if inputs.is_empty else hashes_of(inputs) % n_ranges
+    return dealt(inputs, np.searchsorted(edges, ranges, "right") - 1, len(edges) - 1)
+
+
+def _per_query(plan: Plan, inputs: Inputs) -> Inputs:
+    with inputs.explaining():
+        return inputs if inputs.is_empty else per_query(plan, inputs)[1]
+
+
+def _with_row_per_query(
+    graph: Graph, plan: Plan, partitions: list[Node]
+) -> tuple[Plan, list[Node]]:
+    """Rows are exchanged so that each query is whole on one worker, and scored there."""
+    size = len(partitions)
+    whole = _exchanged(
+        graph, partitions, lambda x, edges: graph.add(_split_by_query, x, size, edges), gathered
+    )
+    return plan.with_options(query=True), [graph.add(_per_query, plan, x) for x in whole]
 
 
 def _weigh(runs: Runs, whole: Partial) -> PerSlot:
@@ -154,7 +186,8 @@ def _tasks_of_model(graph: Graph, plan: Plan, model: Any, partitions: list[Node]
     if not plan.has_tallies:
         return [whole, graph.add(dict)]
     holders = [graph.add(_numbered, x, whole) for x in held]
-    by_range = _exchanged(graph, holders, graph.add(_cuts, samples), 0)
+    cuts = graph.add(_cuts, samples)
+    by_range = _exchanged(graph, holders, lambda x, edges: graph.add(_split, x, cuts, edges), _join)
     above = [graph.add(dict)]
     for runs in by_range:
         above.append(graph.add(_add, above[-1], graph.add(_weigh, runs, whole)))
@@ -203,13 +236,17 @@ def evaluate_on_dask(request: Request) -> Results:
     graph = Graph()
     read = [graph.parts(graph.add(_read, x, drop_missing), 2) for x in partitioned(graph, inputs)]
     plan, partitions = _with_all_classes(graph, plan, inputs, [x for x, _ in read])
+    if inputs.query is not None:
+        plan, partitions = _with_row_per_query(graph, plan, partitions)
     tasks = [x for model in inputs.models for x in _tasks_of_model(graph, plan, model, partitions)]
-    n_read, *computed = graph.compute([graph.add(sum, [size for _, size in read]), *tasks])
+    (n_kept, n_read), *computed = graph.compute(
+        [graph.add(sum, [size for _, size in read]), *tasks]
+    )
     if computed[0] is None:
         raise InputError(
             "every row has a missing value" if n_read else "y_true and y_pred are empty"
         )
-    warn_of_dropped(int(np.sum(computed[0].n_rows)), n_read)
+    warn_of_dropped(n_kept, n_read)
     wholes = []
     for model, whole, swept in zip(inputs.models, computed[::2], computed[1::2], strict=True):
         plan.check_complete(whole)

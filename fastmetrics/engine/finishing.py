@@ -10,7 +10,9 @@ import numpy as np
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.queries import undefined_queries_in
 from fastmetrics.engine.windows import windowed
+from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs.record import names_of_models
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
@@ -46,8 +48,9 @@ def _bounds(plan: Plan, lows: list[Any], highs: list[Any]) -> dict[str, Estimate
 def results_of(plan: Plan, wholes: Iterable[Whole], is_binned: bool = False) -> Results:
     """Models share their rows, and so their groups. Binned tallies also give bounds."""
     outcomes: dict[Any, Mapping[str, Filled]] = {}
-    lows, highs = [], []
+    lows, highs, unwindowed = [], [], []
     for model, partial, swept in wholes:
+        unwindowed += [partial] if plan.options.query else []
         partial = windowed(plan, partial)
         if is_binned:
             tallies = plan.tallies(partial).items()
@@ -57,7 +60,9 @@ def results_of(plan: Plan, wholes: Iterable[Whole], is_binned: bool = False) -> 
             highs.append(plan.finish(partial, high))
         outcomes[model] = plan.finish(partial, swept)
     each = list(outcomes.values())
-    plan.warn_where_undefined(each)
+    causes = undefined_queries_in(plan, unwindowed), plan.undefined_message(each)
+    if any(causes):
+        warn_undefined("; ".join(filter(None, causes)))
     cells = {name: Estimates(_stacked(each, name)) for name in plan.metrics}
     bounds = _bounds(plan, lows, highs) if is_binned else None
     return Results(cells, partial.n_rows, names_of_models(outcomes), partial.keys, bounds)

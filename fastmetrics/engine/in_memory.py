@@ -6,12 +6,14 @@ from typing import Any
 
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.queries import per_query
 from fastmetrics.engine.windows import with_periods_as_keys
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.results import Results
 
 
 def evaluate_in_memory(plan: Plan, inputs: Inputs) -> Results:
+    plan, inputs = per_query(plan, inputs)
     if plan.needs_rows:
         plan, inputs = with_periods_as_keys(plan, inputs)
     return results_of(plan, (Whole(model, plan.partial(inputs, model)) for model in inputs.models))

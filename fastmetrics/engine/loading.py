@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.plan import Options, Plan, plan_for
+from fastmetrics.engine.queries import per_query, warn_of_undefined_queries
 from fastmetrics.engine.windows import with_periods_as_keys
 from fastmetrics.errors import InputError, arg
 from fastmetrics.files.class_order import in_class_order
@@ -91,12 +92,14 @@ def loaded(
     """The plan and all the rows, for calls that need them at hand.
 
     `arguments` are `data`, `drop_missing`, the fields of `Options`, and those of `Inputs.of`.
-    With `every`, the period becomes the last key of `by`.
+    With `every`, the period becomes the last key of `by`. With `query`, there is a row per query.
     Errors inside the block name the columns, files and lines that the rows came from.
     """
     chosen = {name: arguments.pop(name) for name in Options._fields if name in arguments}
     with read_whole(request_for(plan_for(metrics, **chosen), y_true, y_pred, **arguments)) as found:
-        plan, inputs = with_periods_as_keys(*found)
+        plan, inputs = with_periods_as_keys(*per_query(*found))
+        if inputs.has_row_per_query:
+            warn_of_undefined_queries(plan, inputs)
         with inputs.explaining():
             yield plan, inputs
 

@@ -11,9 +11,11 @@ import numpy as np
 
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
+from fastmetrics.definitions.over_queries import UndefinedQueries, over_queries
 from fastmetrics.definitions.probability import warn_unless_normalised
 from fastmetrics.definitions.registry import Metrics, named
 from fastmetrics.engine.partials import Partial, Shape, kinds_of_keys
+from fastmetrics.engine.query_reading import QueryReading
 from fastmetrics.engine.reading import Reading
 from fastmetrics.errors import InputError, arg, warn_undefined
 from fastmetrics.inputs import options
@@ -49,6 +51,7 @@ class Options(NamedTuple):
     labels: tuple[Any, ...] | None = None
     every: Any = None
     window: Any = None
+    query: bool = False  # whether each metric is its mean over queries
 
 
 class Plan:
@@ -56,6 +59,8 @@ class Plan:
 
     def __init__(self, metrics: tuple[tuple[str, Metric], ...], options: Options) -> None:
         self.metrics, self.options = dict(metrics), options
+        if options.query:
+            self.metrics = {name: over_queries(name, metric) for name, metric in metrics}
         records = self.metrics.values()
         recipes = [x for m in records for x in (m.vector, m.matrix, m.table) if x is not None]
         statistics = [s for recipe in recipes for s in recipe.statistics]
@@ -109,9 +114,10 @@ class Plan:
 
     def layout(self, form: Form) -> Layout:
         if form not in self._layouts:
-            self._layouts[form] = _laid_out(
-                {k: self._recipe(m, form) for k, m in self.metrics.items()}
-            )
+            layout = _laid_out({k: self._recipe(m, form) for k, m in self.metrics.items()})
+            if self.options.query:
+                layout = layout._replace(statistics=(*layout.statistics, UndefinedQueries()))
+            self._layouts[form] = layout
         return self._layouts[form]
 
     def _recipe(self, metric: Metric, form: Form) -> Recipe:
@@ -124,6 +130,8 @@ class Plan:
             w, name = (*old, "y_pred")[:2] if old else (None, "y_pred")
             inputs, model = Inputs(inputs, {None: model}, w, argument=name, is_batch=False), None
             inputs.once("w", lambda: w)
+        if inputs.has_row_per_query:
+            return QueryReading(inputs, model)
         reading = Reading(self.choices_for(model, inputs.models), inputs, model)
         if reading.form in ("pair", "matrix") and any(
             metric.kind == "probabilities" and metric.recipe(reading.form) is not metric.vector
@@ -174,7 +182,7 @@ class Plan:
             reading.binary_classes,
             reading.classes_found,
         )
-        w = next(iter(views.values())).w
+        w = reading.inputs.w
         has_weight = w is None or bool(w[0] or w.any())
         if groups is None:
             return Partial(shape, None, reading.n_rows, has_weight, tuple(states))
@@ -295,12 +303,14 @@ def plan_for(
     *,
     every: Any = None,
     window: Any = None,
+    query: bool = False,
 ) -> Plan:
     """The arguments after `metrics` are the fields of `Options`, as users give them."""
     chosen = Options(
         _threshold(threshold),
         options.label("pos_label", pos_label),
         None if labels is None else tuple(as_label_list(labels).tolist()),
-        *(() if every is None and window is None else checked_lengths(every, window)),
+        *((None, None) if every is None and window is None else checked_lengths(every, window)),
+        query,
     )
     return _plan(tuple(named(metrics).items()), chosen)

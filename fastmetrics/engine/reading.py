@@ -109,15 +109,18 @@ class Reading:
 
     def view(self, view: View, groups: Groups | None = None) -> Rows:
         if view not in self._views:
-            if self.inputs.truth is None and view != "predictions":
-                raise InputError(f"{arg('y_true')} is None, but every metric except mean needs it")
-            self._views[view] = getattr(self, "_" + view)()
+            self._views[view] = self._made(view)
             if self.inputs.extras:
                 self._views[view].extras = self.inputs.once("costs", self._costs)
         rows = self._views[view]
         if groups is not None:
             rows.groups, rows.n_groups = groups.codes, groups.size
         return rows
+
+    def _made(self, view: View) -> Rows:
+        if self.inputs.truth is None and view != "predictions":
+            raise InputError(f"{arg('y_true')} is None, but every metric except mean needs it")
+        return getattr(self, "_" + view)()
 
     def _rows(self, p: Array, read_y: Reader | None, read_p: Reader | None = None) -> Rows:
         return Rows(self.truth.values, p, self._w, ("y_true", self.prediction.name), read_y, read_p)

@@ -34,7 +34,7 @@ class Staging:
     @classmethod
     def for_plan(cls, plan: Plan) -> Staging | None:
         """A buffer, if every metric is a built-in one of regression; a user's could fail late."""
-        if any(x.kind != "regression" or x.fingerprint for x in plan.metrics.values()):
+        if any(x.kind != "regression" or x.fingerprint or x.of_rows for x in plan.metrics.values()):
             return None
         # Half the largest float, so that no error y - p overflows.
         limits = [(-LARGEST / 2, LARGEST / 2) * 2]

@@ -65,6 +65,7 @@ class Inputs:
     time_name: Any = None  # of the time's column, if it does not carry it
     argument: str = "y_pred"  # what the call names its predictions
     is_batch: bool = False  # part of the data, so it may lack a class or all weight
+    has_row_per_query: bool = False  # as `engine.queries.per_query` leaves it
     origin: Origin | None = None
     _made: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 

@@ -13,7 +13,7 @@ from fastmetrics.backends.compiled.intrinsics import (
     float_of,
     unsigned,
 )
-from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
+from fastmetrics.backends.compiled.jit import Out, indices, inlined, kernel, native
 from fastmetrics.backends.records import Array, Hits
 from fastmetrics.backends.vectorised import lists as vectorised
 
@@ -81,3 +81,22 @@ def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
         out[0, hits], out[1:, hits] = k, alone[2:6]
     owner, above, through, hits_above, hits_through = out[:, : hit_starts[-1]]
     return Hits(owner, gains[: len(owner)], above, through, hits_above, hits_through, hit_starts)
+
+
+@kernel
+def _order_by_group(codes: Array, starts: Out, order: Out) -> None:
+    last = unsigned(len(starts) - 2)
+    for i in range(len(codes)):
+        starts[min(unsigned(codes[i]), last)] += 1
+    for k in range(1, len(starts)):
+        starts[k] += starts[k - 1]
+    for i in range(len(codes) - 1, -1, -1):
+        group = min(unsigned(codes[unsigned(i)]), last)
+        starts[group] = max(starts[group] - 1, 0)
+        order[unsigned(starts[group])] = i
+
+
+def order_by_group(codes: Array, n_groups: int) -> tuple[Array, Array]:
+    order, starts = np.zeros(len(codes), np.int64), np.zeros(n_groups + 1, np.int64)
+    _order_by_group(indices(codes), starts, order)
+    return order, starts

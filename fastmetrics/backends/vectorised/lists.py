@@ -13,7 +13,7 @@ def _by_list_and_descending(score: Array, owner: Array, starts: Array) -> Array:
         within = np.argsort(score.reshape(len(lengths), -1), axis=1)
         return (within[:, ::-1] + starts[:-1, None]).ravel()
     order = np.argsort(score)[::-1]
-    return order[np.argsort(owner.astype(np.min_scalar_type(len(lengths)))[order], kind="stable")]
+    return order[order_by_group(owner[order], len(lengths))[0]]
 
 
 def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
@@ -37,3 +37,9 @@ def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
     above, through, hits_above, hits_through = (x.astype(np.int32) for x in counts)
     gains = gain[rows].astype(np.float64, copy=False)
     return Hits(owner, gains, above, through, hits_above, hits_through, hits_before[starts])
+
+
+def order_by_group(codes: Array, n_groups: int) -> tuple[Array, Array]:
+    """Positions by group, ascending within each; and where each group starts, then the end."""
+    order = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")
+    return order, np.append(0, np.cumsum(np.bincount(codes, minlength=n_groups)))

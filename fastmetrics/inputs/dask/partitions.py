@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
 from itertools import pairwise
@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastmetrics.inputs.arrays import as_array, is_dask, library_of, n_rows_of, take_rows
+from fastmetrics.inputs.arrays import is_dask, n_rows_of, take_rows
 from fastmetrics.inputs.dask.graph import Graph, Node
 from fastmetrics.inputs.dask.shuffles import UnpairedRowsError, is_frame, shuffles_in
+from fastmetrics.inputs.joining import end_to_end
 from fastmetrics.inputs.record import Inputs, Place
 from fastmetrics.inputs.rows import unequal_lengths
 
@@ -146,19 +147,8 @@ def _length(columns: tuple[Any, ...]) -> int:
     return n_rows_of(columns[0], "a partition")
 
 
-def _end_to_end(parts: Sequence[Any]) -> Any:
-    if len(parts) == 1:
-        return parts[0]
-    if library_of(parts[0]) == "pandas":
-        import pandas
-
-        first, *others = (x.to_series() if isinstance(x, pandas.Index) else x for x in parts)
-        return pandas.concat([first, *others])
-    return np.concatenate([as_array(x, "a partition") for x in parts])
-
-
 def _joined(cuts: tuple[slice, ...], pieces: list[tuple[Any, ...]]) -> tuple[Any, ...]:
-    return tuple(_end_to_end(list(map(take_rows, x, cuts))) for x in zip(*pieces, strict=True))
+    return tuple(end_to_end(list(map(take_rows, x, cuts))) for x in zip(*pieces, strict=True))
 
 
 def _recut(graph: Graph, pieces: list[Node], lengths: list[int], wanted: list[int]) -> list[Node]:
@@ -222,7 +212,7 @@ def collected(inputs: Inputs) -> Inputs:
     graph = Graph()
     parts = [x.columns() for x in graph.compute(partitioned(graph, inputs))]
     return inputs.map(
-        lambda place, x: _end_to_end([part[place] for part in parts]) if is_dask(x) else x
+        lambda place, x: end_to_end([part[place] for part in parts]) if is_dask(x) else x
     )
 
 

@@ -1,0 +1,79 @@
+"""Which rows make up each query."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array
+from fastmetrics.inputs.arrays import as_array
+from fastmetrics.inputs.encoding import encode
+from fastmetrics.inputs.groups import Groups, crossed
+from fastmetrics.inputs.record import Inputs
+
+
+class Queries:
+    """Queries are numbered in the order of their keys. One that spans groups is one in each.
+
+    Their rows, taken in `order`, form a run for each: run k starts at `starts[k]` and is query
+    `numbers[k]`. `order` is None if they came in runs, as they mostly do.
+    """
+
+    def __init__(self, inputs: Inputs, groups: Groups | None) -> None:
+        ids = None if groups else _whole_numbers(inputs.query, inputs.n_rows)
+        if ids is None:
+            ids = crossed(groups, inputs.grouped_by("query")).codes
+        self.order: Array | None = None
+        leads = ids[1:] != ids[:-1]
+        # With more runs than ids, some query is scattered, and there is no need to list them.
+        if np.count_nonzero(leads) <= int(ids.max()) - int(ids.min()):
+            self.starts = np.concatenate([[0], np.flatnonzero(leads) + 1, [len(ids)]])
+            distinct, self.numbers = encode(ids[self.starts[:-1]], "query")
+            if len(distinct) == len(self.numbers):
+                return
+        distinct, self.codes = encode(ids, "query")
+        self.order, self.starts = backend().order_by_group(self.codes, len(distinct))
+        self.numbers = np.arange(len(distinct))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def codes(self) -> Array:
+        """The number of each row's query."""
+        return np.repeat(self.numbers, np.diff(self.starts))
+
+    @cached_property
+    def firsts(self) -> Array:
+        """The first row of each query."""
+        return self.of_runs(
+            self.starts[:-1] if self.order is None else self.order[self.starts[:-1]]
+        )
+
+    def of_runs(self, values: Array) -> Array:
+        """From a last axis of runs to one of queries."""
+        placed = np.empty_like(values)
+        placed[..., self.numbers] = values
+        return placed
+
+    def earliest(self, times: Array) -> Array:
+        """The row of each query that has its least time."""
+        order = np.argsort(times, kind="stable")
+        return order[np.unique(self.codes[order], return_index=True)[1]]
+
+    def varying(self, values: Array) -> Array:
+        """The rows that differ from the first of their query. Missing values are all alike."""
+        first = values[self.firsts][self.codes]
+        return (values != first) & ((values == values) | (first == first))
+
+
+def _whole_numbers(column: Any, n_rows: int) -> Array | None:
+    """Such ids need no encoding to be compared."""
+    dtype = getattr(column, "dtype", None)
+    if getattr(dtype, "kind", "") not in ("i", "u") and not str(dtype).startswith(("Int", "UInt")):
+        return None
+    ids = as_array(column, "query")
+    return ids if ids.shape == (n_rows,) and n_rows else None
