@@ -86,6 +86,10 @@ class BadValueError(InputError):
         self.argument, self.position = argument, position
         super().__init__(problem, remedy)
 
+    def moved(self, position: int) -> BadValueError:
+        """The same fault, for rows that are numbered otherwise."""
+        return BadValueError(self.argument, position, self.problem, self.remedy)
+
     def _template(self) -> str:
         at = "" if self.place else f" at position {self.position}"
         return f"{arg(self.argument)}{at} {super()._template()}"
@@ -129,13 +133,24 @@ def invalid_parameter(name: str, value: object, expected: str) -> InvalidParamet
     return kind(f"{arg(name)} must be {expected}, not {value!r}")
 
 
+class Note(str):
+    """A warning's text, which keeps its marked arguments as an `InputError` does."""
+
+    template = ""
+
+    def spelled(self, spell: Callable[[str], str]) -> str:
+        return _MARKED.sub(lambda x: spell(x[1]), self.template)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's program that called into this package."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    note = Note(_MARKED.sub(r"\1", message))
+    note.template = message
+    warnings.warn(note, category, stacklevel=level)
 
 
 def warn_undefined(message: str) -> None:

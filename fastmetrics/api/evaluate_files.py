@@ -6,11 +6,15 @@ from collections.abc import Mapping, Sequence
 
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.definitions.registry import Metrics
-from fastmetrics.files.description import Files
+from fastmetrics.docstrings import documented_with
+from fastmetrics.files.description import READING_OPTIONS, Files
 from fastmetrics.results.results import Results
 from fastmetrics.typing import Label, Path, Paths, Span, Threshold
+from fastmetrics.spellings import public
 
 
+@public
+@documented_with(READING_OPTIONS)
 def evaluate_files(
     paths: Paths,
     *,
@@ -25,27 +29,40 @@ def evaluate_files(
     threshold: Threshold | None = None,
     pos_label: Label = None,
     labels: Sequence[Label] | None = None,
+    truth_file: Paths | None = None,
+    on: str | Sequence[str] | None = None,
     memory_limit: int | str = "1GB",
     temp_dir: Path | None = None,
     drop_missing: bool = False,
     text_labels: bool = False,
     decimal: str | None = None,
     encoding: str = "utf-8",
+    time_zone: str | None = None,
     progress: bool | None = None,
 ) -> Results:
-    """What `evaluate` gives on all the rows of some Parquet, Arrow, CSV or TSV files.
+    """What `evaluate` gives on all the rows of some Parquet, Arrow, CSV or JSON Lines files.
 
-    `paths` is a file, a folder, a pattern or a list of them. `truth`, `sample_weight` and `by` name
-    columns. `pred` names one model's column, or several models' in a list or dict. A model with a
-    column per class is a pattern such as "p_*" or a list of its own, as in {"net": ["a", "b"]};
-    their names tell their classes, or else `labels` does, in the same order.
+    Returns `Results`. The files may be larger than memory, and the answer stays exact. Arguments
+    such as `sample_weight` and `by` name columns.
 
-    Scores that outgrow `memory_limit` are sorted through `temp_dir`, and the answer stays exact. A
-    missing value is an error unless `drop_missing` is set. For text files, `decimal` says whether
-    1,234 is about one or over a thousand, and `text_labels` takes labels exactly as written.
-    Other options are as in `evaluate`.
+    - `truth`: The column of true values or classes.
+    - `pred`: One model's column, or several models' in a list or dict. A model with a score per
+      class is a column of lists, a pattern such as "p_*", or a list of its own, as in
+      {"net": ["a", "b"]}.
+    - `labels`: The class of each score, in their order, where the columns' names do not tell.
     """
-    files = Files(paths, encoding, decimal, text_labels, memory_limit, temp_dir, progress)
+    files = Files(
+        paths,
+        truth_file=truth_file,
+        on=on,
+        encoding=encoding,
+        decimal=decimal,
+        text_labels=text_labels,
+        time_zone=time_zone,
+        memory_limit=memory_limit,
+        temp_dir=temp_dir,
+        progress=progress,
+    )
     return evaluate(
         truth,
         pred,

@@ -26,8 +26,8 @@ from fastmetrics.engine.sorted_runs import Slot, detach, group_numbers, renumber
 from fastmetrics.engine.whole_queries import dealt, gathered, hashes_of
 from fastmetrics.engine.windows import windows_of
 from fastmetrics.errors import InputError
-from fastmetrics.files.class_order import in_class_order
 from fastmetrics.inputs.arrays import Several
+from fastmetrics.inputs.class_columns import in_class_order
 from fastmetrics.inputs.dask.graph import Graph, Node
 from fastmetrics.inputs.dask.partitions import partitioned
 from fastmetrics.inputs.missing import warn_of_dropped, without_missing

@@ -12,10 +12,10 @@ from fastmetrics.engine.plan import Options, Plan, plan_for
 from fastmetrics.engine.queries import per_query, warn_of_undefined_queries
 from fastmetrics.engine.windows import with_periods_as_keys
 from fastmetrics.errors import InputError, arg
-from fastmetrics.files.class_order import in_class_order
 from fastmetrics.files.description import Files, as_files
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import is_dask
+from fastmetrics.inputs.class_columns import in_class_order
 from fastmetrics.inputs.dask.partitions import collected
 from fastmetrics.inputs.frames import looked_up, names_in
 from fastmetrics.inputs.missing import warn_of_dropped, without_missing
@@ -112,7 +112,7 @@ def read_whole(request: Request) -> Iterator[tuple[Plan, Inputs]]:
             yield plan, inputs
         return
     plan = request.plan
-    with request.files.opened(request.inputs, plan.choices, request.drop_missing) as predictions:
-        batch = predictions.whole()
-        with predictions.explaining(batch):
-            yield plan.with_options(**predictions.typed(plan.choices)), predictions.inputs(batch)
+    with request.files.opened(request.inputs, plan.choices, request.drop_missing) as scan:
+        batch = scan.whole()
+        with scan.explaining(batch):
+            yield plan.with_options(**scan.class_options()), scan.inputs(batch)

@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastmetrics.config import thread_count
 from fastmetrics.files.buffers import PeriodType, is_text, plain_type
 from fastmetrics.files.shard import Piece, Shard, column_at, paths_in
 from fastmetrics.files.sources import Source
@@ -84,12 +83,14 @@ class Parquet(_Columnar):
             page_checksum_verification=True,
         )
         names = [self.names[k] for k in places]
-        return opened.iter_batches(n_rows, columns=names, use_threads=thread_count() > 1)
+        return opened.iter_batches(n_rows, columns=names, use_threads=self.source.uses_threads)
 
 
 class Arrow(_Columnar):
     def _opened(self, file: Any, places: list[int] | None = None) -> Any:
-        options = pa.ipc.IpcReadOptions(included_fields=places, use_threads=thread_count() > 1)
+        options = pa.ipc.IpcReadOptions(
+            included_fields=places, use_threads=self.source.uses_threads
+        )
         opener = pa.ipc.open_file if self.source.format == "arrow" else pa.ipc.open_stream
         return opener(file, options=options)
 

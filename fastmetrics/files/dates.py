@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError
-from fastmetrics.files.buffers import values_of
+from fastmetrics.files.buffers import array_of, values_of
+from fastmetrics.files.numbers import MISSING_WORD, matching
 from fastmetrics.inputs.arrays import first_row
 
 _ORDERS = {
@@ -26,19 +27,21 @@ _BEYOND_DOUBT = [
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y"),
 ]
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
-_OFFSET = r"\d:\d\d(?::\d\d)?(?:\.\d+)?(?P<offset>Z|[+-]\d\d(?::?\d\d)?)$"
+_OFFSET = r"\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
 class Times(NamedTuple):
     values: Array  # in UTC, if there are offsets
-    offsets: set[str]  # such as +01:00
+    missing: Array | None
+    offsets: list[str]  # such as +01:00
 
 
-def _offsets(cells: Any) -> set[str]:
+def _offsets(cells: Any) -> list[str]:
     """Of ISO times that all have one. It stands in their last six characters."""
     ends = pc.utf8_slice_codeunits(cells, -6).unique().to_pylist()
     found = (re.search(r"(?:([+-]\d\d):?(\d\d)?|Z)$", end) for end in ends)
-    return {f"{x[1] or '+00'}:{x[2] or '00'}".replace("-00:00", "+00:00") for x in found if x}
+    offsets = (f"{x[1] or '+00'}:{x[2] or '00'}" for x in found if x)
+    return list(dict.fromkeys("UTC" if x[1:] == "00:00" else x for x in offsets))
 
 
 def _iso(cells: Any) -> Times | None:
@@ -46,7 +49,7 @@ def _iso(cells: Any) -> Times | None:
         with suppress(pa.ArrowInvalid):
             cells[:1].cast(pa.timestamp(unit, zone))  # a failure is slow in proportion to the rows
             values = values_of(cells.cast(pa.timestamp(unit, zone)))
-            return Times(values, _offsets(cells) if zone else set())
+            return Times(values, None, _offsets(cells) if zone else [])
     return None
 
 
@@ -65,23 +68,34 @@ class Calendar:
         self._recent: list[str] = []  # forms that have fitted, which are tried first
 
     def parsed(self, cells: Any) -> Times:
-        """From Arrow strings, none of which is missing."""
+        """From Arrow strings without nulls."""
         if times := _iso(cells):
             return times
+        missing = matching(cells, MISSING_WORD + "|^nat$")
+        present = np.flatnonzero(~missing)
+        try:
+            found = self._of_present(cells.take(array_of(present)))
+        except BadValueError as error:
+            raise error.moved(int(present[error.position])) from None
+        values = np.zeros(len(cells), found.values.dtype)
+        values[present] = found.values
+        return Times(values, missing, found.offsets)
+
+    def _of_present(self, cells: Any) -> Times:
+        cells = pc.replace_substring_regex(cells, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
         cells = pc.replace_substring_regex(cells, r" ?(UTC|GMT|z)$", "Z")
         cells = pc.replace_substring_regex(cells, r"(:\d\d(\.\d+)?) ([+-]\d)", r"\1\3")
         if times := _iso(cells):
             return times
-        has_offset = values_of(pc.match_substring_regex(cells, _OFFSET))
+        has_offset = matching(cells, _OFFSET)
         if has_offset.any():
             raise self._odd_one(cells, has_offset)
         coded = cells.dictionary_encode()
         try:
             values = self._by_python(coded.dictionary.to_pylist())
         except BadValueError as error:
-            row = first_row(values_of(coded.indices) == error.position)
-            raise BadValueError(self._name, row, error.problem) from None
-        return Times(values[values_of(coded.indices)], set())
+            raise error.moved(first_row(values_of(coded.indices) == error.position)) from None
+        return Times(values[values_of(coded.indices)], None, [])
 
     def _odd_one(self, cells: Any, has_offset: Array) -> BadValueError:
         if not has_offset.all():
@@ -123,6 +137,6 @@ class Calendar:
         if others and (differs := first != others[0]).any():
             row = first_row(differs)
             both = " or ".join(str(x[row].astype("M8[D]")) for x in (first, *others))
-            problem = f"is {texts[row]!r}, which could be {both}; write the year first"
-            raise BadValueError(self._name, row, problem)
+            problem = f"is {texts[row]!r}, which could be {both}"
+            raise BadValueError(self._name, row, problem, "write the year first")
         return first

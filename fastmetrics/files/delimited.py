@@ -18,13 +18,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastmetrics.config import thread_count
 from fastmetrics.files.blocks import Blocks, blocks_of, count_lines
 from fastmetrics.files.buffers import strings_of, values_of
 from fastmetrics.files.header import Record, layout_of, records, without_blank_end
 from fastmetrics.files.quotes import closes_cleanly, swallows_rows
-from fastmetrics.files.shard import Piece, Shard, folded
+from fastmetrics.files.shard import Piece, Shard
 from fastmetrics.files.sources import FileError, Source
+from fastmetrics.inputs.names import folded
 
 _BYTES_PER_CELL = 8
 _FEW_LINES = 256
@@ -109,7 +109,7 @@ class Delimited(Shard):
         marks = self.delimiter.join([_END_MARK] * self._width).encode() if b'"' in block else b""
         table = pyarrow.csv.read_csv(
             pa.BufferReader(block + marks),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=thread_count() > 1),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=self.source.uses_threads),
             pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=bool(marks)),
             pyarrow.csv.ConvertOptions(
                 include_columns=read,

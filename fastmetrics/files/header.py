@@ -10,8 +10,8 @@ from contextlib import suppress
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from fastmetrics.files.shard import folded
 from fastmetrics.files.sources import EmptyFileError, FileError, Source
+from fastmetrics.inputs.names import folded
 
 _DELIMITERS = ",;\t|"  # and a space, where a header has none of these
 _LINES_SEARCHED = 200

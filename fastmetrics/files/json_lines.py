@@ -15,10 +15,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
-from fastmetrics.config import thread_count
 from fastmetrics.files.blocks import blocks_of, count_lines
-from fastmetrics.files.shard import Piece, Shard, column_at, folded
+from fastmetrics.files.shard import Piece, Shard, column_at
 from fastmetrics.files.sources import FileError, Source
+from fastmetrics.inputs.names import folded
 
 _FEWEST_LINES, _MOST_LINES = 100, 10_000  # searched for the names and types of columns
 _CHARACTERS_PER_ROW = 16
@@ -100,7 +100,7 @@ class JsonLines(Shard):
         schema = pa.schema(_fields({path: self._types[path] for path in paths}))
         table = pyarrow.json.read_json(
             pa.BufferReader(block),
-            pyarrow.json.ReadOptions(use_threads=thread_count() > 1),
+            pyarrow.json.ReadOptions(use_threads=self.source.uses_threads),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
         rows = {name: table[name].combine_chunks() for name in table.column_names}

@@ -15,14 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import BadValueError
+from fastmetrics.errors import BadValueError, arg
 from fastmetrics.files.buffers import values_of
 from fastmetrics.inputs.arrays import first_row
+from fastmetrics.inputs.names import NUMBER
 
 # What programs write for a missing value; among numbers, also what people do.
 MISSING_WORD = r"(?i)^(|na|n/a|nan|null|<na>|\\N|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|#null!)$"
 _MISSING_NUMBER = MISSING_WORD + r"|^(none|missing|n\.a\.|[-+]nan|[-?.\x{2013}\x{2014}]|--)$"
-_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _CURRENCY = r"[$€£¥]"
 _FULL_WIDTH = r"^[ -~]*[\x{ff01}-\x{ff5e}][ -~\x{ff01}-\x{ff5e}]*$"  # as East Asian keyboards type
@@ -102,7 +102,7 @@ class Notation:
             bare = pc.replace_substring_regex(cells, _grouping(mark), "")
             cells = pc.if_else(is_grouped, bare, cells)
         plain = _with_points(cells) if mark == "," else cells
-        is_number = pc.match_substring_regex(plain, _NUMBER)
+        is_number = pc.match_substring_regex(plain, NUMBER)
         found, readable = _converted(plain.filter(is_number)).values, values_of(is_number)
         values, missing = np.zeros(len(cells), found.dtype), ~readable
         values[readable] = found
@@ -122,8 +122,9 @@ class Notation:
             if len(proven) != 1:
                 text = cells[first_row(doubtful)].as_py().replace("e-2", "%")
                 readings = f"{text.replace(',', '.')} or {re.sub('[.,]', '', text)}"
-                problem = f"is {text!r}, which could be {readings}; name the mark with decimal="
-                raise BadValueError(name, first_row(doubtful), problem)
+                problem = f"is {text!r}, which could be {readings}"
+                remedy = f"name the mark with {arg('decimal=')}"
+                raise BadValueError(name, first_row(doubtful), problem, remedy)
             mark = proven.pop()
         assert mark is not None
         return self._marks.setdefault(name, mark)
@@ -142,13 +143,3 @@ def _converted(cells: Any) -> Parsed:
             with suppress(pa.ArrowInvalid):
                 values = values_of(cells.cast(integers))
     return Parsed(values, missing, np.zeros(len(values), bool))
-
-
-def as_number(text: str) -> int | float | None:
-    """What a label that was typed, or taken from a column's name, would be as a cell."""
-    word = text.strip().casefold()
-    if word in ("false", "true"):
-        return int(word == "true")
-    if re.fullmatch(r"[+-]?[0-9]+", word):
-        return int(word)
-    return float(word) if re.match(_NUMBER, word) else None

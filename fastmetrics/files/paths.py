@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastmetrics.errors import invalid_parameter
+from fastmetrics.errors import InputError, invalid_parameter
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+):/", re.IGNORECASE)
 # What Spark, Hadoop and Dask leave beside their shards. A shell's dir/* names these one by one.
@@ -38,7 +38,7 @@ def refuse_tables(files: Iterable[str]) -> None:
     for folder in folders:
         for log, kind in _TABLE_LOGS.items():
             if glob.glob(log, root_dir=folder):
-                raise ValueError(
+                raise InputError(
                     f"{folder} is {kind} table, whose files may hold deleted rows; load it with "
                     "that format's own library, or export it to plain Parquet"
                 )
@@ -81,7 +81,7 @@ def _files_of(path: str) -> list[str]:
     elif path == "-" or os.path.exists(path):
         return [path]
     elif url := _URL.match(path):
-        raise ValueError(
+        raise InputError(
             f"{url[1]}://... is a URL, but only local files are read; copy the files to this "
             "machine, or pipe one to standard input and give - as its name"
         )
@@ -110,10 +110,10 @@ def expanded(paths: Any, argument: str = "paths") -> list[str]:
             identity = status and (status.st_dev, status.st_ino or os.path.realpath(path))
             if identity in found:
                 also = "" if found[identity] == path else f", once as {found[identity]}"
-                raise ValueError(f"{path} is listed twice{also}; its rows would count double")
+                raise InputError(f"{path} is listed twice{also}; its rows would count double")
             found[identity] = path
     if not found:
-        raise ValueError("there are no files to read")
+        raise InputError("there are no files to read")
     return list(found.values())
 
 

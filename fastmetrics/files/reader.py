@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -14,22 +13,31 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastmetrics.backends import backend
+from fastmetrics.backends import uses_kernels
 from fastmetrics.backends.records import Array
 from fastmetrics.config import thread_count
-from fastmetrics.errors import BadValueError, invalid_parameter, warn
+from fastmetrics.errors import BadValueError, arg
 from fastmetrics.files.buffers import is_text, plain_type
+from fastmetrics.files.cells import as_text, shown
 from fastmetrics.files.columnar import Arrow, Parquet
-from fastmetrics.files.columns import Column, KeyColumn, Values, as_text, shown
-from fastmetrics.files.paths import expanded
+from fastmetrics.files.columns import Column, Values
+from fastmetrics.files.description import Files, bytes_in
+from fastmetrics.files.keys import KeyColumn
 from fastmetrics.files.shard import Piece, Shard
-from fastmetrics.files.sources import EmptyFileError, FileError, Source, source_of
-from fastmetrics.inputs import options
+from fastmetrics.files.sources import (
+    SMALL_BYTES,
+    Copies,
+    EmptyFileError,
+    FileError,
+    Source,
+    source_of,
+)
 from fastmetrics.inputs.arrays import first_row
 from fastmetrics.inputs.encoding import Coded, concatenated
+from fastmetrics.inputs.memory import usable_memory
+from fastmetrics.inputs.missing import warn_of_dropped
 from fastmetrics.progress import progress_bar
 
-DEFAULT_MEMORY_LIMIT = 1 << 30
 _FEWEST_ROWS, _MOST_ROWS = 1 << 10, 1 << 20
 # Batches being read take about this share of the memory limit.
 _READING_SHARE = 1 / 8
@@ -38,15 +46,18 @@ _BATCHES_AHEAD = 4
 
 class Batch(NamedTuple):
     values: dict[Column, Values]
+    rows: Sequence[int] | Array  # their places among all the rows of the files, dropped or not
     locate: Callable[[int], str]  # from a row here to "a.csv, line 7"
     files: str
 
-    @property
-    def n_rows(self) -> int:
-        return len(next(iter(self.values.values())))
+    def take(self, kept: Array) -> Batch:
+        values = {column: values[kept] for column, values in self.values.items()}
+        locate = self.locate
+        return Batch(values, self.positions()[kept], lambda row: locate(int(kept[row])), self.files)
 
-    def error(self, row: int, names: str, problem: str) -> FileError:
-        return FileError(f"{self.locate(row)}: {names} {problem}")
+    def positions(self) -> Array:
+        rows = self.rows
+        return np.arange(rows.start, rows.stop) if isinstance(rows, range) else np.asarray(rows)
 
 
 def _joined_values(parts: Sequence[Any]) -> Values:
@@ -60,7 +71,7 @@ def _joined_values(parts: Sequence[Any]) -> Values:
 def joined(batches: Sequence[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
-    starts = list(accumulate((batch.n_rows for batch in batches), initial=0))
+    starts = list(accumulate((len(batch.rows) for batch in batches), initial=0))
     locators = [batch.locate for batch in batches]
 
     def locate(row: int) -> str:
@@ -68,7 +79,26 @@ def joined(batches: Sequence[Batch]) -> Batch:
         return locators[k](row - starts[k])
 
     values = {x: _joined_values([batch.values[x] for batch in batches]) for x in batches[0].values}
-    return Batch(values, locate, _in_brief([batch.files for batch in batches]))
+    first, last = batches[0].rows[0], batches[-1].rows[-1]
+    rows: Any = range(first, last + 1)
+    if len(rows) != starts[-1]:
+        rows = np.concatenate([batch.positions() for batch in batches])
+    return Batch(values, rows, locate, _in_brief([batch.files for batch in batches]))
+
+
+def _gathered(batches: Generator[Batch, None, None], n_rows: int) -> Generator[Batch, None, None]:
+    """Small batches joined, so that many small files cost little more than one large one."""
+    held: list[Batch] = []
+    n_held = 0
+    with closing(batches):
+        for batch in batches:
+            held.append(batch)
+            n_held += len(batch.rows)
+            if n_held >= n_rows:
+                yield joined(held)
+                held, n_held = [], 0
+    if held:
+        yield joined(held)
 
 
 def _in_brief(names: Sequence[str]) -> str:
@@ -83,7 +113,7 @@ def _read_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None,
     pool = ThreadPoolExecutor(1, "fastmetrics-reader")
     try:
         coming = deque(pool.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
-        backend()
+        uses_kernels(_MOST_ROWS)
         while (batch := coming.popleft().result()) is not None:
             coming.append(pool.submit(next, batches, None))
             yield batch
@@ -96,37 +126,23 @@ class Reader:
     """Some files with the same columns. Use it in a `with` block."""
 
     def __init__(
-        self,
-        paths: Any,
-        wanted: Sequence[str],
-        *,
-        encoding: str = "utf-8",
-        decimal: str | None = None,
-        drop_missing: bool = False,
-        memory_limit: int = DEFAULT_MEMORY_LIMIT,
-        temp_dir: Any = None,
-        progress: bool | None = None,
+        self, paths: list[str], wanted: Sequence[str], files: Files, copies: Copies, drops: bool
     ) -> None:
         """`wanted` are names by which to know the header among the rows of a text file."""
-        try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
-        except (LookupError, TypeError):
-            raise invalid_parameter("encoding", encoding, "a name such as cp1252") from None
-        self._decimal = options.one_of("decimal", decimal, (".", ",", None))
-        self._drops = options.flag("drop_missing", drop_missing)
-        self.memory_limit, self.temp_dir, self._progress = memory_limit, temp_dir, progress
-        with ExitStack() as cleanup:
-            self.paths, shards, empties = expanded(paths), [], []
-            for path in self.paths:
-                try:
-                    shards.append(_shard_of(source_of(path, encoding, cleanup, temp_dir), wanted))
-                except EmptyFileError as error:
-                    empties.append(error)
-            if not shards:
-                raise empties[0]
-            # A shard with no rows often has no columns either, or none of the right type.
-            self.shards = [shard for shard in shards if shard.n_rows != 0] or shards
-            self._cleanup = cleanup.pop_all()
+        self._decimal, self._progress, self.drops = files.decimal, files.progress, drops
+        # The limit covers only part of the process, so it leaves room for the rest.
+        self.memory_limit = min(bytes_in(files.memory_limit), usable_memory() // 2)
+        self.temp_dir, self._cleanup = files.temp_dir, ExitStack()
+        shards, empties = [], []
+        for path in paths:
+            try:
+                shards.append(_shard_of(source_of(path, files.encoding, copies), wanted))
+            except EmptyFileError as error:
+                empties.append(error)
+        if not shards:
+            raise empties[0]
+        # A shard with no rows often has no columns either, or none of the right type.
+        self.shards = [shard for shard in shards if shard.n_rows != 0] or shards
 
     def __enter__(self) -> Reader:
         return self
@@ -144,15 +160,16 @@ class Reader:
                 if kind is not None and not column.accepts(kind):
                     raise FileError(
                         f"{shard.source.name}: column {column.name!r} holds {kind}, "
-                        f"where {column.needs} are needed{column.advice}"
+                        f"where {column.needs} are needed"
                     )
             column.start(types)
             column.is_from_text = any(x.source.format in ("text", "json") for x in self.shards)
         batches = self._reported(columns, places, is_glance)
         return self._cleanup.enter_context(closing(batches))
 
-    def whole(self, columns: Sequence[Column]) -> Batch:
-        return joined(list(self.batches(columns)))
+    def shards_with(self, name: str) -> list[Shard]:
+        """The files that a column is to come from."""
+        return self.shards
 
     def _reported(
         self, columns: Sequence[Column], places: list[list[int]], is_glance: bool
@@ -167,34 +184,42 @@ class Reader:
                 n_read += n_rows
                 advance(n_rows)
 
-            batches = self._read(columns, places, self._drops or is_glance, count)
-            with closing(_read_ahead(batches) if thread_count() > 1 else batches) as batches:
+            room = int(self.memory_limit * _READING_SHARE) // _BATCHES_AHEAD
+            room //= 8 * sum(column.width for column in columns)
+            n_rows = min(max(room, _FEWEST_ROWS), _MOST_ROWS)
+            batches = self._read(columns, places, n_rows, self.drops or is_glance, count)
+            batches = _gathered(batches, n_rows // 4)
+            is_large = sum(shard.source.size for shard in self.shards) >= SMALL_BYTES
+            if is_large and thread_count() > 1:
+                batches = _read_ahead(batches)
+            with closing(batches):
                 for batch in batches:
-                    n_kept += batch.n_rows
+                    n_kept += len(batch.rows)
                     yield batch
         if not n_kept:
             files = _in_brief([shard.source.name for shard in self.shards])
             cause = "every row has a missing value" if n_read else "there are no rows"
             raise FileError(f"{files}: {cause}")
-        if n_kept < n_read and not is_glance:
-            warn(f"dropped {n_read - n_kept:,} of {n_read:,} rows for a missing value")
+        if not is_glance:
+            warn_of_dropped(n_kept, n_read)
 
     def _read(
         self,
         columns: Sequence[Column],
         places: list[list[int]],
+        n_rows: int,
         drops: bool,
         count: Callable[[int], None],
     ) -> Generator[Batch, None, None]:
-        room = int(self.memory_limit * _READING_SHARE) // (8 * len(columns) * _BATCHES_AHEAD)
-        n_rows = min(max(room, _FEWEST_ROWS), _MOST_ROWS)
+        start = 0
         for shard, some in zip(self.shards, places, strict=True):
             converter = _Converter(shard, columns, self._decimal, drops)
             for piece in shard.pieces(some, n_rows):
                 if len(piece.columns[0]):
-                    batch = converter.batch_of(piece)
-                    count(len(piece.columns[0]))
-                    if batch.n_rows:
+                    rows = range(start, start := start + len(piece.columns[0]))
+                    batch = converter.batch_of(piece, rows)
+                    count(len(rows))
+                    if len(batch.rows):
                         yield batch
 
 
@@ -232,9 +257,9 @@ class _Converter:
         ]
         return self._notation
 
-    def batch_of(self, piece: Piece) -> Batch:
+    def batch_of(self, piece: Piece, rows: range) -> Batch:
         name, locate = self._shard.source.name, piece.locate
-        batch = Batch({}, lambda row: f"{name}, {locate(row)}", name)
+        batch = Batch({}, rows, lambda row: f"{name}, {locate(row)}", name)
         notation = cache(partial(self._notation_for, piece))
         gaps: list[Array] = []
         faults: list[BadValueError] = []
@@ -251,20 +276,18 @@ class _Converter:
             if missing is not None and missing.any():
                 gaps.append(missing)
                 if not self._drops:
-                    faults.append(_missing(column, array, first_row(missing)))
+                    faults.append(missing_value(column.name, array, first_row(missing)))
         if faults:
             first = min(faults, key=lambda fault: fault.position)
-            raise batch.error(first.position, f"column {first.argument!r}", first.problem)
-        if not gaps:
-            return batch
-        kept = np.flatnonzero(~reduce(np.logical_or, gaps))
-        remaining = {column: values[kept] for column, values in batch.values.items()}
-        locate_before = batch.locate
-        return Batch(remaining, lambda row: locate_before(int(kept[row])), name)
+            first.explain(
+                {first.argument: f"column {first.argument!r}"}, batch.locate(first.position)
+            )
+            raise first
+        return batch.take(np.flatnonzero(~reduce(np.logical_or, gaps))) if gaps else batch
 
 
-def _missing(column: Column, array: Any, row: int) -> BadValueError:
-    cell = as_text(array.slice(row, 1))
-    spelled = f" ({shown(cell, 0)})" if cell[0].as_py() else ""
-    problem = f"is missing{spelled}; drop_missing=True leaves such rows out"
-    return BadValueError(column.name, row, problem)
+def missing_value(name: str, array: Any, row: int) -> BadValueError:
+    cell = None if pa.types.is_nested(array.type) else as_text(array.slice(row, 1))
+    spelled = f" ({shown(cell, 0)})" if cell is not None and cell[0].as_py() else ""
+    remedy = f"{arg('drop_missing=True')} leaves such rows out"
+    return BadValueError(name, row, f"is missing{spelled}", remedy)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,18 +13,9 @@ from fastmetrics.files.buffers import array_of
 from fastmetrics.files.paths import partitions_of
 from fastmetrics.files.sources import FileError, Source
 from fastmetrics.inputs.encoding import listed
+from fastmetrics.inputs.names import folded
 
 _MOST_LISTED = 40
-
-
-@lru_cache(1 << 12)  # every shard has the same names
-def folded(name: str) -> str:
-    """A name without what typing varies: case, spaces around it, and the marks between words.
-
-    The # that NumPy puts before a header goes too.
-    """
-    plain = unicodedata.normalize("NFKC", name).casefold().replace("\ufeff", "").strip()
-    return re.sub(r"^#\s*(?=\w)|(?<=\w)[\s_-]+(?=\w)", "", plain)
 
 
 def paths_in(fields: Iterable[Any]) -> list[tuple[tuple[str, ...], Any]]:

@@ -7,12 +7,16 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TextIO
 
 import pyarrow as pa
+
+from fastmetrics.config import thread_count
+from fastmetrics.errors import InputError, arg
 
 # Contents decide the format, as standard input has no name and shards often have no extension.
 # Where a header could start with the same letters, as ORCID does, the pattern asks for more.
@@ -47,9 +51,10 @@ _FOREIGN = {
     rb".{257}ustar[ \0]": f"a tar archive; {_UNPACK}",
 }
 _BYTES_LOOKED_AT = 512
+SMALL_BYTES = 1 << 20  # less is read sooner than threads can start
 
 
-class FileError(ValueError):
+class FileError(InputError):
     """Something is wrong in a file. The message says where."""
 
 
@@ -63,6 +68,11 @@ class Source(NamedTuple):
     encoding: str
     format: str = "text"
     compression: str | None = None
+    size: int = 0  # in bytes, as stored
+
+    @property
+    def uses_threads(self) -> bool:
+        return self.size >= SMALL_BYTES and thread_count() > 1
 
     def open(self) -> Any:
         return pa.input_stream(pa.OSFile(os.fsencode(self.path)), self.compression)
@@ -90,18 +100,29 @@ class Source(NamedTuple):
 
     def not_text(self) -> FileError:
         return FileError(
-            f"{self.name} is not Parquet, Arrow or {self.encoding} text; "
-            "if it is text, name its encoding with encoding=, such as cp1252 or utf-16"
+            f"{self.name} is not Parquet, Arrow or {self.encoding} text",
+            f"if it is text, name its encoding with {arg('encoding=')}, such as cp1252 or utf-16",
         )
 
 
-def _copied(stream: Any, cleanup: ExitStack, temp_dir: Any) -> str:
-    import tempfile
+class Copies:
+    """Temporary files for what cannot be read twice. `cleanup` removes them."""
 
-    folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fastmetrics-", dir=temp_dir))
-    with open(os.path.join(folder, "input"), "wb") as copy:
-        shutil.copyfileobj(stream, copy, 1 << 20)
-    return copy.name
+    def __init__(self, cleanup: ExitStack, temp_dir: Any) -> None:
+        self._cleanup, self._temp_dir = cleanup, temp_dir
+        self._paths: dict[str, str] = {}
+
+    def of(self, name: str, opened: Callable[[], Any]) -> str:
+        """The path of a copy of the stream that `opened` gives, made only the first time."""
+        import tempfile
+
+        if name not in self._paths:
+            made = tempfile.TemporaryDirectory(prefix="fastmetrics-", dir=self._temp_dir)
+            path = os.path.join(self._cleanup.enter_context(made), "input")
+            with opened() as stream, open(path, "wb") as copy:
+                shutil.copyfileobj(stream, copy, 1 << 20)
+            self._paths[name] = path
+        return self._paths[name]
 
 
 def _start_of(source: Source) -> bytes:
@@ -116,16 +137,14 @@ def _looked_up(table: dict[bytes, str], start: bytes) -> str | None:
     return next((kind for magic, kind in table.items() if re.match(magic, start, re.DOTALL)), None)
 
 
-def source_of(path: str, encoding: str, cleanup: ExitStack, temp_dir: Any = None) -> Source:
-    """What cannot be read twice is first copied to a temporary file, which `cleanup` removes."""
+def source_of(path: str, encoding: str, copies: Copies) -> Source:
     source = Source("standard input" if path == "-" else path, path, encoding)
     if path == "-":
         if sys.stdin is None:
             raise FileError("standard input is closed")
-        source = source._replace(path=_copied(sys.stdin.buffer, cleanup, temp_dir))
+        source = source._replace(path=copies.of(path, lambda: nullcontext(sys.stdin.buffer)))
     elif not os.path.isfile(path):
-        with open(path, "rb") as pipe:
-            source = source._replace(path=_copied(pipe, cleanup, temp_dir))
+        source = source._replace(path=copies.of(path, partial(open, path, "rb")))
     with source.blamed():
         start = _start_of(source)
         if compression := _looked_up(_COMPRESSIONS, start):
@@ -135,6 +154,5 @@ def source_of(path: str, encoding: str, cleanup: ExitStack, temp_dir: Any = None
         if kind is None and (foreign := _looked_up(_FOREIGN, start)):
             raise FileError(f"{source.name} is {foreign}")
         if compression and kind in ("parquet", "arrow"):  # these are read from the end
-            with source.open() as file:
-                source = source._replace(path=_copied(file, cleanup, temp_dir), compression=None)
-    return source._replace(format=kind or "text")
+            source = source._replace(path=copies.of(source.path, source.open), compression=None)
+    return source._replace(format=kind or "text", size=os.path.getsize(source.path))

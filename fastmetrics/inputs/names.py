@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import Position, Several
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.record import ROLES, Inputs
+
+NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
 def _is_list(given: Any, of: Any) -> bool:
@@ -57,6 +61,26 @@ def named(
         more["time_name"] = more["time"]
     truth = _one_or_several(y_true, "y_true")
     return Inputs.of(truth, _models(y_pred), sample_weight, _keys(by), **more)
+
+
+@lru_cache(1 << 12)  # every shard has the same names
+def folded(name: str) -> str:
+    """A name without what typing varies: case, spaces around it, and the marks between words.
+
+    The # that NumPy puts before a header goes too.
+    """
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("\ufeff", "").strip()
+    return re.sub(r"^#\s*(?=\w)|(?<=\w)[\s_-]+(?=\w)", "", plain)
+
+
+def as_number(text: str) -> int | float | None:
+    """What a label that was typed, or taken from a column's name, would be as a cell."""
+    word = text.strip().casefold()
+    if word in ("false", "true"):
+        return int(word == "true")
+    if re.fullmatch(r"[+-]?[0-9]+", word):
+        return int(word)
+    return float(word) if re.match(NUMBER, word) else None
 
 
 def matches_of(pattern: str, names: Sequence[Any]) -> list[str]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from fastmetrics.files.numbers import as_number
-from fastmetrics.files.shard import folded
+from fastmetrics.errors import InputError, arg
+from fastmetrics.inputs.arrays import Several
 from fastmetrics.inputs.encoding import listed
+from fastmetrics.inputs.names import as_number, folded
 
 
 def _n_shared(names: Sequence[str]) -> int:
@@ -61,8 +62,37 @@ def classes_of(names: Sequence[str], found: Sequence[Any]) -> list[Any]:
     raise _unclear(names, found)
 
 
-def _unclear(names: Sequence[str], found: Sequence[Any]) -> ValueError:
-    return ValueError(
-        f"cannot tell which of the classes {listed(found)} the columns {listed(names)} are for; "
-        "give each column's class, in order, with labels=, or give separate models separately"
+def _unclear(names: Sequence[str], found: Sequence[Any]) -> InputError:
+    return InputError(
+        f"cannot tell which of the classes {listed(found)} the columns {listed(names)} are for",
+        f"give each column's class, in order, with {arg('labels=')}, or give separate models "
+        "separately",
     )
+
+
+def in_class_order(
+    models: Mapping[Any, Any], found: Callable[[], Sequence[Any]], given: Sequence[Any] | None
+) -> tuple[dict[Any, Any], list[Any] | None]:
+    """The models with each `Several` reordered, and the sorted classes.
+
+    The classes are `given` in the order of the columns, or told from their names and those `found`.
+    """
+    ordered, shared = dict(models), None
+    for model, columns in models.items():
+        if not isinstance(columns, Several):
+            continue
+        names = list(columns)
+        if given is not None and not len(given) == len(set(given)) == len(names):
+            raise InputError(
+                f"{arg('labels=')} must name a different class for each of the columns "
+                f"{listed(names)}, but names {listed(given)}"
+            )
+        classes = list(given or classes_of(names, found()))
+        if len({isinstance(label, str) for label in classes}) > 1:
+            raise InputError(f"{arg('labels=')} mixes words and numbers: {listed(classes)}")
+        if shared not in (None, sorted(classes)):
+            raise InputError("the models have columns for different classes")
+        shared = sorted(classes)
+        name_of = dict(zip(classes, names, strict=True))
+        ordered[model] = Several({name_of[k]: columns[name_of[k]] for k in shared})
+    return ordered, shared
