@@ -9,8 +9,8 @@ from fastmetrics.definitions.registry import Metrics
 from fastmetrics.docstrings import documented_with
 from fastmetrics.files.description import READING_OPTIONS, Files
 from fastmetrics.results.results import Results
-from fastmetrics.typing import Label, Path, Paths, Span, Threshold
 from fastmetrics.spellings import public
+from fastmetrics.typing import Label, Path, Paths, Span, Threshold
 
 
 @public

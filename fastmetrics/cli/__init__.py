@@ -1,4 +1,4 @@
-"""The command line. However a command ends, it ends here, without a traceback."""
+"""The command line. However a command ends, it ends here, with its exit status."""
 
 from __future__ import annotations
 
@@ -13,15 +13,20 @@ from contextlib import suppress
 from typing import NoReturn
 
 from fastmetrics.cli.commands import run_command
-from fastmetrics.cli.messages import in_own_words
+from fastmetrics.cli.options import as_flag
+from fastmetrics.errors import InputError, Note
+from fastmetrics.results.printing import cell_text
 
-_BAD_INPUT, _INTERRUPTED, _TERMINATED = 2, 130, 143
+# Python ends a crash with 1, which here must only ever mean that a requirement failed.
+_FAILED, _BAD_INPUT, _CRASHED, _INTERRUPTED, _TERMINATED = 1, 2, 3, 130, 143
 
 
 def _say(kind: str, message: object) -> None:
+    """One line that a terminal will not act on, with flags in place of Python's arguments."""
+    text = message.spelled(as_flag) if isinstance(message, InputError | Note) else str(message)
     if sys.stderr is not None:
         with suppress(OSError):
-            print(f"{kind}: {in_own_words(str(message))}", file=sys.stderr)
+            print(f"{kind}: {cell_text(text)}", file=sys.stderr)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -30,7 +35,7 @@ def run(arguments: Sequence[str]) -> int:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         try:
-            run_command(arguments)
+            failures = run_command(arguments) or ()
         except SystemExit as end:
             return int(end.code or 0)
         except KeyboardInterrupt:
@@ -42,9 +47,14 @@ def run(arguments: Sequence[str]) -> int:
             is_bare = isinstance(error, OSError) and error.strerror and error.filename
             _say("error", f"{error.filename}: {error.strerror}" if is_bare else error)  # type: ignore[union-attr]
             return _BAD_INPUT
-    for message in dict.fromkeys(str(note.message) for note in notes):
+        except Exception:
+            sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+            return _CRASHED
+    for message in dict.fromkeys(text for note in notes for text in note.message.args[:1]):  # type: ignore[union-attr]
         _say("note", message)
-    return 0
+    for failure in failures:
+        _say("failed", failure)
+    return _FAILED if failures else 0
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -14,7 +14,8 @@ from typing import NamedTuple, NoReturn
 from fastmetrics import __version__
 from fastmetrics.cli.options import OPTIONS
 
-_READING = "drop-missing text-labels decimal encoding"
+_TIME = "time every window time-zone"
+_READING = "truth-file on drop-missing text-labels decimal encoding"
 _MEASURING = "metrics task pos-label labels threshold costs"
 
 
@@ -34,12 +35,16 @@ COMMANDS = {
             "trial.csv --truth outcome --pos-label Poor --pred old --pred new --ci",
             "pets.csv --truth animal --pred 'p_*' --format json",
             "fraud.csv --truth y --pred score --costs fp=5,fn=amount",
+            "logs/ --truth y --pred score --time at --every 1d --ci --wide",
+            "runs.jsonl --truth relevance --pred score --query qid --metrics ndcg@10",
+            "new.csv --truth-file labels.csv --on id --truth y --pred p --require 'f1>=0.8'",
         ],
         {
-            "columns": "truth pred weight by",
-            "what to measure": _MEASURING,
+            "columns": "truth pred weight by query",
+            "time": _TIME,
+            "what to measure": f"{_MEASURING} require",
             "intervals": "ci cluster confidence-level resamples stratify seed",
-            "output": "format output progress",
+            "output": "format wide output progress",
             "reading": f"{_READING} memory-limit temp-dir",
         },
     ),
@@ -50,7 +55,8 @@ COMMANDS = {
             "fraud.csv --truth y --pred old --pred new --costs fp=5,fn=120 -o review.html",
         ],
         {
-            "columns": "truth pred weight by",
+            "columns": "truth pred weight by query",
+            "time": "time every time-zone",
             "what to measure": _MEASURING,
             "intervals": "cluster confidence-level seed",
             "output": "output title progress",
@@ -105,13 +111,18 @@ def _parsed(name: str, arguments: Sequence[str]) -> Namespace:
     examples = [f"{name} {example}" for example in command.examples]
     parser = _Parser(f"fastmetrics {name}", usage, command.summary, examples)
     if command.reads_files:
-        kinds = "CSV, TSV, Parquet or Arrow files, folders or patterns; - is standard input"
+        kinds = (
+            "CSV, TSV, JSON Lines, Parquet or Arrow files, folders or patterns; - is standard input"
+        )
         parser.add_argument("files", metavar="FILE", nargs="+", help=kinds)
     for heading, options in command.options.items():
         group = parser.add_argument_group(heading)
         for option in options.split():
             short = ["-o"] if option == "output" else []
             group.add_argument(*short, f"--{option}", **OPTIONS[option])
+    # Every command sees every option, so that they can share their code.
+    taken = " ".join(command.options.values()).split()
+    parser.set_defaults(**{x.replace("-", "_"): None for x in OPTIONS if x not in taken})
     joined: list[str] = []
     for argument in arguments:
         # argparse would take a value such as -1e-3 or -1,0,1 for an option.
@@ -122,12 +133,15 @@ def _parsed(name: str, arguments: Sequence[str]) -> Namespace:
     return parser.parse_intermixed_args(joined)
 
 
-def run_command(arguments: Sequence[str]) -> None:
-    """Help and the version end in `SystemExit`, and a slip in the arguments in `ValueError`."""
+def run_command(arguments: Sequence[str]) -> list[str] | None:
+    """Returns the requirements that failed, if the command takes any.
+
+    Help and the version end in `SystemExit`, and a slip in the arguments in `ValueError`.
+    """
     name, *rest = arguments or ["--help"]
     if name not in COMMANDS:
         parser = _program_parser()
         parser.parse_known_args([name])
         parser.error(f"{name!r} is not a command; start with one of {', '.join(COMMANDS)}")
     given = _parsed(name, rest)
-    importlib.import_module(f"fastmetrics.cli.{name}").run(given)
+    return importlib.import_module(f"fastmetrics.cli.{name}").run(given)

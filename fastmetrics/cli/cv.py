@@ -4,44 +4,47 @@ from __future__ import annotations
 
 import re
 from argparse import Namespace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
-from fastmetrics.cli import inputs
-from fastmetrics.cli.output import Destination
-from fastmetrics.errors import BadValueError, warn
+from fastmetrics.cli.arguments import ColumnNames, items
+from fastmetrics.cli.job import opened
+from fastmetrics.cli.output import is_for_people, write
+from fastmetrics.engine.loading import loaded
+from fastmetrics.errors import BadValueError, InputError, warn
+from fastmetrics.files.description import Files
 from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Coded, listed
+from fastmetrics.inputs.names import folded
 from fastmetrics.linear.elastic_net import elastic_net_cv
 from fastmetrics.linear.result import ElasticNetResult
 from fastmetrics.results.tables import Table, Tabular
 from fastmetrics.validation.splitters import KFold, MonteCarlo
 
-if TYPE_CHECKING:
-    from fastmetrics.files.reader import Reader
-
 # What pandas and R call the row numbers that they write beside a table.
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0|__index_level_\d+__")
 
 
-def _feature_names(reader: Reader, given: Namespace) -> list[str]:
-    from fastmetrics.files.predictions import matches_of
+def _feature_names(columns: ColumnNames, given: Namespace) -> list[str]:
+    header = columns.header
 
-    first = reader.shards[0]
+    def as_in_header(names: Iterable[str]) -> list[str]:
+        near = {folded(name): name for name in header}
+        return [name if name in header else near.get(folded(name), name) for name in names]
 
-    def places(values: list[str] | None) -> list[int]:
-        names = inputs.columns_in(values, reader)
-        return [first.place_of(x) for name in names for x in matches_of(name, first)]
-
-    roles = [x for x in (given.truth, given.weight, given.cluster) if x is not None]
-    taken = {*map(first.place_of, roles), *places(given.ignore)}
-    named = [k for k, name in enumerate(first.names) if not _ROW_NUMBERS.fullmatch(name)]
-    chosen = dict.fromkeys(places(given.features) if given.features else named)
-    names = [first.names[k] for k in chosen if k not in taken]
-    if not names:
-        raise ValueError(f"no column is left for a feature, of {listed(first.names)}")
+    ignored = as_in_header(columns.matched(given.ignore))
+    if absent := [name for name in ignored if name not in header]:
+        raise InputError(f"there is no column {absent[0]!r} to ignore, among {listed(header, 40)}")
+    roles = [given.truth, given.weight, *columns.listed(given.cluster), *items(given.on)]
+    taken = {*as_in_header(filter(None, roles)), *ignored}
+    named = [name for name in header if not _ROW_NUMBERS.fullmatch(name)]
+    chosen = as_in_header(columns.matched(given.features)) if given.features else named
+    if not (names := [name for name in dict.fromkeys(chosen) if name not in taken]):
+        raise InputError(f"no column is left for a feature, of {listed(header)}")
     return names
 
 
@@ -69,58 +72,66 @@ def _coefficients(net: ElasticNetResult, names: list[str], only_used: bool) -> T
     return Table({"feature": terms[kept], "min": values[0, kept], "1se": values[1, kept]})
 
 
-def _fitted(reader: Reader, names: list[str], given: Namespace) -> ElasticNetResult:
-    from fastmetrics.files.columns import Column, KeyColumn, LabelColumn
-
-    is_quantity = given.family == "gaussian"
-    truth = Column(given.truth) if is_quantity else LabelColumn(given.truth, given.text_labels, {})
-    weight = None if given.weight is None else Column(given.weight)
-    cluster = None if given.cluster is None else KeyColumn(given.cluster)
-    features = [Column(name, "; --ignore leaves a column out") for name in names]
-    batch = reader.whole([*filter(None, (truth, weight, cluster)), *features])
-    y, X = batch.values[truth], np.empty((batch.n_rows, len(features)))
-    family = _family(y, given)
-    if family == "gaussian" and given.pos_label is not None:
-        raise ValueError("--pos-label is for --family binomial")
-    described = {"y": f"column {given.truth!r}", "sample_weight": f"column {given.weight!r}"}
-    try:
-        for k, feature in enumerate(features):
-            values: Any = batch.values.pop(feature)
-            FINITE.check(values, f"column {feature.name!r}")
-            X[:, k] = values
-        return elastic_net_cv(
-            X,
-            y,
-            cv=_splitter(given, stratify=family == "binomial" and cluster is None),
-            l1_ratio=given.l1_ratio,
-            alphas=given.alphas,
-            family=family,
-            metric=given.metric,
-            screen=given.screen,
-            sample_weight=weight and batch.values[weight],
-            groups=cluster and batch.values[cluster],
-            pos_label=truth.label(given.pos_label),
-            max_iter=given.max_iter,
-            progress=given.progress,
-        )
-    except BadValueError as error:
-        name = described.get(error.argument, error.argument)
-        raise batch.error(error.position, name, error.problem) from None
-    except ValueError as error:
-        message = re.sub(r"(?<=in |ut )y(?= (are|has) )", lambda _: described["y"], str(error))
-        raise ValueError(message) from None
+def _fitted(
+    files: Files, columns: ColumnNames, names: list[str], given: Namespace
+) -> ElasticNetResult:
+    # Features are extra columns of numbers. A message about one then gives its column's name.
+    extras = {f"column {name!r}": name for name in names}
+    with ExitStack() as stack:
+        try:
+            plan, inputs = stack.enter_context(
+                loaded(
+                    given.truth,
+                    given.truth,
+                    "mse" if given.family == "gaussian" else "accuracy",
+                    data=files,
+                    sample_weight=given.weight,
+                    cluster=columns.listed(given.cluster) or None,
+                    extras=extras,
+                    pos_label=given.pos_label,
+                    drop_missing=given.drop_missing,
+                )
+            )
+        except BadValueError as error:
+            if error.argument in names and not error.remedy:
+                error.remedy = "--ignore leaves a column out"
+            raise
+        family = _family(inputs.truth, given)
+        if family == "gaussian" and given.pos_label is not None:
+            raise InputError("--pos-label is for --family binomial")
+        for described, values in inputs.extras.items():
+            FINITE.check(values, described)
+        try:
+            return elastic_net_cv(
+                np.column_stack(list(inputs.extras.values())),
+                inputs.truth,
+                cv=_splitter(given, stratify=family == "binomial" and inputs.cluster is None),
+                l1_ratio=given.l1_ratio,
+                alphas=given.alphas,
+                family=family,
+                metric=given.metric,
+                screen=given.screen,
+                sample_weight=inputs.weight,
+                groups=inputs.cluster,
+                pos_label=plan.options.pos_label,
+                max_iter=given.max_iter,
+                progress=given.progress,
+            )
+        except InputError as error:
+            error.explain({"y": f"column {given.truth!r}"})
+            raise
 
 
 def run(given: Namespace) -> None:
     options.number("l1_ratio", given.l1_ratio, 0, 1)
     if given.folds is not None and (given.splits, given.test_size) != (None, None):
-        raise ValueError("--folds cannot go with --splits or --test-size")
+        raise InputError("--folds cannot go with --splits or --test-size")
     _splitter(given, False)  # checked before any file is read
-    with inputs.open_reader(given, [*(given.features or ()), *(given.ignore or ())]) as reader:
-        destination = Destination(given.output, given.format, inputs.paths_of(reader))
-        names = _feature_names(reader, given)
-        net = _fitted(reader, names, given)
+    with opened(given) as files:
+        columns = ColumnNames(given, files)
+        names = _feature_names(columns, given)
+        net = _fitted(files, columns, names, given)
     tables: dict[str, Tabular] = {"summary": net.summary(), "curve": net}
     tables["coefficients"] = _coefficients(net, names, only_used=given.show is None)
-    usual = ["summary", "coefficients"] if destination.is_for_people else ["summary"]
-    destination.write(*(tables[name] for name in ([given.show] if given.show else usual)))
+    usual = ["summary", "coefficients"] if is_for_people(given) else ["summary"]
+    write([tables[name].columns() for name in ([given.show] if given.show else usual)], given)

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from fastmetrics.api.evaluate import list_metrics
-from fastmetrics.cli.output import Destination
+from fastmetrics.cli.output import write
 
 
 def run(given: Namespace) -> None:
-    Destination(None, given.format).write(list_metrics())
+    write([list_metrics().columns()], given)

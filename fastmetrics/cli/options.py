@@ -6,6 +6,8 @@ from argparse import ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from typing import Any
 
+from fastmetrics.cli.output import FORMATS
+from fastmetrics.inputs.names import as_number
 from fastmetrics.inputs.task import TASKS
 
 
@@ -14,6 +16,11 @@ def _number(text: str) -> float:
         return float(text)
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not a number such as 0.25") from None
+
+
+def _span(text: str) -> str | float:
+    number = as_number(text)
+    return text if number is None else number
 
 
 def _whole(least: int) -> Callable[[str], int]:
@@ -53,7 +60,14 @@ OPTIONS = {
     ),
     "weight": _value("COLUMN", "the weight of each row"),
     "by": _values("COLUMNS", "give results for each group of these"),
-    "cluster": _value("COLUMN", "rows that share this, such as a customer, are not independent"),
+    "cluster": _values("COLUMNS", "rows that share this, such as a customer, are not independent"),
+    "query": _values("COLUMNS", "the query or user whose ranked list each row belongs to"),
+    "baseline": _value("COLUMN", "another model; look for where --pred does worse than it"),
+    # Time
+    "time": _value("COLUMN", "dates, times or numbers; intervals then allow for autocorrelation"),
+    "every": _value("SPAN", "a result per period, such as 1d (m, h, d, w, mo or y)", type=_span),
+    "window": _value("SPAN", "how far back each period's result reaches, such as 7d", type=_span),
+    "time-zone": _value("NAME", "whose calendar cuts the periods (default: the column's own)"),
     "features": _values("COLUMNS", "such as a,b or 'gene_*' (default: all the others)"),
     "ignore": _values("COLUMNS", "these are not features"),
     # What to measure
@@ -63,10 +77,19 @@ OPTIONS = {
     "task": _choice(TASKS, "(default: guessed from the values)"),
     "pos-label": _value("LABEL", "the positive class, unless it is 1 or TRUE"),
     "labels": _value("A,B,C", "the class of each column of --pred, if their names do not say"),
-    "threshold": _value(
-        "NUMBER", "scores at or above it are positive (default: 0.5 within [0, 1])", type=_number
+    "threshold": _values(
+        "NUMBER",
+        "scores at or above it are positive (default: 0.5 within [0, 1]); old=0.2,new=0.1 gives "
+        "each model its own",
     ),
     "costs": _values("fp=5,fn=amount", "the cost of each tp, fp, fn and tn: a number or a column"),
+    "require": _values(
+        "CONDITION",
+        "such as 'roc_auc>=0.9'. It must hold in every row, at the worse end of any interval, or "
+        "the exit status is 1",
+    ),
+    "depth": _value("N", "the most features in one slice", type=_whole(1), default=2),
+    "min-size": _value("N", "the fewest rows in a slice", type=_whole(1)),
     # Intervals
     "ci": _flag("add confidence intervals"),
     "confidence-level": _value("SHARE", "of the intervals", type=_number, default=0.95),
@@ -81,10 +104,11 @@ OPTIONS = {
     "screen": _value("N", "keep the N most correlated features, in each split", type=_whole(1)),
     "alphas": _value("N", "how many penalties to try", type=_whole(1), default=100),
     "family": _choice(("gaussian", "binomial"), "(default: binomial if --truth has two values)"),
-    "metric": _value("NAME", "it chooses the penalty (default: mse or log_loss)"),
+    "metric": _value("NAME", "what to judge by (default: the usual one for the task)"),
     "max-iter": _value("N", "the most passes for one fit", type=_whole(1), default=10_000),
     # Output
-    "format": _choice(("table", "json", "csv"), "(default: table, or what --output ends in)"),
+    "format": _choice(FORMATS, "(default: table, or what --output ends in)"),
+    "wide": _flag("a row for each model and group, and a column for each metric"),
     "output": _value("FILE", "the file to write"),
     "title": _value("TEXT", "the heading of the page"),
     "show": _choice(
@@ -96,12 +120,37 @@ OPTIONS = {
         "help": "(default: only for long runs on a terminal)",
     },
     # Reading
+    "truth-file": _values("FILE", "where the truths are, if they are kept apart"),
+    "on": _values("COLUMNS", "the ids by which --truth-file is joined"),
     "drop-missing": _flag("leave out rows with a missing value, and say how many"),
     "text-labels": _flag("take labels as written: 007 is not 7, and NA is a class"),
     "decimal": _value("MARK", "'.' or ',', where a file leaves it in doubt", choices=(".", ",")),
     "encoding": _value("NAME", "of text files", default="utf-8"),
-    "memory-limit": _value(
-        "SIZE", "past this, scores are sorted on disk; not with --ci or --costs", default="1GB"
-    ),
+    "memory-limit": _value("SIZE", "past this, scores are sorted on disk", default="1GB"),
     "temp-dir": _value("FOLDER", "where to sort them"),
 }
+
+# The library's spellings, where they are not an option's own name with _ for -.
+_OTHER_SPELLINGS = {
+    "y_true": "--truth",
+    "y": "--truth",
+    "y_pred": "--pred",
+    "y_score": "--pred",
+    "sample_weight": "--weight",
+    "groups": "--cluster",
+    "n_resamples": "--resamples",
+    "n_splits": "--splits",
+    "rng": "--seed",
+    "paths": "FILE",
+    "list_metrics()": "`fastmetrics metrics`",
+}
+
+
+def as_flag(argument: str) -> str:
+    """An argument that a message marks, such as "drop_missing=True", as it is typed here."""
+    name, _, value = argument.partition("=")
+    option = name.replace("_", "-")
+    flag = _OTHER_SPELLINGS.get(name, f"--{option}" if option in OPTIONS else None)
+    if flag is None:
+        return argument
+    return flag if value in ("", "True") else f"{flag} {value}"

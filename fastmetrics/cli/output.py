@@ -1,4 +1,4 @@
-"""Tables for people, and JSON and CSV for programs."""
+"""Tables and Markdown for people, and JSON and CSV for programs."""
 
 from __future__ import annotations
 
@@ -7,16 +7,36 @@ import io
 import json
 import math
 import os
+import re
 import sys
-from collections.abc import Iterable, Sequence
+from argparse import Namespace
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fastmetrics.errors import InputError
 from fastmetrics.files.atomic import replacing
-from fastmetrics.results.tables import Table, Tabular, as_list, cell_text
+from fastmetrics.inputs.arrays import as_list
+from fastmetrics.results.printing import Grid, cell_text, exact_text
+from fastmetrics.results.results import Results
 
 _FORMULA_SIGNS = ("=", "+", "-", "@")
+_ENDINGS = {".json": "json", ".csv": "csv", ".md": "markdown"}
+_FOR_PEOPLE = ("table", "markdown")
+# Letters, digits and these are only text in Markdown. A _ is too, between letters.
+_PLAIN_IN_MARKDOWN = re.compile(r"(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ ,%/=+-]|(?<=\d)[.:](?=\d))*")
+_RESULT_FIELDS = ("model", "baseline", "group", "metric", "value", "n", "low", "high", "pvalue")
+
+Columns = Mapping[str, Any]
+
+
+class Exact(float):
+    """A number that is shown with all its digits, as a threshold must be."""
+
+
+def _text(value: Any) -> str:
+    return exact_text(value) if isinstance(value, Exact) else cell_text(value)
 
 
 def _strict(value: Any) -> Any:
@@ -26,10 +46,11 @@ def _strict(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _as_json(table: Tabular) -> str:
+def _as_json(columns: Columns) -> str:
     encode = json.JSONEncoder(allow_nan=False, default=str).encode
-    rows = (encode({k: _strict(x) for k, x in row.items()}) for row in table.to_records())
-    return "[\n" + ",\n".join("  " + row for row in rows) + "\n]\n"
+    rows = zip(*(map(_strict, as_list(x)) for x in columns.values()), strict=True)
+    lines = ("  " + encode(dict(zip(columns, row, strict=True))) for row in rows)
+    return "[\n" + ",\n".join(lines) + "\n]\n"
 
 
 def _csv_cell(value: Any) -> Any:
@@ -41,47 +62,95 @@ def _csv_cell(value: Any) -> Any:
     return "'" + text if text.lstrip().startswith(_FORMULA_SIGNS) else text
 
 
-def _as_csv(table: Tabular) -> str:
-    text, columns = io.StringIO(), table.columns()
+def _as_csv(columns: Columns) -> str:
+    text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
+    writer.writerow(map(_csv_cell, columns))
     writer.writerows(zip(*(map(_csv_cell, as_list(x)) for x in columns.values()), strict=True))
     return text.getvalue()
 
 
-def _as_table(table: Tabular) -> str:
-    return repr(Table(table.columns(), max_printed_rows=sys.maxsize)) + "\n"
+def _as_table(columns: Columns) -> str:
+    return Grid.of(columns, sys.maxsize, text_of=_text).as_text() + "\n"
+
+
+def _literal(text: str) -> str:
+    """Text that Markdown leaves alone. Only a code span also stops links and @mentions."""
+    if _PLAIN_IN_MARKDOWN.fullmatch(text):
+        return text
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    gap = " " * ("`" in text or text != text.strip() or text.endswith("\\"))
+    return fence + gap + text + gap + fence
+
+
+def _markdown_cell(text: str) -> str:
+    # A backslash before a bar would undo the bar's own escape in some renderers.
+    return _literal(re.sub(r"\\(?=\|)", r"\\ ", text)).replace("|", "\\|")
+
+
+def _as_markdown(columns: Columns) -> str:
+    grid = Grid.of(columns, sys.maxsize, text_of=_text)
+    header, *rows = (list(map(_markdown_cell, row)) for row in grid.rows)
+    rule = ["--:" if is_numeric else ":--" for is_numeric in grid.numeric]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+
+_WRITERS = {"table": _as_table, "markdown": _as_markdown, "json": _as_json, "csv": _as_csv}
+FORMATS = tuple(_WRITERS)
 
 
 def check_writable(path: str, inputs: Iterable[str]) -> None:
     """Before any work is done."""
     folder = Path(path).resolve().parent
     if not path or os.path.isdir(path):
-        raise ValueError(f"--output must name a file, not the folder {path or '.'}")
+        raise InputError(f"--output must name a file, not the folder {path or '.'}")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         problem = "is read-only" if folder.is_dir() else "does not exist"
-        raise ValueError(f"cannot write {path}: the folder {folder} {problem}")
+        raise InputError(f"cannot write {path}: the folder {folder} {problem}")
     if os.path.exists(path) and any(os.path.samefile(path, x) for x in inputs):
-        raise ValueError(f"--output {path} is one of the files to read; choose another name")
+        raise InputError(f"--output {path} is one of the files to read; choose another name")
 
 
-class Destination:
-    def __init__(self, path: str | None, form: str | None, inputs: Sequence[str] = ()) -> None:
-        self._path = None if path == "-" else path
-        if self._path is not None:
-            check_writable(self._path, inputs)
-        ending = Path(self._path or "").suffix[1:].lower()
-        self._form = form or (ending if ending in ("json", "csv") else "table")
-        self.is_for_people = self._form == "table"
+def _format_of(given: Namespace) -> str:
+    return given.format or _ENDINGS.get(Path(given.output or "").suffix.lower(), "table")
 
-    def write(self, *tables: Tabular) -> None:
-        formatted = {"table": _as_table, "json": _as_json, "csv": _as_csv}[self._form]
-        text = "\n".join(map(formatted, tables))
-        if self._path is None:
-            show(text)
-            return
-        with replacing(self._path) as file:
-            file.write(text.encode())
+
+def is_for_people(given: Namespace) -> bool:
+    return _format_of(given) in _FOR_PEOPLE
+
+
+def write(tables: Sequence[Columns], given: Namespace, failures: Sequence[str] = ()) -> None:
+    """To --output or standard output. Markdown is read apart from the log, so it lists `failures`."""
+    form = _format_of(given)
+    text = "\n".join(map(_WRITERS[form], tables))
+    if form == "markdown" and failures:
+        text += "\n" + "".join(f"- **Failed:** {_literal(cell_text(x))}\n" for x in failures)
+    if given.output in (None, "-"):
+        if form != "table" and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # in any locale
+        show(text)
+        return
+    with replacing(given.output) as file:
+        file.write(text.encode(errors="backslashreplace"))
+
+
+def write_results(
+    results: Results, given: Namespace, failures: Sequence[str], baseline: str | None = None
+) -> None:
+    """People get each key under its own name. Programs get the same fields whatever the keys."""
+    columns = dict(results.wide().columns() if given.wide else results.columns())
+    if not given.wide and is_for_people(given):
+        if results.group_keys is None or "group" not in results.group_keys.names:
+            del columns["group"]
+        for name in ("standard_error", "n_undefined", "method"):
+            columns.pop(name, None)
+        columns["n"] = columns.pop("n")  # after the interval
+    elif not given.wide:
+        columns["baseline"] = baseline and [baseline] * len(columns["n"])
+        columns = {x: columns[x] for x in _RESULT_FIELDS if columns.get(x) is not None}
+    if is_for_people(given) and len(given.pred) == 1:
+        del columns["model"]
+    write([columns], given, failures)
 
 
 def show(text: str) -> None:

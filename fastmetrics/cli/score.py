@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterator
-from itertools import chain
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any
 
-from fastmetrics.cli import inputs
-from fastmetrics.cli.output import Destination
-from fastmetrics.engine.in_files import evaluate_batches
-from fastmetrics.engine.plan import Plan, plan_for
-from fastmetrics.errors import warn
-from fastmetrics.files.description import bytes_in, check_folder
+import numpy as np
+
+from fastmetrics.api.evaluate import evaluate
+from fastmetrics.cli.job import Job, prepared
+from fastmetrics.cli.output import Exact, write_results
+from fastmetrics.cli.requirements import failures, metrics_in, requirements_in
+from fastmetrics.engine.reading import DEFAULT_THRESHOLD
+from fastmetrics.errors import InputError, warn
 from fastmetrics.inference.intervals import checked_resamples, tail_of
-from fastmetrics.inputs.task import Task
-from fastmetrics.results.tables import Column, Table
-
-if TYPE_CHECKING:
-    from fastmetrics.files.predictions import Predictions
-    from fastmetrics.files.reader import Batch
+from fastmetrics.results.estimates import Estimates
+from fastmetrics.results.results import Results
 
 
 def _check_interval_options(given: Namespace) -> None:
@@ -28,65 +25,82 @@ def _check_interval_options(given: Namespace) -> None:
         "--resamples": given.resamples is not None,
         "--stratify": given.stratify,
         "--confidence-level": given.confidence_level != 0.95,
+        "--time without --every": given.time is not None and given.every is None,
     }
     for option, is_used in used.items():
         if is_used and not given.ci:
-            raise ValueError(f"{option} only affects intervals; add --ci")
+            raise InputError(f"{option} only affects intervals", "add --ci")
     tail_of(given.confidence_level)
     if given.resamples is not None:
         checked_resamples(given.resamples, given.confidence_level)
 
 
-def _head(batches: Iterator[Batch], most_bytes: float) -> list[Batch]:
-    """As many rows as fit: nearly always all of them, so the task is not guessed from a part."""
-    taken = []
-    for batch in batches:
-        taken.append(batch)
-        most_bytes -= 8 * batch.n_rows * len(batch.values)
-        if most_bytes <= 0:
-            break
-    return taken
+def _measure(job: Job, given: Namespace, metrics: Any, threshold: Any) -> Results:
+    call: Callable[..., Results] = evaluate
+    options = job.options | {"threshold": threshold}
+    if given.ci:
+        options |= {"confidence_level": given.confidence_level, "rng": given.seed}
+    if given.ci:  # TRANSITION
+        from fastmetrics.inference.bootstrap import bootstrap
+
+        call, options = (
+            bootstrap,
+            options | {"stratify": given.stratify, "progress": given.progress},
+        )
+        options |= {"n_resamples": given.resamples} if given.resamples else {}
+    elif given.ci:
+        options["ci"] = True
+    if given.ci:  # TRANSITION
+        return call(*job.arrays(options), metrics, **options)
+    return call(job.truth, job.models, metrics, **options)
 
 
-def _plan(predictions: Predictions, task: Task | None, given: Namespace) -> Plan:
-    metrics = inputs.items(given.metrics)
-    if task is not None and not metrics:
-        metrics = task.metrics
-        if task.needs_threshold:
-            warn("the scores are not within [0, 1]; give a threshold for precision and recall")
-    pos_label = predictions.truth.label(given.pos_label)
-    return plan_for(metrics, given.threshold, pos_label, predictions.labels)
+def _best_thresholds(job: Job) -> dict[str, Any]:
+    from fastmetrics.decisions.thresholds import best_threshold
+
+    options = {x: job.options.get(x) for x in ("data", "sample_weight", "pos_label")}
+    assert job.costs is not None
+    return {
+        model: best_threshold(job.truth, {model: names}, job.costs, **options).threshold
+        for model, names in job.models.items()
+    }
 
 
-def _columns(predictions: Predictions, plan: Plan | None, given: Namespace) -> dict[str, Column]:
-    batches, in_memory = predictions.batches(), given.ci or given.costs
-    room = predictions.reader.memory_limit / 4 if plan is None else 0
-    head = _head(batches, float("inf") if in_memory else room)
-    if in_memory:
-        from fastmetrics.files.reader import joined
+def _scored(job: Job, given: Namespace) -> Results:
+    """The metrics and then, with --costs, what the threshold costs and what the best one would."""
+    parts, best = [_measure(job, given, job.metrics, job.threshold)], {}
+    if job.costs is not None and job.task is not None:
+        has_scores, threshold = job.task.predictions != "labels", job.threshold
+        if not job.task.needs_threshold:
+            threshold = DEFAULT_THRESHOLD if has_scores and threshold is None else threshold
+            parts.append(_measure(job, given, {"cost": job.costs}, threshold))
+        if has_scores:
+            best = _best_thresholds(job)
+            parts.append(_measure(job, given, {"best_cost": job.costs}, best))
+    first, cells = parts[0], {name: part.estimates(name) for part in parts for name in part}
+    if best:
+        each = [[Exact(x) if isinstance(x, float) else x] * len(first.n) for x in best.values()]
+        cells["best_threshold"] = Estimates(np.array(each, object))
+    return Results(cells, first.n, first.models, first.group_keys)
 
-        head = [joined(head)]
-    task = inputs.task_of(predictions, head, given) if plan is None or given.costs else None
-    plan = _plan(predictions, task, given)
-    if in_memory:
-        from fastmetrics.cli.estimates import scored_in_memory
 
-        return scored_in_memory(plan, predictions, head[0], task, given)
-    batches = chain(iter(head), batches)
-    del head  # so that its memory goes once it has been sorted to disk
-    return evaluate_batches(plan, predictions, batches).columns()
+def announce_methods(results: Results, confidence_level: float) -> None:
+    by_method: dict[str, list[str]] = {}
+    for name in results:
+        for method in filter(None, dict.fromkeys(results.estimates(name).field("method").flat)):
+            by_method.setdefault(method, []).append(name)
+    if methods := "; ".join(f"{x} for {', '.join(names)}" for x, names in by_method.items()):
+        warn(f"{100 * confidence_level:g}% intervals: {methods}")
 
 
-def run(given: Namespace) -> None:
-    plan, limit = inputs.plan_of(given), bytes_in(given.memory_limit)
+def run(given: Namespace) -> list[str]:
     _check_interval_options(given)
-    check_folder(given.temp_dir)
-    names = [*given.pred, *(given.by or ())]
-    with inputs.open_reader(given, names, memory_limit=limit, temp_dir=given.temp_dir) as reader:
-        destination = Destination(given.output, given.format, inputs.paths_of(reader))
-        columns = _columns(inputs.predictions_in(reader, given, plan), plan, given)
-    if destination.is_for_people:
-        columns["n"] = columns.pop("n")  # after the interval
-        if len(given.pred) == 1:
-            del columns["model"]
-    destination.write(Table(columns))
+    requirements = requirements_in(given.require)
+    with prepared(
+        given, metrics_in(requirements), holds_rows=bool(given.resamples or given.stratify)
+    ) as job:
+        results = _scored(job, given)
+    announce_methods(results, given.confidence_level)
+    failed = failures(requirements, results.columns()) if requirements else []
+    write_results(results, given, failed)
+    return failed

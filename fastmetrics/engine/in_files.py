@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.loading import Request
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.spilling import Spiller
+from fastmetrics.inputs.arrays import Several
+from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.results import Results
 
 if TYPE_CHECKING:
@@ -39,5 +41,32 @@ def evaluate_in_files(request: Request) -> Results:
     plan, names, drop_missing, files = request
     assert files is not None
     plan.refuse_without_rows("files are read a batch at a time", "read the columns into a frame")
-    with files.opened(names, plan.choices, drop_missing) as scan:
+    with files.opened(names, plan.choices, drop_missing, plan.options.every) as scan:
         return scan.read(lambda batches: _evaluate_batches(plan, scan, batches))
+
+
+class Glance(NamedTuple):
+    """The first rows of some files. If they are all, later calls can take them as their `data`."""
+
+    inputs: Inputs
+    is_whole: bool
+    frame: dict[str, Any]
+    models: dict[Any, list[str]]  # with patterns spelled out, in the order of the classes
+    options: dict[str, Any]  # those that then change
+
+
+@contextmanager
+def glanced(request: Request, is_whole: bool) -> Iterator[Glance]:
+    """All the rows or, unless `is_whole`, as many as fit in a quarter of the memory limit."""
+    plan, names, drop_missing, files = request
+    assert files is not None
+    with files.opened(names, plan.choices, drop_missing, plan.options.every) as scan:
+        batch, is_whole = scan.head(float("inf") if is_whole else scan.reader.memory_limit / 4)
+        inputs = scan.inputs(batch)
+        models = {
+            model: list(x) if isinstance(x, Several) else [scan.names.models[model]]
+            for model, x in inputs.models.items()
+        }
+        options = scan.class_options() | {"drop_missing": False}
+        with scan.explaining(batch):
+            yield Glance(inputs, is_whole, scan.frame(batch), models, options)

@@ -112,7 +112,9 @@ def read_whole(request: Request) -> Iterator[tuple[Plan, Inputs]]:
             yield plan, inputs
         return
     plan = request.plan
-    with request.files.opened(request.inputs, plan.choices, request.drop_missing) as scan:
+    with request.files.opened(
+        request.inputs, plan.choices, request.drop_missing, plan.options.every
+    ) as scan:
         batch = scan.whole()
         with scan.explaining(batch):
             yield plan.with_options(**scan.class_options()), scan.inputs(batch)

@@ -109,8 +109,18 @@ class Files:
             object.__setattr__(files, "_copies", self._copies or Copies(cleanup, self.temp_dir))
             yield files
 
+    def column_names(self, wanted: Sequence[str] = ()) -> list[str]:
+        """Those of the first file, and of the first truth file.
+
+        Text may have titles above its header, which is the row that holds the most of `wanted`.
+        Partition folders and the fields of structs are left out.
+        """
+        with self._readers(wanted, drop_missing=False) as readers:
+            firsts = (reader.shards[0] for reader in readers)
+            return [name for shard in firsts for name in shard.names[: shard.n_plain]]
+
     @contextmanager
-    def readers(self, wanted: Sequence[str], drop_missing: bool = False) -> Iterator[list[Reader]]:
+    def _readers(self, wanted: Sequence[str], drop_missing: bool) -> Iterator[list[Reader]]:
         """A reader of `paths`, and then one of any `truth_file`. `wanted` are names of columns."""
         with self.kept() as files, ExitStack() as stack:
             from fastmetrics.files.paths import expanded
@@ -141,7 +151,7 @@ class Files:
             if not isinstance(name, str):
                 argument = names.argument_of(place)
                 raise invalid_parameter(argument, type(name).__name__, "the name of a column")
-        with self.readers(list(columns.values()), drop_missing) as (own, *apart):
+        with self._readers(list(columns.values()), drop_missing) as (own, *apart):
             from fastmetrics.files.scan import Scan
 
             reader: Any = own

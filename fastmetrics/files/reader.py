@@ -42,6 +42,7 @@ _FEWEST_ROWS, _MOST_ROWS = 1 << 10, 1 << 20
 # Batches being read take about this share of the memory limit.
 _READING_SHARE = 1 / 8
 _BATCHES_AHEAD = 4
+_USUAL_CELL_BYTES = 12
 
 
 class Batch(NamedTuple):
@@ -106,14 +107,14 @@ def _in_brief(names: Sequence[str]) -> str:
     return first + (f" and {len(others):,} more" if others else "")
 
 
-def _read_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
+def _read_ahead(batches: Generator[Batch, None, None], n_rows: int) -> Generator[Batch, None, None]:
     """The same batches, read on another thread while this one loads the back end and computes."""
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(1, "fastmetrics-reader")
     try:
         coming = deque(pool.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
-        uses_kernels(_MOST_ROWS)
+        uses_kernels(n_rows)
         while (batch := coming.popleft().result()) is not None:
             coming.append(pool.submit(next, batches, None))
             yield batch
@@ -189,9 +190,10 @@ class Reader:
             n_rows = min(max(room, _FEWEST_ROWS), _MOST_ROWS)
             batches = self._read(columns, places, n_rows, self.drops or is_glance, count)
             batches = _gathered(batches, n_rows // 4)
-            is_large = sum(shard.source.size for shard in self.shards) >= SMALL_BYTES
-            if is_large and thread_count() > 1:
-                batches = _read_ahead(batches)
+            n_bytes = sum(shard.source.size for shard in self.shards)
+            if n_bytes >= SMALL_BYTES and thread_count() > 1:
+                n_cells = n_bytes // _USUAL_CELL_BYTES
+                batches = _read_ahead(batches, total or n_cells // len(self.shards[0].names))
             with closing(batches):
                 for batch in batches:
                     n_kept += len(batch.rows)

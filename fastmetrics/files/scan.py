@@ -67,13 +67,11 @@ class Scan:
         self._columns = self.names.map(self._column_for)
         self._origin = Origin(spellings_of(self.names))
         truth, models = self._columns.truth, self._columns.models.values()
-        if isinstance(truth, Column) and truth.width == 1:
-            if any(isinstance(x, Several) or x.width > 1 for x in models):
-                if choices.only_numbers:
-                    raise InputError(
-                        "a regression metric takes one column of predictions per model"
-                    )
-                self._order_by_class()
+        has_several = any(isinstance(x, Several) or x.width > 1 for x in models)
+        if has_several and isinstance(truth, Column) and truth.width == 1:
+            if choices.only_numbers:
+                raise InputError("a regression metric takes one column of predictions per model")
+            self._order_by_class()
 
     def _matched(self, given: Any, names: Inputs) -> Any:
         """A model's columns, with each pattern such as "p_*" replaced by the names that it fits."""
@@ -160,8 +158,30 @@ class Scan:
             with suppress(StartAgain):
                 return use(self.reader.batches(list(self._columns.columns().values())))
 
+    def head(self, most_bytes: float) -> tuple[Batch, bool]:
+        """The first rows, and whether they are all."""
+        row_bytes = 8 * sum(column.width for column in self._columns.columns().values())
+
+        def taken(batches: Iterator[Batch]) -> tuple[Batch, bool]:
+            held, n_rows = [], 0
+            for batch in batches:
+                if n_rows * row_bytes >= most_bytes:
+                    return joined(held), False
+                held.append(batch)
+                n_rows += len(batch.rows)
+            return joined(held), True
+
+        return self.read(taken)
+
     def whole(self) -> Batch:
-        return self.read(lambda batches: joined(list(batches)))
+        return self.head(np.inf)[0]
+
+    def frame(self, batch: Batch) -> dict[str, Any]:
+        """The columns by name. One that is also a key is given as its other use has read it."""
+        columns = sorted(
+            self._columns.columns().values(), key=lambda x: not isinstance(x, KeyColumn)
+        )
+        return {column.name: column.presented(batch.values[column]) for column in columns}
 
     def inputs(self, batch: Batch, is_batch: bool = False) -> Inputs:
         inputs = self._columns.map(lambda _, column: column.presented(batch.values[column]))

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
+from fastmetrics.errors import ExtraClassError, arg
 from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import FINITE
+from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.labels import Labels, as_labels, not_binary
 from fastmetrics.inputs.record import models_of
 from fastmetrics.inputs.rows import Rows
@@ -147,6 +150,23 @@ def guess_task(
     guesses = {_of_one(classes, column, task, threshold is not None) for column in columns}
     guess = _agreed(guesses, classes)
     return guess._replace(needs_threshold=guess[:2] == ("binary", "scores") and threshold is None)
+
+
+def refuse_stray_class(y_true: Any, models: Mapping[Any, Any]) -> None:
+    """One mistyped label beside probabilities must not turn two classes into a regression."""
+    scores = next(iter(models.values()))
+    if not isinstance(scores, np.ndarray) or scores.ndim > 1 or scores.dtype.kind != "f":
+        return
+    truth = as_labels(y_true, "y_true")
+    are_words = truth.categories is not None
+    if not are_words and not (backend().within(scores, 0.0, 1.0) and _is_whole(truth.values)):
+        return
+    if len(classes := truth.encoded().distinct.tolist()) > 2:
+        remedy = "the model a column per class" if are_words else arg("task=regression")
+        raise ExtraClassError(
+            f"{arg('y_true')} has {listed(classes)}, but one score is for two classes",
+            f"if those are all meant, give {remedy}",
+        )
 
 
 def _agreed(guesses: set[Task], classes: set[Any] | None) -> Task:

@@ -241,7 +241,7 @@ class TestBadInput:
     def test_columns(self, tmp_path):
         parquet(tmp_path / "a", y=[0], old=[[0.1]], new=[0.5])
         parquet(tmp_path / "b", y=[0], old=[0.1])
-        with pytest.raises(ValueError, match="column 'old' holds list"):
+        with pytest.raises(ValueError, match="column 'old' holds double, where lists"):
             scored(tmp_path)
         with pytest.raises(ValueError, match="b has no column 'new'; its columns are 'y', 'old'"):
             scored(tmp_path, pred="new")

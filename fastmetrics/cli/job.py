@@ -1,0 +1,140 @@
+"""What the commands on predictions share: their files, columns, task and metrics."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fastmetrics.cli.arguments import ColumnNames, costs_of, files_of, items, threshold_of
+from fastmetrics.cli.output import check_writable
+from fastmetrics.definitions.costs import Costs
+from fastmetrics.engine.in_files import Glance, glanced
+from fastmetrics.engine.loading import request_for
+from fastmetrics.engine.plan import plan_for
+from fastmetrics.errors import InputError, warn
+from fastmetrics.files.description import Files
+from fastmetrics.inputs.task import Task, guess_task, refuse_stray_class
+
+
+@dataclass(frozen=True)
+class Job:
+    """The arguments of a call on the predictions. `options` go by keyword, `data` among them."""
+
+    truth: str
+    models: dict[str, list[str]]
+    metrics: list[str]
+    costs: Costs | None
+    threshold: Any
+    options: dict[str, Any]
+    task: Task | None = None
+
+    def arrays(self, options: Any) -> Any:  # TRANSITION
+        from fastmetrics.engine.loading import loaded
+
+        names = ("data", "drop_missing", "sample_weight", "by", "cluster", "labels")
+        some = {k: options.pop(k) for k in names if k in options}
+        with loaded(self.truth, self.models, "accuracy", **some) as (_, x):
+            options.update(sample_weight=x.weight, by=x.keys or None, cluster=x.cluster)
+            options.update(labels=some.get("labels"))
+            return x.truth, x.models
+
+    def threshold_for(self, model: str) -> Any:
+        return self.threshold[model] if isinstance(self.threshold, dict) else self.threshold
+
+
+@contextmanager
+def opened(given: Namespace) -> Iterator[Files]:
+    """The files, once what can be checked without reading them has been."""
+    with files_of(given).kept() as files:
+        from fastmetrics.files.paths import expanded, refuse_tables
+
+        found = [path for x in (given.files, given.truth_file) if x for path in expanded(x)]
+        if len(given.files) > 1:  # a shell may have made these from a pattern
+            refuse_tables(given.files)
+        if given.output not in (None, "-"):
+            check_writable(given.output, [path for path in found if path != "-"])
+        yield files
+
+
+def _job(given: Namespace, files: Files) -> Job:
+    names = ColumnNames(given, files)
+    options = {
+        "sample_weight": given.weight,
+        "by": names.listed(given.by),
+        "cluster": names.listed(given.cluster),
+        "time": given.time,
+        "every": given.every,
+        "window": given.window,
+        "query": names.listed(given.query),
+        "features": names.matched(given.features),
+        "pos_label": given.pos_label,
+        "labels": items(given.labels and [given.labels]),
+    }
+    options = {name: value for name, value in options.items() if value not in (None, [])}
+    models = names.models([*given.pred, *filter(None, [given.baseline])])
+    job = Job(
+        given.truth, models, items(given.metrics), costs_of(given), threshold_of(given), options
+    )
+    return replace(job, options=options | {"data": files, "drop_missing": given.drop_missing})
+
+
+def _task(job: Job, glance: Glance, given: Namespace) -> Task:
+    """The task, which is announced if it was guessed."""
+    if given.query and given.task is None:
+        return Task("ranking", "scores")
+    y, models = glance.inputs.truth, glance.inputs.models
+    task = guess_task(y, models, given.task, None if job.threshold is None else 0)
+    if given.task is None and task.name != "binary":
+        refuse_stray_class(y, models)
+    used = {"--threshold": job.threshold, "--costs": job.costs, "--pos-label": given.pos_label}
+    for option, value in used.items():
+        if value is not None and task.name != "binary":
+            raise InputError(f"{option} is for two classes, but the task is {task.name}")
+    if given.task is None:
+        kind = "" if task.name == "regression" else f", with {task.predictions} as predictions"
+        warn(f"assumed the task is {task.name}{kind}; --task overrides that")
+    return task
+
+
+def _with_task(job: Job, task: Task, more: Sequence[str]) -> Job:
+    if job.metrics:
+        return replace(job, task=task)
+    if task.needs_threshold:
+        warn("the scores are not within [0, 1]; give --threshold for precision and recall")
+    return replace(job, task=task, metrics=[*dict.fromkeys([*task.metrics, *more])])
+
+
+@contextmanager
+def prepared(
+    given: Namespace, more: Sequence[str] = (), *, holds_rows: bool, needs_task: bool = False
+) -> Iterator[Job]:
+    """The job, with the usual metrics if none were named, and `more` metrics in either case.
+
+    Rows that had to be read for that are not read again: they become the job's `data`.
+    """
+    with opened(given) as files:
+        job = _job(given, files)
+        if job.metrics:
+            job = replace(job, metrics=[*dict.fromkeys([*job.metrics, *more])])
+        # Until the metrics are known, these stand for how the columns are to be read.
+        stand_in = "mse" if given.task == "regression" else "ndcg" if given.query else "accuracy"
+        settings = {x: job.options.get(x) for x in ("pos_label", "labels", "every", "window")}
+        plan = plan_for(job.metrics or stand_in, job.threshold, **settings)
+        holds_rows |= job.costs is not None or bool(given.ci)
+        if job.metrics and not (holds_rows or given.ci):
+            yield job
+            return
+        columns = {name: x for name, x in job.options.items() if name not in settings}
+        extras = {} if job.costs is None else dict(job.costs.as_metric().columns)
+        request = request_for(plan, job.truth, job.models, extras=extras, **columns)
+        with glanced(request, is_whole=holds_rows) as glance:
+            if needs_task or not job.metrics or job.costs is not None:
+                job = _with_task(job, _task(job, glance, given), more)
+            if glance.is_whole:
+                options = job.options | glance.options | {"data": glance.frame}
+                yield replace(job, models=glance.models, options=options)
+                return
+        yield job
