@@ -19,6 +19,7 @@ from fastmetrics.definitions.custom import count_metric, row_metric
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import metric
 from fastmetrics.errors import ConvergenceWarning, UndefinedMetricWarning
+from fastmetrics.files.description import Files
 from fastmetrics.inference.bands import pr_band, roc_band
 from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.inference.delong import delong
@@ -45,6 +46,7 @@ __all__ = [
     "CrossValidation",
     "ElasticNetResult",
     "Estimate",
+    "Files",
     "KFold",
     "Metric",
     "MonteCarlo",

@@ -12,7 +12,7 @@ from typing import Any
 from fastmetrics.definitions.costs import CELLS, Costs
 from fastmetrics.errors import InputError
 from fastmetrics.files.description import Files
-from fastmetrics.inputs.names import as_number, folded, matches_of
+from fastmetrics.inputs.names import folded, matches_of
 
 _KEY_OPTIONS = ("by", "cluster", "query", "features", "ignore")
 
@@ -52,10 +52,12 @@ def threshold_of(given: Namespace) -> Any:
     for value in given.threshold or ():
         for item in items([value]) if "=" in value else [value]:
             model, _, text = item.rpartition("=")
-            number = as_number(text)
-            if number is None or text.strip().isalpha() != (abs(number) == float("inf")):
-                raise InputError(f"--threshold: {text!r} is not a number such as 0.25")
-            thresholds[model.strip()] = number
+            try:  # a long integer keeps all its digits, as integer scores do
+                thresholds[model.strip()] = (
+                    int(text) if text.strip("+-").isdecimal() else float(text)
+                )
+            except ValueError:
+                raise InputError(f"--threshold: {text!r} is not a number such as 0.25") from None
     return thresholds.get("") if thresholds.keys() <= {""} else thresholds
 
 

@@ -141,6 +141,7 @@ _OTHER_SPELLINGS = {
     "n_resamples": "--resamples",
     "n_splits": "--splits",
     "rng": "--seed",
+    "a threshold": "--threshold",
     "paths": "FILE",
     "list_metrics()": "`fastmetrics metrics`",
 }

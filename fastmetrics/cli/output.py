@@ -120,7 +120,7 @@ def is_for_people(given: Namespace) -> bool:
 
 
 def write(tables: Sequence[Columns], given: Namespace, failures: Sequence[str] = ()) -> None:
-    """To --output or standard output. Markdown is read apart from the log, so it lists `failures`."""
+    """To --output or standard output. Markdown is read on its own, so it lists `failures`."""
     form = _format_of(given)
     text = "\n".join(map(_WRITERS[form], tables))
     if form == "markdown" and failures:

@@ -89,7 +89,7 @@ class Files:
         if (self.truth_file is None) != (self.on is None):
             raise InputError(
                 f"{arg('truth_file')} and {arg('on')} go together",
-                "one names the files of truths, and the other the column of ids that both sides have",
+                "one names the files of truths, and the other the ids that both sides have",
             )
         if self.on is not None and not (self._ids and all(isinstance(x, str) for x in self._ids)):
             raise invalid_parameter("on", self.on, "a column's name, or several")

@@ -95,7 +95,7 @@ def _time_type(shards: Sequence[Shard], name: str) -> Any:
 
 
 def _matches(predictions: Reader, truths: Reader, on: Sequence[str]) -> tuple[Array, int, str]:
-    """Each prediction's row of the truths or -1, how many truths there are, and what is unmatched."""
+    """Each prediction's row of the truths or -1, the number of truths, and what is unmatched."""
     moments = [_time_type([*predictions.shards, *truths.shards], name) for name in on]
     ours, theirs = _Ids(predictions, on, moments), _Ids(truths, on, moments)
     codes, *others = (_codes(a + b) for a, b in zip(ours.columns, theirs.columns, strict=True))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import warn_undefined
+from fastmetrics.errors import InputError, arg, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.results.results import Estimate
 
@@ -28,8 +28,9 @@ def checked_resamples(n_resamples: int, confidence_level: float) -> int:
     n_resamples = options.whole("n_resamples", n_resamples, 1, MAX_RESAMPLES)
     needed = math.ceil(1 / tail_of(confidence_level) - 1e-9)
     if n_resamples < needed:
-        raise ValueError(
-            f"n_resamples={n_resamples} is too few for confidence_level={confidence_level}: it "
+        raise InputError(
+            f"{arg(f'n_resamples={n_resamples}')} is too few for "
+            f"{arg(f'confidence_level={confidence_level}')}: it "
             f"takes {needed} to put one in each tail, and {25 * needed} for a steady interval"
         )
     return n_resamples

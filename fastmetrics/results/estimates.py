@@ -59,7 +59,7 @@ class Estimates:
             values = [getattr(part, name) for part in parts]
             if name == "method":
                 shape = np.shape(parts[0].value)
-                return np.array([np.broadcast_to(np.array(x, object), shape) for x in values])
+                return np.stack([np.broadcast_to(np.array(x, object), shape) for x in values])
             return None if any(x is None for x in values) else np.array(values)
 
         return cls(*(stacked(x.name) for x in fields(cls)))

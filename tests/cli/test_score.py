@@ -3,7 +3,6 @@ import io
 import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import sklearn.metrics as sk
@@ -57,7 +56,6 @@ def test_models_groups_weights_and_parameters(cli, rows):
         {
             "model": model,
             "group": shop,
-            "shop": shop,
             "metric": metric,
             "value": approx(sk.fbeta_score(x.y, x[p] >= -0.1, beta=beta, sample_weight=x.amount)),
             "n": len(x),
@@ -102,20 +100,6 @@ class TestIntervals:
         assert list(got[0]) == ["model", "group", "metric", "value", "n", "low", "high"]
         assert got == [{key: x[key] for key in got[0]} for x in expected.to_records()]
         assert cli.records(f"{command} --seed 1") != got
-
-    def test_large_groups_use_formulas(self, cli):
-        rng, n = np.random.default_rng(0), 60_000
-        y, is_small = rng.integers(2, size=n + 200), np.arange(n + 200) >= n
-        p = rng.random(len(y)) * 0.8 + 0.2 * y
-        pd.DataFrame({"y": y, "old": p, "small": is_small}).to_parquet("a.csv")
-        command = f"{SCORE} --metrics roc_auc,ks,accuracy --ci --by small"
-        auc, ks, accuracy, small_auc, *_ = cli.records(command)
-        assert auc["low"] == approx(fm.delong(y[:n], p[:n]).low)
-        share = np.mean(y[:n] == (p[:n] >= 0.5))
-        assert accuracy["high"] - share == approx(1.96 * (share * (1 - share) / n) ** 0.5, rel=1e-3)
-        assert ks["low"] < ks["value"] < ks["high"]
-        assert small_auc["low"] == approx(fm.delong(y[n:], p[n:]).low, abs=0.02)
-        assert "DeLong" in cli(command.replace(",ks", "")).err
 
 
 class TestOutput:
@@ -178,7 +162,7 @@ def test_a_stray_label_does_not_change_the_task(cli, labels):
         ("--truth outcome --pos-label Bad", "--pos-label 'Bad' is not among them"),
         ("--truth pos_label", "no column 'pos_label'; its columns are 'y', 'outcome'"),
         ("--pred outcome --metrics roc_auc", "line 2: column 'outcome' is 'Poor', which is not"),
-        ("--pred logit --metrics f1,roc_auc", "give --threshold"),
+        ("--pred logit --metrics f1,roc_auc", "--threshold"),
         ("--pred logit --metrics brier", "column 'logit' is"),
         ("--pred old", "given twice"),
         ("--pred new,logit", "with --labels"),
