@@ -127,7 +127,7 @@ def cross_validate(
     shortcut = None
     if list(plans) == ["labels"] and encoded is None and not return_estimators:
         plain = {k: x.template for k, x in enumerate(entries) if not x.params}
-        shortcut = closed_forms(plain, dataset.X, dataset.y, w, preparation, n_jobs)
+        shortcut = closed_forms(plain, dataset.X, dataset.y, w, preparation, splits.total or 1)
     driver = Driver(
         Fitting(entries, preparation, predicting, return_estimators),
         Scoring(plans, dataset, {name: x.title for name, x in candidates.items()}),

@@ -17,7 +17,6 @@ from fastmetrics.inputs.arrays import as_array, is_sparse
 from fastmetrics.linear import hat_matrix, ridge, split_moments
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.ridge_estimators import RidgeModel, as_ridge
-from fastmetrics.linear.threads import on_threads
 from fastmetrics.validation.columns import (
     DOUBLE_ROUNDING,
     Preparation,
@@ -32,6 +31,9 @@ from fastmetrics.validation.driver import Solved
 from fastmetrics.validation.estimators import sklearn_settings
 from fastmetrics.validation.splits import Split, SplitBatch
 
+# Predicting every row in one product beats copying out the test rows, up to this many for each.
+_MOST_WASTE = 6
+
 
 class ClosedForms:
     """`models` maps the places of the estimators that this stands in for to what they compute."""
@@ -44,15 +46,16 @@ class ClosedForms:
         y: Array,
         w: Array | None,
         preparation: Preparation,
-        n_jobs: int | None,
+        n_splits: int,
     ) -> None:
         """`features` is the user's own container of the values in `X`."""
         self._models, self._features, self._X, self._w = models, features, X, w
         self._Y, self._y_is_vector = y.reshape(len(y), -1), y.ndim == 1
-        self._preparation, self._n_jobs = preparation, n_jobs
+        self._preparation, self.n_models = preparation, len(models)
         self._rounding = np.broadcast_to(rounding_of(features), X.shape[1])
         self._width = min(X.shape[1], preparation.screen or X.shape[1])
-        self._work = 0  # the values that a batch reads, which decide whether compiling pays
+        self._work = X.size * n_splits
+        self.batch_size = split_moments.batch_size(len(X), self._width + self._Y.shape[1])
         self._screens_first = preparation.screen is not None and not split_moments.are_worthwhile(
             *X.shape, preparation.screen
         )
@@ -62,7 +65,7 @@ class ClosedForms:
         scaled = [x.has_scaler or self._preparation.standardize for x in self._models.values()]
         # Each split would scale by its own deviations, which matters only to a penalty.
         is_one_problem = self._preparation.screen is None and not alphas[scaled].any()
-        with on_threads(self._n_jobs), np.errstate(all="ignore"):  # what overflows is not sure
+        with np.errstate(all="ignore"):  # what overflows is not sure
             if leaves_one_out and is_one_problem:
                 residuals, sure = hat_matrix.left_out_residuals(self._X, self._Y, self._w, alphas)
                 values, kept = self._Y - residuals, None
@@ -80,18 +83,16 @@ class ClosedForms:
         """The (model, test row, output) predictions, which are sure, and the columns kept."""
         n_models, n_outputs, bounds = len(self._models), self._Y.shape[1], [0, *batch.ends.tolist()]
         values = np.empty((n_models * n_outputs, len(batch.test_rows)))
-        size = split_moments.batch_size(len(self._X), self._width + n_outputs)
-        self._work = self._X.size * len(batch)
+        size = self.batch_size
 
         @np.errstate(all="ignore")
         def predict(first: int) -> tuple[Array, Array | None]:
             places = range(first, min(first + size, len(batch)))
             coefs, intercepts, sure, kept = self._fit([batch[k] for k in places])
-            for k, place in enumerate(places):
-                cut = slice(bounds[place], bounds[place + 1])
-                tested = self._X.take(batch.test_rows[cut], axis=0)
-                tested = tested if kept is None else tested[:, kept[k]]
-                values[:, cut] = coefs[k].T @ tested.T + intercepts[k, :, None]
+            own = slice(bounds[first], bounds[places.stop])
+            sizes = np.diff(bounds[first : places.stop + 1])
+            values[:, own] = _predicted(self._X, batch.test_rows[own], sizes, coefs, kept)
+            values[:, own] += intercepts.T.repeat(sizes, axis=1)
             return sure, kept
 
         sure, kept = zip(*parallel_map(predict, range(0, len(batch), size)), strict=True)
@@ -154,13 +155,24 @@ class ClosedForms:
         return ridge.Moments(train.weight, mean, covariance, k), deviation, is_clear
 
 
+def _predicted(X: Array, rows: Array, sizes: Array, coefs: Array, kept: Array | None) -> Array:
+    """Each run of `rows` times its own (feature, column) `coefs`, as (column, row)."""
+    if kept is None and coefs.shape[2] == 1 and len(sizes) * len(X) <= _MOST_WASTE * len(rows):
+        split_of_row = np.arange(len(sizes)).repeat(sizes)
+        return (X @ coefs[..., 0].T).take(rows * len(sizes) + split_of_row)[None]
+    tested = (X.take(own, axis=0) for own in np.split(rows, sizes.cumsum()[:-1]))
+    return np.hstack(
+        [coefs[k].T @ (x if kept is None else x[:, kept[k]]).T for k, x in enumerate(tested)]
+    )
+
+
 def closed_forms(
     estimators: Mapping[int, Any],
     X: Any,
     y: Any,
     w: Array | None,
     preparation: Preparation,
-    n_jobs: int | None,
+    n_splits: int,
 ) -> ClosedForms | None:
     """For those of the unfitted `estimators` that have one on this data. `w` weights the fits."""
     models = {k: model for k, x in estimators.items() if (model := as_ridge(x)) is not None}
@@ -181,4 +193,4 @@ def closed_forms(
     values, Y = (np.ascontiguousarray(x, np.float64) for x in (values, Y))
     if not (np.isfinite(values).all() and np.isfinite(Y).all()):
         return None
-    return ClosedForms(models, X, values, Y, w, preparation, n_jobs)
+    return ClosedForms(models, X, values, Y, w, preparation, n_splits)

@@ -21,12 +21,12 @@ from fastmetrics.linear.penalty_grid import PenaltyGrid, is_still_falling
 from fastmetrics.linear.problem import Problem
 from fastmetrics.linear.result import RULES, ElasticNetResult
 from fastmetrics.linear.split_fits import fits_for
-from fastmetrics.linear.threads import on_threads
 from fastmetrics.progress import progress_bar
 from fastmetrics.validation import split_means
 from fastmetrics.validation.columns import DOUBLE_ROUNDING, check_finite, rounding_of
 from fastmetrics.validation.dataset import dataset_of
 from fastmetrics.validation.features import as_matrix, column_names
+from fastmetrics.validation.native_threads import on_threads
 from fastmetrics.validation.splits import Split, Splits
 from fastmetrics.validation.workers import check_n_jobs
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple, Protocol
@@ -12,8 +13,10 @@ from fastmetrics.backends.records import Array
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.inputs.arrays import n_rows_of
 from fastmetrics.validation.fitting import FitColumns, Fitted, Fitting, Job, warn_of_unweighted
+from fastmetrics.validation.lazy_map import lazy_map
+from fastmetrics.validation.native_threads import on_threads
 from fastmetrics.validation.scoring import Predicted, Scoring, end_to_end
-from fastmetrics.validation.splits import SplitBatch, Splits
+from fastmetrics.validation.splits import Split, SplitBatch, Splits
 from fastmetrics.validation.workers import Workers
 
 # A batch is this large so that workers seldom wait at its end, and no larger, to bound memory.
@@ -40,7 +43,10 @@ class Solved(NamedTuple):
 
 
 class Shortcut(Protocol):
-    """Predicts for some models without fitting them."""
+    """Predicts for `n_models` of the models without fitting them, `batch_size` splits a thread."""
+
+    n_models: int
+    batch_size: int
 
     def solve(self, batch: SplitBatch, leaves_one_out: bool) -> Solved: ...
 
@@ -59,18 +65,54 @@ class Driver:
     ) -> None:
         self._fitting, self._scoring, self._n_rows = fitting, scoring, columns.y.shape[0]
         self._workers, self._shortcut = Workers(fitting.run, (X, columns), n_jobs), shortcut
+        self._n_jobs = n_jobs
         self._refusals: dict[str, str] = {}
 
     def run(self, splits: Splits, advance: Callable[[int], None]) -> Iterator[Tested]:
         size = max(_ROWS_PER_BATCH // self._n_rows, _SPLITS_PER_WORKER * self._workers.count)
-        for batch in splits.batches(size):
-            n_later = max((splits.total or 0) - batch.first - len(batch), 0)
-            solved = Solved({}, {}, None)
-            if self._shortcut is not None:
-                solved = self._shortcut.solve(batch, splits.leaves_one_out)
-            yield self._tested(batch, solved, n_later, advance)
+        for item in self._work(splits, size):
+            if isinstance(item, Tested):
+                advance(len(item.batch))
+                yield item
+                continue
+            n_later = max((splits.total or 0) - item.first - len(item), 0)
+            yield self._tested(item, self._solved(item, splits), n_later, advance)
         if self._refusals:
             warn_of_unweighted(list(self._refusals), next(iter(self._refusals.values())))
+
+    def _solved(self, batch: SplitBatch, splits: Splits) -> Solved:
+        if self._shortcut is None:
+            return Solved({}, {}, None)
+        with on_threads(self._n_jobs):
+            return self._shortcut.solve(batch, splits.leaves_one_out)
+
+    def _work(self, splits: Splits, size: int) -> Iterator[Tested | SplitBatch]:
+        """Batches to fit and, where the shortcut leaves nothing to fit, their outcomes already."""
+        shortcut = self._shortcut
+        if (
+            shortcut is None
+            or shortcut.n_models < len(self._fitting.models)
+            or splits.leaves_one_out
+            or self._scoring.calls_functions
+        ):
+            yield from splits.batches(size)
+            return
+
+        def attempt(some: list[Split]) -> Any:
+            solved = shortcut.solve(batch := SplitBatch(some), False)
+            is_sure = solved.sure and all(x.all() for x in solved.sure.values())
+            return self._tested(batch, solved, 0, lambda _: None) if is_sure else some
+
+        at_once = max(size // shortcut.batch_size, self._workers.count)
+        rounds = lazy_map(attempt, iter(splits), shortcut.batch_size, at_once)
+        while True:
+            with on_threads(self._n_jobs):  # real fits are not held to its limits
+                outcomes = next(rounds, None)
+            if outcomes is None:
+                return
+            for kind, group in itertools.groupby(outcomes, type):
+                run = list(group)  # splits that need fits go together, to keep the workers busy
+                yield from run if kind is Tested else [SplitBatch([*itertools.chain(*run)])]
 
     def _jobs(self, batch: SplitBatch, is_wanted: Array) -> list[Job]:
         """A split's models share its features, unless splits are too few to keep workers busy."""

@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any
 
+from fastmetrics.config import config_context, thread_count
+
 
 @lru_cache(maxsize=1)
 def _native_pools(n_modules: int) -> tuple[Any, Any]:
@@ -46,3 +48,11 @@ blas_threads = _BlasLimit()
 def openmp_threads(threads: int) -> Any:
     """A context manager. OpenMP's setting belongs to the calling thread."""
     return _native_pools(len(sys.modules))[1].limit(limits=threads)
+
+
+@contextmanager
+def on_threads(n_jobs: int | None) -> Iterator[None]:
+    """Our threads number `n_jobs`, as joblib counts. BLAS gets one, so its bits never vary."""
+    threads = n_jobs if n_jobs is None or n_jobs > 0 else max(thread_count() + 1 + n_jobs, 1)
+    with blas_threads(1), config_context(threads=threads):
+        yield

@@ -54,6 +54,10 @@ class Scoring:
         self, plans: Mapping[Need, Plan], dataset: Dataset, titles: Mapping[Any, str]
     ) -> None:
         self._plans, self._inputs, self._titles = plans, dataset.inputs, titles
+        # A user's function may not be safe on other threads.
+        self.calls_functions = any(
+            m.kind == "function" for x in plans.values() for m in x.metrics.values()
+        )
 
     def of_batch(self, batch: SplitBatch, predictions: Sequence[Predicted]) -> dict[str, Filled]:
         """Each metric by (model, split), from each model's predictions of the batch's test rows."""

@@ -29,7 +29,6 @@ _TILE_VALUES = 4096  # fill the fastest cache
 _FEWEST_TILE_ROWS = 72
 _ROWS_AHEAD = 8
 _PRODUCTS_PER_CALL = 1 << 28
-_ROWS_PER_CELL = 128
 # The moments of a cell or a side are one matrix, with these rows.
 _PIVOT, _OFFSET, _PRODUCTS = range(3)
 
@@ -38,20 +37,21 @@ _PIVOT, _OFFSET, _PRODUCTS = range(3)
 def _gather(X: Array, Y: Array, rows: Array, start: int, count: int, tile: Out) -> None:
     """Copy `count` of the `rows` into the tile, each with its outputs after its features."""
     k, stride = X.shape[1], tile.shape[1]
-    whole = k - k % WIDTH
     for i in range(count):
         row = rows[unsigned(start + i)]
         later = rows[unsigned(min(start + i + _ROWS_AHEAD, len(rows) - 1))]
-        for j in range(0, whole, WIDTH):
-            prefetch(X, later * k + j)
-            store(tile, i * stride + j, load(X, row * k + j))
-        prefetch(X, later * k + whole)
+        for j in range(0, k if k >= WIDTH else 0, WIDTH):
+            at = min(j, k - WIDTH)  # the last register overlaps the one before
+            prefetch(X, later * k + at)
+            store(tile, i * stride + at, load(X, row * k + at))
+        for j in range(unsigned(k if k < WIDTH else 0)):
+            tile[unsigned(i), j] = X[unsigned(row), j]
         prefetch(X, later * k + k - 1)
         prefetch(Y, later * Y.shape[1])
-        for j in range(k + Y.shape[1] - whole):  # one loop, too short to be worth vectorising
-            at = whole + j
-            value = X[unsigned(row), unsigned(at)] if at < k else Y[unsigned(row), unsigned(at - k)]
-            tile[unsigned(i), unsigned(at)] = value
+        tile[unsigned(i), unsigned(k)] = Y[unsigned(row), 0]
+    for j in range(1, Y.shape[1]):
+        for i in range(count):
+            tile[i, k + j] = Y[rows[start + i], j]
 
 
 @inlined
@@ -83,11 +83,11 @@ def _add_tile(
     for j in range(0, size, WIDTH):
         if before == 0:
             store(cell, _PIVOT * size + j, load(tile, j))
-        pivot, mean = load(cell, _PIVOT * size + j), zero
-        for i in range(count):
+        pivot, even, odd = load(cell, _PIVOT * size + j), zero, zero
+        for i in range(count):  # two sums take turns, so that neither waits for its last addition
             moved = minus(load(tile, i * stride + j), pivot)
-            mean = add_multiple(mean, moved, weights[unsigned(i)])
-        mean = add_multiple(zero, mean, 1 / added)
+            even, odd = odd, add_multiple(even, moved, weights[unsigned(i)])
+        mean = add_multiple(add_multiple(zero, even, 1 / added), odd, 1 / added)
         for i in range(count):
             centred = minus(minus(load(tile, i * stride + j), pivot), mean)
             store(tile, i * stride + j, add_multiple(zero, centred, roots[unsigned(i)]))
@@ -154,12 +154,17 @@ def _add_rows(
             side_weights[side] += weight
 
 
-def _bundle_size(masks: Array) -> int:
-    """How many splits should share a pass: a cell needs enough rows to pay for merging it."""
-    most_cells = masks.shape[1] // _ROWS_PER_CELL
-    if np.count_nonzero(masks) <= masks.shape[1] and masks.sum(axis=0).max(initial=0) <= 1:
-        return min(max(most_cells, 1), 8)  # folds that do not overlap make few cells
-    return min(max(most_cells.bit_length() - 1, 1), 8)
+def _bundle_size(masks: Array, width: int) -> int:
+    """How many splits should share a pass, when every cell is merged into a side of each."""
+    n_splits, n_rows = masks.shape
+    are_folds = np.count_nonzero(masks) <= n_rows and masks.sum(axis=0).max(initial=0) <= 1
+    rows_per_merge = min(max(width // 8, 3), 16)  # as measured
+
+    def cost(size: int) -> int:
+        n_cells = size + 1 if are_folds else 1 << size
+        return -(-n_splits // size) * (n_rows + n_cells * size * rows_per_merge)
+
+    return min(range(1, 9), key=cost)
 
 
 def _cells(masks: Array, size: int) -> tuple[Array, Array, Array]:
@@ -178,13 +183,13 @@ def _cells(masks: Array, size: int) -> tuple[Array, Array, Array]:
 def split_products(X: Array, Y: Array, w: Array | None, masks: Array) -> CrossProducts:
     counted = None if w is None or w.all() else np.flatnonzero(w)
     masks = masks if counted is None else masks[:, counted]
-    bundle = min(_bundle_size(masks), len(masks))
+    width = X.shape[1] + Y.shape[1]
+    bundle = _bundle_size(masks, width)
     rows, ends, sides_of = _cells(masks, bundle)
     rows = rows if counted is None else counted[rows]
     given = doubles(X), doubles(Y), np.empty(0) if w is None else doubles(w), rows, ends, sides_of
 
-    width, n_sides = X.shape[1] + Y.shape[1], 2 * bundle * -(-len(masks) // bundle)
-    size = padded(width)
+    size, n_sides = padded(width), 2 * bundle * -(-len(masks) // bundle)
     height = max(_TILE_VALUES // size, _FEWEST_TILE_ROWS)
     stride = size if size < 64 else size | BLOCK  # rows a power of two apart evict each other
     tile, cell = aligned_zeros(height, stride), aligned_zeros(_PRODUCTS + size, size)
