@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastmetrics.files.buffers import PeriodType, is_text, plain_type
+from fastmetrics.files.buffers import PeriodType, is_text
 from fastmetrics.files.shard import Piece, Shard, column_at, paths_in
 from fastmetrics.files.sources import Source
 
@@ -74,7 +74,7 @@ class Parquet(_Columnar):
     def _batches(self, file: Any, places: list[int], n_rows: int) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
 
-        text = [self.names[k] for k in places if is_text(plain_type(self.types[k]))]
+        text = [self.names[k] for k in places if is_text(self.types[k])]
         opened = ParquetFile(
             file,
             read_dictionary=text,

@@ -27,6 +27,12 @@ class Read(NamedTuple):
     missing: Array | None
 
 
+def whole_if_possible(values: Any) -> Array:
+    """Text is parsed as floats. Whole numbers among labels and times should look whole."""
+    is_whole = values.dtype.kind == "f" and (values == np.trunc(values)).all()
+    return values.astype(np.int64) if is_whole and (np.abs(values) < 2**53).all() else values
+
+
 class Column:
     """Numbers. Subclasses read other things."""
 

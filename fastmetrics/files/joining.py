@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import arg, warn
@@ -19,6 +20,7 @@ from fastmetrics.files.buffers import array_of, is_moment, plain_type, values_of
 from fastmetrics.files.cells import as_text, decoded
 from fastmetrics.files.columns import Column
 from fastmetrics.files.keys import as_integers
+from fastmetrics.files.numbers import matching
 from fastmetrics.files.reader import Batch, Reader, joined, missing_value
 from fastmetrics.files.shard import Shard
 from fastmetrics.files.sources import FileError
@@ -35,13 +37,16 @@ def _comparable(array: Any, moments: Any) -> Any:
             return as_text(decoded(array).cast(moments))
     if not array.null_count and array.type == pa.int64():
         return array
-    if pa.types.is_floating(plain_type(array.type)):  # as pandas holds ids that have gaps
-        import pyarrow.compute as pc
-
-        array = pc.if_else(pc.is_nan(decoded(array)), None, decoded(array))
+    # pandas holds integers with gaps as floats, and writes them as 7.0.
+    if pa.types.is_floating(plain_type(array.type)):
+        array = decoded(array).cast(pa.float64())
+        array = pc.if_else(pc.is_nan(array), None, array)
         with suppress(pa.ArrowInvalid):
             array = array.cast(pa.int64())
-    return as_text(array)
+    ids = as_text(array)
+    if all(matching(some, r"^(-?\d+\.0)?$").all() for some in (ids[:100], ids)):
+        return pc.replace_substring(ids, ".0", "")
+    return ids
 
 
 def _codes(arrays: Sequence[Any]) -> Array:
@@ -57,8 +62,6 @@ class _Ids:
     """One side's id columns, and which rows have a whole id."""
 
     def __init__(self, reader: Reader, on: Sequence[str], moments: Sequence[Any]) -> None:
-        import pyarrow.compute as pc
-
         self.columns: list[list[Any]] = [[] for _ in on]
         self._places: list[tuple[str, Any]] = []
         known = []

@@ -12,7 +12,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError, arg
 from fastmetrics.files.buffers import is_text
 from fastmetrics.files.cells import encoded, shown
-from fastmetrics.files.columns import Column, Read
+from fastmetrics.files.columns import Column, Read, whole_if_possible
 from fastmetrics.inputs.arrays import first_row
 from fastmetrics.inputs.encoding import Coded
 from fastmetrics.inputs.names import as_number
@@ -104,8 +104,7 @@ class LabelColumn(Column):
             return Read(Coded(words, codes), blank[codes] if blank.any() else None)
         if not self._shows_fractions(values, missing) and len(texts) <= _MOST_SPELLINGS:
             self._check_spellings(self._texts(texts), matching(texts, r"^\d+$"), values.tolist())
-            if values.dtype.kind == "f" and (np.abs(values) < 2**53).all():
-                values = values.astype(np.int64)
+            values = whole_if_possible(values)
         return Read(values[codes], missing[codes] if missing.any() else None)
 
     def _words(self, texts: Any, codes: Array) -> Read:

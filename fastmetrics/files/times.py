@@ -18,7 +18,7 @@ from fastmetrics.files.buffers import (
     values_of,
 )
 from fastmetrics.files.cells import as_text, decoded, encoded
-from fastmetrics.files.columns import Column, Read
+from fastmetrics.files.columns import Column, Read, whole_if_possible
 from fastmetrics.inputs.arrays import first_row
 from fastmetrics.inputs.times import Zoned
 
@@ -53,6 +53,8 @@ class TimeColumn(Column):
             read, kinds = self._of_dates(array)
         else:
             read, kinds = super().read(array, notation), [_NUMBERS]
+            if is_text(kind):
+                read = read._replace(values=whole_if_possible(read.values))
         if read.missing is None or not read.missing.all():
             self._settle(kinds, 0 if read.missing is None else first_row(~read.missing))
         return read
