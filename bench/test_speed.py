@@ -9,6 +9,7 @@ from bench import (
     cases_files,
     cases_functions,
     cases_linear,
+    cases_queries,
     cases_report,
     cases_shapes,
     cases_validation,
@@ -19,7 +20,14 @@ from bench.tables import Outcome
 TABLES = {
     "headline": [
         x
-        for m in (cases_core, cases_linear, cases_validation, cases_files, cases_report)
+        for m in (
+            cases_core,
+            cases_linear,
+            cases_validation,
+            cases_files,
+            cases_report,
+            cases_queries,
+        )
         for x in m.CASES
     ],
     "shapes": cases_shapes.CASES,

@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.elementwise import exp, log1p, maximum, where
 from fastmetrics.backends.records import Array, Numeric, Term
-from fastmetrics.backends.threads import chunks, parallel_map
+from fastmetrics.backends.threads import LARGEST_CHUNK, chunks, parallel_map
 from fastmetrics.definitions.metric import FROM_ZERO, Metric, Recipe
 from fastmetrics.definitions.registry import register
 from fastmetrics.errors import BadValueError, warn
@@ -43,7 +43,8 @@ def class_logit_surprise(rows: Rows, _: float) -> Array:
         return backend().cross_entropies(rows.y[cut], rows.p[cut])
 
     _warn_of_probabilities(rows)
-    losses = np.concatenate(parallel_map(losses_of, chunks(len(rows), rows.width)))
+    cuts = chunks(len(rows), rows.width, at_least=LARGEST_CHUNK // rows.width)
+    losses = np.concatenate(parallel_map(losses_of, cuts))
     if (invalid := np.isnan(losses)).any():
         row = first_row(invalid)
         top = rows.p[row].max()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -34,6 +35,7 @@ from fastmetrics.inputs.times import Zoned
 from fastmetrics.statistics.lists import RankedLists
 from fastmetrics.statistics.tally import SCORES, Tally
 
+_CHUNK_ROWS = 240_000  # each chunk costs some hundred calls to NumPy, which hold the GIL
 _RANKABLE = Interval(-np.inf, LARGEST, FINITE.wording)
 
 
@@ -107,7 +109,7 @@ def _shared_columns(inputs: Inputs, queries: Queries) -> Inputs:
     for name, column in (extras | inputs.features).items():
         _refuse_varying(queries, column, str(name), why)
     if inputs.time is None:
-        rows = queries.firsts
+        rows = queries.firsts if rest.columns() else np.zeros(0, int)
     else:
         rows = queries.earliest(x.utc if isinstance(x := inputs.times, Zoned) else x)
     return replace(rest.map(lambda _, column: take_rows(column, rows)), origin=None)
@@ -132,17 +134,23 @@ def _gains(choices: Choices, reading: Reading) -> Array:
 def _of_lists(terms: Sequence[Term], choices: Choices, reading: Reading, queries: Queries) -> Array:
     """Each query's number of relevant rows, then its value of each term, from one ranking."""
     gain, (score, _, name) = _gains(choices, reading), reading.prediction
-    _RANKABLE.check(score, name)
-    starts, order = queries.starts, queries.order
+    check_scores = cache(lambda: _RANKABLE.check(score, name))
+    n_threads = 1 if len(score) < _CHUNK_ROWS else None
+    (scores, gains), starts = (
+        parallel_map(queries.in_runs, [score, gain], n_threads),
+        queries.starts,
+    )
 
     def of_some(runs: tuple[int, int]) -> Array:
         edges = starts[runs[0] : runs[1] + 1]
         span = slice(edges[0], edges[-1])
-        rows = span if order is None else order[span]
-        lists = RankedLists(score[rows], gain[rows], edges - edges[0])
+        if not (are_finite := backend().within(scores[span], FINITE.low, FINITE.high)):
+            check_scores()
+        lists = RankedLists(scores[span], gains[span], edges - edges[0], are_finite)
         return np.array([lists.n_relevant, *(term.of(lists) for term in terms)])
 
-    cuts = np.unique(np.searchsorted(starts, [0, *(cut.stop for cut in chunks(len(score)))]))
+    ends = [cut.stop for cut in chunks(len(score), at_least=_CHUNK_ROWS)]
+    cuts = np.unique(np.searchsorted(starts, [0, *ends]))
     parts = parallel_map(of_some, list(pairwise(cuts)))
     return queries.of_runs(np.concatenate(parts, axis=1))
 

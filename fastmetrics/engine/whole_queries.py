@@ -10,17 +10,15 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from numbers import Real
 from typing import IO, Any
 
 import numpy as np
 
-from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.inputs.encoding import Coded, encode, listed
-from fastmetrics.inputs.groups import as_groups
+from fastmetrics.inputs.groups import as_groups, members_of
 from fastmetrics.inputs.joining import joined
 from fastmetrics.inputs.record import Inputs, Origin
 
@@ -63,13 +61,12 @@ def _part(column: Any, rows: Array) -> Any:
 
 def dealt(inputs: Inputs, pile: Array, n_piles: int) -> list[Inputs]:
     """The rows of each pile."""
-    order, starts = backend().order_by_group(pile, n_piles)
     bare = replace(inputs, origin=inputs.origin and Origin(inputs.origin.spellings))
 
     def batch(rows: Array) -> Inputs:
         return bare.map(lambda _, column: _part(column, rows))
 
-    return [batch(order[start:stop]) for start, stop in pairwise(starts)]
+    return list(map(batch, members_of(pile, n_piles)))
 
 
 def _query_at(query: Any, row: int) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import Position, as_array, columns_of, is_dask, library_of
@@ -77,10 +78,15 @@ def united(all_keys: Sequence[Keys]) -> tuple[Keys, list[Array]]:
     return groups.keys, np.split(groups.codes.astype(np.int32), edges)
 
 
+def starts_of(codes: Array, n_groups: int) -> Array:
+    """Where each group starts once rows are sorted by group, and then where the last ends."""
+    return np.append(0, np.cumsum(backend().scatter_add(codes, None, n_groups))).astype(np.int64)
+
+
 def members_of(codes: Array, n_groups: int) -> list[Array]:
     """The positions of each group's rows, ascending."""
-    ends = np.cumsum(np.bincount(codes, minlength=n_groups))
-    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+    starts = starts_of(codes, n_groups)
+    return np.split(backend().sorted_by_group(np.arange(len(codes)), codes, starts), starts[1:-1])
 
 
 def own_name(column: Any) -> Any:

@@ -11,31 +11,32 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.encoding import encode
-from fastmetrics.inputs.groups import Groups, crossed
+from fastmetrics.inputs.groups import Groups, crossed, starts_of
 from fastmetrics.inputs.record import Inputs
 
 
 class Queries:
     """Queries are numbered in the order of their keys. One that spans groups is one in each.
 
-    Their rows, taken in `order`, form a run for each: run k starts at `starts[k]` and is query
-    `numbers[k]`. `order` is None if they came in runs, as they mostly do.
+    `in_runs` gives a column a run of rows for each: run k starts at `starts[k]` and is query
+    `numbers[k]`. Mostly the rows come that way, and then nothing is sorted.
     """
 
     def __init__(self, inputs: Inputs, groups: Groups | None) -> None:
         ids = None if groups else _whole_numbers(inputs.query, inputs.n_rows)
         if ids is None:
             ids = crossed(groups, inputs.grouped_by("query")).codes
-        self.order: Array | None = None
+        self._are_runs = True
         leads = ids[1:] != ids[:-1]
-        # With more runs than ids, some query is scattered, and there is no need to list them.
-        if np.count_nonzero(leads) <= int(ids.max()) - int(ids.min()):
+        n_runs = np.count_nonzero(leads) + 1
+        # Many runs are slow to list, and if they outnumber the ids some query is scattered.
+        if 4 * n_runs < len(ids) or n_runs <= int(ids.max()) - int(ids.min()) + 1:
             self.starts = np.concatenate([[0], np.flatnonzero(leads) + 1, [len(ids)]])
             distinct, self.numbers = encode(ids[self.starts[:-1]], "query")
             if len(distinct) == len(self.numbers):
                 return
         distinct, self.codes = encode(ids, "query")
-        self.order, self.starts = backend().order_by_group(self.codes, len(distinct))
+        self._are_runs, self.starts = False, starts_of(self.codes, len(distinct))
         self.numbers = np.arange(len(distinct))
 
     def __len__(self) -> int:
@@ -49,9 +50,14 @@ class Queries:
     @cached_property
     def firsts(self) -> Array:
         """The first row of each query."""
-        return self.of_runs(
-            self.starts[:-1] if self.order is None else self.order[self.starts[:-1]]
-        )
+        if self._are_runs:
+            return self.of_runs(self.starts[:-1])
+        return self.in_runs(np.arange(len(self.codes)))[self.starts[:-1]]
+
+    def in_runs(self, values: Array) -> Array:
+        if self._are_runs:
+            return values
+        return backend().sorted_by_group(values, self.codes, self.starts)
 
     def of_runs(self, values: Array) -> Array:
         """From a last axis of runs to one of queries."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import LARGEST, Array, Hits
+from fastmetrics.backends.records import Array, Hits
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.sums import RowScore
 
@@ -29,12 +29,12 @@ def _some(hits: Hits, kept: Array) -> Hits:
 class RankedLists:
     """Where the relevant rows of each list stand. Gains are zero or more; -inf is not retrieved."""
 
-    def __init__(self, score: Array, gain: Array, starts: Array) -> None:
+    def __init__(self, score: Array, gain: Array, starts: Array, are_finite: bool = True) -> None:
         self._relevant = backend().rank_hits(comparable(score), gain, starts)
         self.n_relevant = np.diff(self._relevant.starts)
         self.longest = int(np.diff(starts).max())
         retrieved = self._relevant
-        if not backend().within(score, -LARGEST, LARGEST):
+        if not are_finite:
             retrieved = _some(retrieved, score[gain != 0] > -np.inf)
         self._tops = {np.inf: retrieved}
         self._ideal: RankedLists | None = None

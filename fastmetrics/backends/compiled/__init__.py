@@ -15,7 +15,7 @@ from fastmetrics.backends.compiled.labels import (
     mark,
     sparse_outcomes,
 )
-from fastmetrics.backends.compiled.lists import order_by_group, rank_hits
+from fastmetrics.backends.compiled.lists import rank_hits, sorted_by_group
 from fastmetrics.backends.compiled.logits import cross_entropies
 from fastmetrics.backends.compiled.packed_rows import descending_order
 from fastmetrics.backends.compiled.placements import precision_slopes, rivals_above

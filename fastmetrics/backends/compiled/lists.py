@@ -19,6 +19,8 @@ from fastmetrics.backends.vectorised import lists as vectorised
 
 # Counting reads a list once for each hit. With more hits than this, sorting it is faster.
 _MOST_HITS = 512
+# So many hits are remembered by their leading bits, which spares equal grades their counting.
+_RECENT = 16
 _SIGN = np.uint64(1 << 63)
 
 
@@ -46,6 +48,7 @@ def _rank_hits(
     starts: Array,
     of_hits: Out,
     of_others: Out,
+    recent: Out,
     gains: Out,
     out: Out,
     hit_starts: Out,
@@ -62,6 +65,12 @@ def _rank_hits(
             of_hits[unsigned(n_hits + j)] = of_others[unsigned(n_others + j)] = -np.inf
         for j in range(n_hits if n_hits <= _MOST_HITS else 0):
             own, at = of_hits[unsigned(j)], unsigned(done + j)
+            slot = (bits_of(own) >> unsigned(50)) & unsigned(_RECENT - 1)
+            earlier, recent[slot] = recent[slot], done + j
+            if of_hits[unsigned(max(earlier - done, 0))] == own and earlier >= done:
+                for field in range(5):
+                    out[field, at] = out[field, unsigned(earlier)]
+                continue
             above, through = _counts(of_others, n_others, own)
             hits_above, hits_through = _counts(of_hits, n_hits, own)
             out[0, at], out[1, at], out[2, at] = k, above + hits_above, through + hits_through
@@ -74,7 +83,8 @@ def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
     of_hits, of_others = np.empty((2, np.diff(starts).max() + FAN))
     gains, out = np.empty(len(score) + 1), np.empty((5, len(score)), np.int32)
     hit_starts, starts = np.zeros(len(starts), np.int64), starts.astype(np.int64)
-    _rank_hits(native(score), native(gain), starts, of_hits, of_others, gains, out, hit_starts)
+    scratch = of_hits, of_others, np.full(_RECENT, -1)
+    _rank_hits(native(score), native(gain), starts, *scratch, gains, out, hit_starts)
     for k in np.flatnonzero(np.diff(hit_starts) > _MOST_HITS):
         rows, hits = slice(*starts[k : k + 2]), slice(*hit_starts[k : k + 2])
         alone = vectorised.rank_hits(score[rows], gain[rows], starts[k : k + 2] - starts[k])
@@ -84,19 +94,17 @@ def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
 
 
 @kernel
-def _order_by_group(codes: Array, starts: Out, order: Out) -> None:
-    last = unsigned(len(starts) - 2)
+def _sorted_by_group(values: Array, codes: Array, places: Out, out: Out) -> None:
     for i in range(len(codes)):
-        starts[min(unsigned(codes[i]), last)] += 1
-    for k in range(1, len(starts)):
-        starts[k] += starts[k - 1]
-    for i in range(len(codes) - 1, -1, -1):
-        group = min(unsigned(codes[unsigned(i)]), last)
-        starts[group] = max(starts[group] - 1, 0)
-        order[unsigned(starts[group])] = i
+        group = min(unsigned(codes[i]), unsigned(len(places) - 1))
+        out[min(unsigned(places[group]), unsigned(len(out) - 1))] = values[i]
+        places[group] += 1
 
 
-def order_by_group(codes: Array, n_groups: int) -> tuple[Array, Array]:
-    order, starts = np.zeros(len(codes), np.int64), np.zeros(n_groups + 1, np.int64)
-    _order_by_group(indices(codes), starts, order)
-    return order, starts
+def sorted_by_group(values: Array, codes: Array, starts: Array) -> Array:
+    if values.itemsize > 8:
+        return vectorised.sorted_by_group(values, codes, starts)
+    bits = np.require(values, requirements=["C", "A"]).view(f"u{values.itemsize}")
+    out = np.zeros_like(bits)
+    _sorted_by_group(bits, indices(codes), starts.astype(np.int64), out)
+    return out.view(values.dtype)

@@ -20,8 +20,9 @@ from fastmetrics.backends.compiled.intrinsics import (
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, indices, inlined, kernel, native
-from fastmetrics.backends.records import LARGEST, Array
+from fastmetrics.backends.records import Array
 
+_WIDEST_GAP = 600  # e to this power still sums without overflow, and e to minus it is nothing
 _LN2 = math.log(2.0)
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a biased exponent in a float's low bits
 _SERIES = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
@@ -38,12 +39,12 @@ def _multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @inlined
 def _odds(gap: float) -> float:
-    """e^gap for gap <= 0, to 14 digits. The general `exp` takes twice the steps."""
+    """e^gap for gap < 709, to 14 digits. The general `exp` takes twice the steps."""
     rounded = _multiply_add(gap, 1 / _LN2, _ROUNDER)
     rest, series = _multiply_add(rounded - _ROUNDER, -_LN2, gap), _SERIES[0]
     for k in range(1, len(_SERIES)):
         series = _multiply_add(series, rest, _SERIES[k])
-    return choose(gap > -708, series * float_of(bits_of(rounded) << unsigned(52), 0.0), 0.0)
+    return choose(gap < -708, 0.0, series * float_of(bits_of(rounded) << unsigned(52), 0.0))
 
 
 @inlined
@@ -57,20 +58,26 @@ def _of_half(bits: int) -> float:
 
 
 @inlined
-def _loss(row: Array, column: int) -> float:
-    top, valid = -LARGEST, 0 <= column < len(row)
+def _rival_odds(row: Array, column: int, reference: float) -> tuple[float, float]:
+    """The sum of e^(logit - reference) over the other columns, and the highest logit of all."""
+    odds, top = 0.0, -np.inf
     for j in range(len(row)):
-        valid &= row[j] < np.inf
         top = larger(top, double(row[j]))
-    odds = n_top = 0.0
-    for j in range(len(row)):
-        gap = double(row[j]) - top
-        # Without the top's own 1, a loss near zero keeps its digits.
-        odds = add(odds, choose(gap < 0, _odds(gap), 0.0))
-        n_top = add(n_top, choose(gap < 0, 0.0, 1.0))
-    if not (valid and n_top):
-        return np.nan
-    return log1p(odds + (n_top - 1)) + (top - row[unsigned(column)])
+        odds = add(odds, choose(j == column, 0.0, _odds(double(row[j]) - reference)))
+    return odds, top
+
+
+@inlined
+def _loss(row: Array, column: int) -> float:
+    # Measured from the true class, one pass nearly always serves, and a tiny loss keeps its digits.
+    column = max(min(column, len(row) - 1), 0)
+    reference = own = double(row[unsigned(column)])
+    for _ in range(2):
+        odds, top = _rival_odds(row, column, reference)
+        if top - reference < _WIDEST_GAP and odds == odds:
+            return log1p(odds if reference == own else odds - 1) + (reference - own)
+        reference = top
+    return np.nan
 
 
 @kernel

@@ -15,7 +15,7 @@ from fastmetrics.backends.vectorised.labels import (
     mark,
     sparse_outcomes,
 )
-from fastmetrics.backends.vectorised.lists import order_by_group, rank_hits
+from fastmetrics.backends.vectorised.lists import rank_hits, sorted_by_group
 from fastmetrics.backends.vectorised.logits import cross_entropies
 from fastmetrics.backends.vectorised.placements import precision_slopes, rivals_above
 from fastmetrics.backends.vectorised.powers import power_sums, term_values

@@ -13,7 +13,7 @@ def _by_list_and_descending(score: Array, owner: Array, starts: Array) -> Array:
         within = np.argsort(score.reshape(len(lengths), -1), axis=1)
         return (within[:, ::-1] + starts[:-1, None]).ravel()
     order = np.argsort(score)[::-1]
-    return order[order_by_group(owner[order], len(lengths))[0]]
+    return sorted_by_group(order, owner[order], starts)
 
 
 def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
@@ -39,7 +39,6 @@ def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
     return Hits(owner, gains, above, through, hits_above, hits_through, hits_before[starts])
 
 
-def order_by_group(codes: Array, n_groups: int) -> tuple[Array, Array]:
-    """Positions by group, ascending within each; and where each group starts, then the end."""
-    order = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")
-    return order, np.append(0, np.cumsum(np.bincount(codes, minlength=n_groups)))
+def sorted_by_group(values: Array, codes: Array, starts: Array) -> Array:
+    """A stable sort of numbers by their groups, of which group k will begin at `starts[k]`."""
+    return values[np.argsort(codes.astype(np.min_scalar_type(len(starts))), kind="stable")]
