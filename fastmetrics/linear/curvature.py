@@ -60,17 +60,17 @@ class Curvature:
         level_slope: float,
         coef: Array,
         penalties: tuple[Array, Array],
-        alpha: float,
+        alphas: Array,
         tol: float,
         max_iter: int,
-    ) -> tuple[Array, float, bool]:
-        """The best coefficients for the model that has these downhill slopes at `coef`.
+    ) -> tuple[Array, Array, Array]:
+        """At each alpha, the best coefficients for the model with these downhill slopes at `coef`.
 
-        Also the change in the intercept, and whether the minimum was reached.
+        Also the changes in the intercept, and which minima were reached.
         """
         (size, n_rows), (l1, l2) = columns.shape, penalties
         if size > n_rows:
-            no_lasso = alpha == 0 or not l1.any()
+            no_lasso = alphas[-1] == 0 or not l1.any()
             self._by_rows |= no_lasso or (
                 bool(l2.all()) and int(np.count_nonzero(coef)) > 1.5 * n_rows
             )
@@ -78,17 +78,19 @@ class Curvature:
             (self._grow_scaled if self._by_rows else self._grow_gram)(columns)
         slope = slope - self.mean * level_slope
         if self._by_rows:
-            linear = slope + self._scaled @ (coef @ self._scaled)
-            if alpha == 0:
-                best, reached = self._least_norm(linear, l2 if l2.all() else l1 * l1), True
-            else:
-                best, reached = self._dual_newton(linear, coef, l1, l2, alpha, tol, max_iter)
+            linear, now = slope + self._scaled @ (coef @ self._scaled), coef
+            best, reached = np.empty((len(alphas), size)), np.ones(len(alphas), bool)
+            for k, alpha in enumerate(alphas):
+                if alpha == 0:
+                    now = self._least_norm(linear, l2 if l2.all() else l1 * l1)
+                else:
+                    now, reached[k] = self._dual_newton(linear, now, l1, l2, alpha, tol, max_iter)
+                best[k] = now
         else:
             linear = slope + self._gram[0, :size, :size] @ coef
             model = Quadratics(self._gram, linear[None], l1[None], l2[None], np.array([tol]))
-            found = kernels().descend(model, np.array([alpha]), coef[None], max_iter)
-            best, reached = found[0][0, 0], bool(found[1][0, 0])
-        return best, level_slope / self.total - self.mean @ (best - coef), reached
+            (best,), (reached,) = kernels().descend(model, alphas, coef[None], max_iter)
+        return best, level_slope / self.total - (best - coef) @ self.mean, reached
 
     def _least_norm(self, linear: Array, l2: Array) -> Array:
         """Without a penalty many fits are perfect. This is the one that ridge tends to."""

@@ -1,7 +1,8 @@
-"""Paths for wide data and for the binomial family, one training set at a time.
+"""Paths over many columns, one training set at a time.
 
-Each alpha is solved on a working set of columns, chosen by the sequential strong rule. The other
-columns are then checked against the residuals, and any that should not be zero join the set.
+A few alphas at a time are solved on a working set of columns. One product with their residuals then
+checks all the other columns. The alphas that pass are kept, and the columns that should not have
+been zero join the set (Tibshirani and others, 2012).
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.linear.curvature import Curvature
 from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.descent import violation
@@ -27,6 +28,8 @@ from fastmetrics.linear.problem import Path, Problem
 from fastmetrics.validation.columns import centre, nonzero, strongest, weighted_rows
 
 _FEWEST_ADMITTED = 32
+_RUN_END = 0.6  # a run of alphas ends by this share of its first
+_PRODUCTS_AT_ONCE = 1 << 18
 # A Hessian is kept, across alphas too, while each step shrinks the error by this factor.
 _GOOD_PROGRESS = 0.05
 
@@ -50,8 +53,18 @@ class Training:
             self.deviation, self.covariance = self.deviation[kept], self.covariance[kept]
 
 
+class _Run(NamedTuple):
+    """Solutions on the working set, with a row per alpha."""
+
+    coefs: Array
+    levels: Array
+    converged: Array
+
+
 class _Solver:
     """The working set is kept as the first `size` columns, by swapping those of `data`."""
+
+    longest_run = 1
 
     def __init__(self, problem: Problem, data: Training) -> None:
         self.data, self.max_iter = data, problem.max_iter
@@ -59,17 +72,20 @@ class _Solver:
         self.l1, self.l2 = problem.penalties(data.deviation)
         self.size, self.level = 0, data.y_mean
         self.coef, self.slope = np.zeros(len(self.l1)), data.covariance.copy()
-        self.residual = data.shares * data.centred_y
 
-    def admit(self, bound: float, margin: float) -> bool:
-        """Add the columns whose slope exceeds `bound` times their l1, at most doubling the set."""
+    def excess(self, slopes: Array, bound: Numeric) -> Array:
+        """How far the slopes of the columns outside the set pass `bound` times their l1."""
+        outside = slice(self.size, None)
+        return (np.abs(slopes) - bound * self.l1[outside]) / self.data.deviation[outside]
+
+    def admit(self, excess: Array, alpha: float) -> None:
+        """Add the columns with an `excess`, at most doubling the set."""
         size, data = self.size, self.data
-        excess = (np.abs(self.slope[size:]) - bound * self.l1[size:]) / data.deviation[size:]
-        chosen = np.flatnonzero(excess > margin)
+        chosen = np.flatnonzero(excess > self.tol)
         if not len(chosen):
-            return False
+            return
         most = max(size, _FEWEST_ADMITTED)
-        if not (bound and self.l1[0]):  # nothing holds any coefficient at zero
+        if not (alpha and self.l1[0]):  # nothing holds any coefficient at zero
             chosen = np.arange(len(excess))
         elif len(chosen) > most:
             chosen = np.sort(chosen[np.argsort(-excess[chosen], kind="stable")[:most]])
@@ -81,43 +97,59 @@ class _Solver:
         for values in (*features, self.l1, self.l2, self.slope):
             values[targets] = values[sources]
         self.size += len(chosen)
-        return True
 
-    def model_minimum(
-        self, curvature: Curvature, level_slope: float, alpha: float, tol: float
-    ) -> tuple[Array, float, bool]:
+    def model_minima(
+        self, curvature: Curvature, level_slope: float, alphas: Array, tol: float
+    ) -> tuple[Array, Array, Array]:
         inside = slice(self.size)
         columns, penalties = self.data.columns[inside], (self.l1[inside], self.l2[inside])
         slope, coef = self.slope[inside], self.coef[inside]
         return curvature.minimise(
-            columns, slope, level_slope, coef, penalties, alpha, tol, self.max_iter
+            columns, slope, level_slope, coef, penalties, alphas, tol, self.max_iter
         )
 
-    def solve_working_set(self, alpha: float) -> bool:
-        """Update the coefficients, the residuals and the set's slopes. True if that converged."""
+    def solve_working_set(self, alphas: Array) -> tuple[_Run, Array]:
+        """Also the (alpha, column) slopes of all the columns."""
         raise NotImplementedError
 
-    def solve(self, alpha: float, previous: float) -> bool:
-        # After a long jump the strong rule excludes nothing, so start from what violates now.
-        self.admit(alpha if previous > 1.5 * alpha else 2 * alpha - previous, self.tol)
-        while True:
-            reached = not self.size or self.solve_working_set(alpha)
-            np.matmul(self.data.columns[self.size :], self.residual, out=self.slope[self.size :])
-            if not self.admit(alpha, self.tol):
-                return reached
+    def advance(self, alphas: Array, previous: float) -> _Run:
+        """Solve the first few `alphas`; or none, if the working set must grow first."""
+        length = max(np.count_nonzero(alphas[: self.longest_run] > _RUN_END * alphas[0]), 1)
+        alphas = alphas[:length]
+        # The sequential strong rule, unless a long jump means that it would exclude nothing.
+        bound = alphas[0] if previous > 1.5 * alphas[0] else 2 * alphas[0] - previous
+        self.admit(self.excess(self.slope[self.size :], bound), alphas[0])
+        if not self.size:
+            return _Run(np.zeros((1, 0)), np.array([self.level]), np.ones(1, bool))
+        run, slopes = self.solve_working_set(alphas)
+        excess = self.excess(slopes[:, self.size :], alphas[:, None])
+        fails = excess.max(axis=1, initial=0.0) > self.tol
+        n_passed = int(fails.argmax()) if fails.any() else length
+        last = min(n_passed, length - 1)
+        self.coef[: self.size], self.slope[:] = run.coefs[last], slopes[last]
+        self.admit(excess.max(axis=0), alphas[0])
+        return _Run(*(field[:n_passed] for field in run))
 
 
 class _Gaussian(_Solver):
+    longest_run = 8
+
     def __init__(self, problem: Problem, data: Training) -> None:
         super().__init__(problem, data)
         self.curvature = Curvature(data.shares)
 
-    def solve_working_set(self, alpha: float) -> bool:
-        coef, _, reached = self.model_minimum(self.curvature, 0.0, alpha, self.tol)
-        columns = self.data.columns[: self.size]
-        self.residual = self.data.shares * (self.data.centred_y - coef @ columns)
-        self.coef[: self.size], self.slope[: self.size] = coef, columns @ self.residual
-        return reached
+    def solve_working_set(self, alphas: Array) -> tuple[_Run, Array]:
+        coefs, _, reached = self.model_minima(self.curvature, 0.0, alphas, self.tol)
+        data = self.data
+        residuals = data.shares * (data.centred_y - coefs @ data.columns[: self.size])
+        # BLAS skips its copying of the operands when a product is small, which halves the time.
+        slopes = np.empty((len(alphas), len(data.columns)))
+        step = max(_PRODUCTS_AT_ONCE // residuals.size, 64)
+        whole = len(data.columns) // step * step
+        blocks = data.columns[:whole].reshape(-1, step, len(data.shares))
+        slopes[:, :whole] = (blocks @ residuals.T).reshape(whole, len(alphas)).T
+        slopes[:, whole:] = residuals @ data.columns[whole:].T
+        return _Run(coefs, np.full(len(alphas), self.level), reached), slopes
 
 
 class _Point(NamedTuple):
@@ -136,6 +168,7 @@ class _Binomial(_Solver):
         self.signs, share = 2 * data.y - 1, data.y_mean
         self.level = math.log(share) - math.log1p(-share)
         self.loss = -share * math.log(share) - (1 - share) * math.log1p(-share)
+        self.residual = data.shares * data.centred_y
         self.curvature: Curvature | None = None
 
     def _at(self, coef: Array, level: float) -> _Point:
@@ -164,7 +197,13 @@ class _Binomial(_Solver):
         gaps = violation(slope, coef, alpha * self.l1[inside]) / self.data.deviation[inside]
         return max(float(gaps.max()), abs(level_slope))
 
-    def solve_working_set(self, alpha: float) -> bool:
+    def solve_working_set(self, alphas: Array) -> tuple[_Run, Array]:
+        reached, size = self._descend(alphas[0]), self.size
+        np.matmul(self.data.columns[size:], self.residual, out=self.slope[size:])
+        run = _Run(self.coef[None, :size].copy(), np.array([self.level]), np.array([reached]))
+        return run, self.slope[None]
+
+    def _descend(self, alpha: float) -> bool:
         error, steps = math.inf, min(self.max_iter, MOST_STEPS)
         for steps_left in range(steps, -1, -1):
             level_slope = float(self.residual.sum())
@@ -173,7 +212,8 @@ class _Binomial(_Solver):
                 break
             if self.curvature is None or error > _GOOD_PROGRESS * earlier:
                 self.curvature = Curvature(row_curvatures(self.residual, self.data.shares))
-            coef, shift, _ = self.model_minimum(self.curvature, level_slope, alpha, self.tol / 2)
+            given = self.curvature, level_slope, np.array([alpha]), self.tol / 2
+            (coef,), (shift,), _ = self.model_minima(*given)
             for _ in range(MOST_HALVINGS):
                 if self._move_if_no_worse(self._at(coef, self.level + shift), alpha):
                     break
@@ -187,16 +227,13 @@ class _Binomial(_Solver):
 def fit(problem: Problem, data: Training, alphas: Array, checkpoint: Callable[[], None]) -> Path:
     """This reorders the columns of `data`. `checkpoint` may raise to stop between alphas."""
     solver = (_Binomial if problem.binomial else _Gaussian)(problem, data)
-    found, levels, converged, previous = [], [], [], math.inf
-    for alpha in alphas.tolist():
+    runs, done = [], 0
+    while done < len(alphas):
         checkpoint()
-        converged.append(solver.solve(alpha, previous))
-        found.append(solver.coef[: solver.size].copy())
-        levels.append(solver.level)
-        previous = alpha
-    coefs = np.zeros((len(alphas), solver.size))
-    for row, coef in zip(coefs, found, strict=True):
-        row[: len(coef)] = coef
+        runs.append(solver.advance(alphas[done:], alphas[done - 1] if done else math.inf))
+        done += len(runs[-1].levels)
+    found, levels, converged = zip(*runs, strict=True)
+    coefs = np.vstack([np.pad(x, [(0, 0), (0, solver.size - x.shape[1])]) for x in found])
     used = np.flatnonzero(coefs.any(axis=0))
-    fits = coefs[:, used], np.array(levels), np.array(converged)
+    fits = coefs[:, used], np.concatenate(levels), np.concatenate(converged)
     return Path(data.features[used], data.centre[used], *fits)

@@ -69,6 +69,15 @@ def test_every_fit_is_the_minimum(family, shape, l1_ratio, standardize):
         assert net.n_nonzero[0] == 0 < net.n_nonzero[1]
 
 
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+@pytest.mark.parametrize(("family", "shape"), [("gaussian", (30, 900)), ("binomial", (200, 6))])
+def test_a_fine_grid_whose_alphas_help_each_other(family, shape, l1_ratio):
+    X, y = data(family, shape)
+    w = np.arange(len(y)) % 3
+    options = {"family": family, "l1_ratio": l1_ratio, "sample_weight": w, "return_paths": True}
+    assert_optimal(fm.elastic_net_cv(X, y, cv=FOLDS, **options), X, y, FOLDS.split(X), w)
+
+
 @pytest.mark.parametrize(("family", "shape"), KINDS)
 def test_a_lone_small_alpha(family, shape):
     X, y = data(family, shape)
