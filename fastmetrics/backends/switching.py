@@ -42,8 +42,8 @@ def _extent(values: Iterable[Any], combine: Callable[..., int] = max) -> tuple[i
             extent = len(value), value.nbytes
         elif isinstance(value, list | tuple):
             extent = _extent(value, max if hasattr(value, "_fields") else sum)
-        else:
-            extent = getattr(value, "nnz", 0), 0
+        else:  # a sparse matrix, an Arrow column, or a single value
+            extent = len(value) if hasattr(value, "chunks") else getattr(value, "nnz", 0), 0
         rows.append(extent[0])
         size.append(extent[1])
     return combine(rows), combine(size)

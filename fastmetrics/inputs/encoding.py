@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from numbers import Number
 from typing import Any, NamedTuple
@@ -11,6 +13,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
+from fastmetrics.backends.threads import SMALLEST_CHUNK, chunks, parallel_map
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.arrays import (
     MISSING,
@@ -22,7 +25,9 @@ from fastmetrics.inputs.arrays import (
     squeezed,
 )
 
-_WORTH_AN_ENUM = 4096  # rows of Polars text; for fewer, waking its threads takes longest
+_CODE_TYPES = np.dtype(np.int32), np.dtype(np.int64)  # narrower codes would overflow in sums
+_SAMPLE = 4096  # rows
+_FEW_TEXTS = 512  # rows of a Polars column, which are quickest as Python's strings
 
 
 class Encoded(NamedTuple):
@@ -57,9 +62,9 @@ def listed(values: Sequence[Any] | Array, most: int = 6) -> str:
     return ", ".join(shown) + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
-def _from_candidates(candidates: Array, codes: Array, name: str) -> Encoded:
+def _from_candidates(candidates: Array, codes: Array, name: str, first_code: int = 0) -> Encoded:
     """From a dictionary that may be unordered, or hold repeated or unused values."""
-    used = np.flatnonzero(backend().scatter_add(codes, None, len(candidates)))
+    used = np.flatnonzero(backend().occurring(codes, first_code, len(candidates)))
     distinct, ranks = candidates[used], np.arange(len(used))
     if distinct.dtype.kind not in "iub" or (distinct[1:] <= distinct[:-1]).any():
         try:
@@ -67,11 +72,33 @@ def _from_candidates(candidates: Array, codes: Array, name: str) -> Encoded:
         except BadValueError as error:
             position = first_row(codes == used[error.position])
             raise BadValueError(name, position, error.problem) from None
-    if len(used) == len(candidates) and (ranks == used).all():
+    are_ranks = len(used) == len(candidates) and (ranks == used).all()
+    if are_ranks and first_code == 0 and codes.dtype in _CODE_TYPES:
         return Encoded(distinct, codes)
     table = np.zeros(len(candidates), np.int32)
     table[used] = ranks
-    return Encoded(distinct, table.take(codes))
+    return Encoded(distinct, backend().looked_up(table, codes, first_code))
+
+
+def _one_row_of_each(codes: Array, n_codes: int) -> Array:
+    rows = np.full(n_codes, -1)
+    for part in (codes[: max(16 * n_codes, _SAMPLE)], codes):  # the first rows usually do
+        rows[part] = np.arange(len(part))
+        if rows.min(initial=0) >= 0:
+            break
+    return rows
+
+
+def _shared_objects(array: Array) -> tuple[Array, Array] | None:
+    """Candidates and codes, if many rows hold the very same objects, as labels mostly do."""
+    if len(array) < _SAMPLE or array.dtype.kind != "O" or array.ndim > 1:
+        return None
+    array = np.ascontiguousarray(array)
+    addresses = np.frombuffer(array, np.intp)
+    if len(np.unique(addresses[-_SAMPLE:])) > _SAMPLE // 2:
+        return None
+    distinct, codes = backend().factorize(addresses)
+    return array[_one_row_of_each(codes, len(distinct))], codes
 
 
 def _objects(values: Sequence[Any]) -> Array:
@@ -101,74 +128,96 @@ def _encode_objects(array: Array, name: str) -> Encoded:
     return Encoded(_objects([str(x) if isinstance(x, str) else x for x in distinct]), codes)
 
 
+def _extremes(array: Array) -> tuple[int, int]:
+    pairs = parallel_map(lambda cut: (array[cut].min(), array[cut].max()), chunks(len(array)))
+    return int(min(low for low, _ in pairs)), int(max(high for _, high in pairs))
+
+
 def encode(array: Array, name: str) -> Encoded:
     """Encode a vector. Text and other Python values come back in an array of objects."""
     kind = array.dtype.kind
     if not len(array):
         return Encoded(array, np.zeros(0, np.int32))
     if kind in "OT":
-        return _encode_objects(array, name)
+        shared = _shared_objects(array)
+        return _from_candidates(*shared, name) if shared else _encode_objects(array, name)
     if kind in "iub":
-        low, high = int(array.min()), int(array.max())
+        low, high = _extremes(array)
         if high - low < max(2 * len(array), 1024) and high < 2**63 - 1:
-            offsets = (
-                array
-                if low == 0 and kind == "i"
-                else np.subtract(array, low, dtype=np.int64, casting="unsafe")
-            )
-            return _from_candidates(np.arange(low, high + 1).astype(array.dtype), offsets, name)
+            return _from_candidates(np.arange(low, high + 1).astype(array.dtype), array, name, low)
     elif kind in "fMm" and (missing := np.isnan(array)).any():
         raise BadValueError(name, first_row(missing), "is NaN (missing)")
     distinct, codes = backend().factorize(array)
     return Encoded(distinct.astype(object) if kind in "US" else distinct, codes)
 
 
-def _dictionary_of(values: Any, name: str) -> tuple[Any, Array] | None:
-    """Candidates and codes of a text or categorical column, made by the library that holds it."""
-    if isinstance(values, Coded):
-        return values.candidates, values.codes
-    library = library_of(values)
-    if library == "pandas" and values.ndim == 1 and values.dtype.kind in "OU":
-        column = getattr(values, "array", values)
-        if hasattr(column, "categories"):
-            codes, candidates = column.codes, column.categories
-        else:
-            codes, candidates = column.factorize()
-        if len(codes) and codes.min() < 0:
-            raise BadValueError(name, first_row(codes < 0), MISSING)
-        return np.asarray(candidates), codes
-    if library == "polars" and str(getattr(values, "dtype", "")).startswith(
-        ("String", "Categorical", "Enum")
+def _of_pandas(values: Any, name: str) -> Encoded | None:
+    if values.ndim > 1 or values.dtype.kind not in "OU":
+        return None
+    column = getattr(values, "array", values)
+    if hasattr(column, "categories"):
+        codes, candidates = column.codes, column.categories
+    elif str(getattr(column.dtype, "storage", "")).startswith("pyarrow") and (
+        encoded := _of_arrow(column.__arrow_array__(), name)
     ):
-        import polars
+        return encoded
+    elif shared := _shared_objects(np.asarray(column)):
+        candidates, codes = shared
+    else:
+        codes, candidates = column.factorize()
+    if len(codes) and codes.min() < 0:
+        raise BadValueError(name, first_row(codes < 0), MISSING)
+    return _from_candidates(np.asarray(candidates), codes, name)
 
+
+def _of_polars(values: Any, name: str) -> Encoded | None:
+    import polars
+
+    dtype = getattr(values, "dtype", None)
+    if not isinstance(dtype, polars.String | polars.Categorical | polars.Enum):
+        return None
+    refuse_nulls(values, name)
+    if dtype == polars.String:
+        if len(values) < _FEW_TEXTS:
+            return None
+        if "pyarrow" in sys.modules or len(values) >= SMALLEST_CHUNK:  # its import then pays
+            with suppress(ImportError, TypeError):  # PyArrow is absent, or Polars too old for it
+                import pyarrow
+
+                return _of_arrow(pyarrow.chunked_array(values), name)  # with no copy
+        values = values.cast(polars.Enum(values.unique()))
+    used, codes = encode(values.to_physical().to_numpy(), name)
+    texts = values.gather(_one_row_of_each(codes, len(used))).cast(polars.String)
+    return _from_candidates(np.asarray(texts), codes, name)
+
+
+def _of_arrow(values: Any, name: str) -> Encoded | None:
+    import pyarrow
+
+    kind = getattr(values, "type", None)
+    if str(kind) in ("string", "large_string", "string_view") and len(values):
         refuse_nulls(values, name)
-        if values.dtype == polars.Categorical:  # its codes are shared with other columns
-            used, codes = encode(values.to_physical().to_numpy(), name)
-            rows = np.empty(len(used), np.int64)  # one of each, to read its text from
-            rows[codes] = np.arange(len(codes))
-            return values.gather(rows).cast(polars.String), codes
-        if values.dtype == polars.String:
-            if len(values) < _WORTH_AN_ENUM:
-                return None
-            values = values.cast(polars.Enum(values.unique()))
-        return values.dtype.categories, values.to_physical().to_numpy()
-    if library == "pyarrow" and any(
-        word in str(getattr(values, "type", "")) for word in ("string", "dictionary")
-    ):
+        column = values if hasattr(values, "chunks") else pyarrow.chunked_array([values])
+        return Encoded(*backend().factorize_text(column))
+    if isinstance(kind, pyarrow.DictionaryType):
         refuse_nulls(values, name)
-        if not hasattr(values.type, "index_type"):
-            values = values.dictionary_encode()
-        if hasattr(values, "combine_chunks"):
-            values = values.combine_chunks()
-        return values.dictionary.to_numpy(zero_copy_only=False), values.indices.to_numpy()
+        values = values.combine_chunks() if hasattr(values, "chunks") else values
+        candidates = values.dictionary.to_numpy(zero_copy_only=False)
+        return _from_candidates(candidates, values.indices.to_numpy(), name)
     return None
+
+
+# Each encodes a text or categorical column of its library, and gives None for any other.
+_ENCODERS = {"pandas": _of_pandas, "polars": _of_polars, "pyarrow": _of_arrow}
 
 
 def array_or_encoded(values: Any, name: str) -> Array | Encoded:
     """Numbers as they are, and any other column encoded."""
-    if type(values) is not np.ndarray and (dictionary := _dictionary_of(values, name)):
-        return _from_candidates(np.asarray(dictionary[0]), dictionary[1], name)
+    if isinstance(values, Coded):
+        return _from_candidates(np.asarray(values.candidates), values.codes, name)
+    encoder = None if type(values) is np.ndarray else _ENCODERS.get(library_of(values))
+    if encoder and (encoded := encoder(values, name)):
+        return encoded
     array = as_array(values, name)
     if array.ndim > 1:
         array = squeezed(array, name)

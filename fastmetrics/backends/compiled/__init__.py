@@ -1,5 +1,6 @@
 """The primitives as Numba kernels. Each is documented beside its twin in `vectorised`."""
 
+from fastmetrics.backends.compiled.codes import factorize, factorize_text, looked_up, occurring
 from fastmetrics.backends.compiled.draws import draw_counts
 from fastmetrics.backends.compiled.grouped import (
     centred_sums_by_group,
@@ -10,7 +11,6 @@ from fastmetrics.backends.compiled.influence import auc_influence, precision_inf
 from fastmetrics.backends.compiled.labels import (
     bin_of,
     count_binary,
-    factorize,
     first_two,
     mark,
     sparse_outcomes,

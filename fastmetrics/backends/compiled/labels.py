@@ -1,4 +1,4 @@
-"""Finding, encoding and counting labels."""
+"""Finding and counting labels."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from fastmetrics.backends.vectorised import labels as vectorised
 
 LABEL_TYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i4", "i8", "f4", "f8")))
 _BYTES, _NO_BOOLEAN = {0: np.uint8(0), 1: np.uint8(1)}, np.uint8(2)
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
@@ -108,55 +107,6 @@ def count_binary(y: Array, p: Array, w: Array | None, pair: Any = (False, True))
     if counts[0] < 0:
         return None
     return counts, counts if w is None else _weigh(y, p, doubles(w), *pairs)
-
-
-@kernel
-def _hash_rows(words: Array, bits: int, slots: Out, firsts: Out, codes: Out) -> int:
-    """Number the distinct rows of `words` as they appear. Returns -1 if `firsts` is too short."""
-    found, mask = 0, unsigned(len(slots) - 1)
-    for i in range(len(words)):
-        state = unsigned(0)
-        for k in range(words.shape[1]):
-            state = (state ^ (state >> unsigned(32)) ^ unsigned(words[i, k])) * _MIX
-        slot = ((state ^ (state >> unsigned(32))) * _MIX) >> unsigned(64 - bits)
-        while True:
-            code = slots[slot]
-            if code < 0:
-                if found == len(firsts):
-                    return -1
-                code = slots[slot] = found
-                for k in range(words.shape[1]):
-                    firsts[found, k] = words[i, k]
-                found += 1
-                break
-            same = True
-            for k in range(words.shape[1]):
-                same &= firsts[unsigned(code), k] == words[i, k]
-            if same:
-                break
-            slot = (slot + unsigned(1)) & mask
-        codes[i] = code
-    return found
-
-
-def factorize(values: Array) -> tuple[Array, Array]:
-    if values.dtype.kind == "f":
-        if values.itemsize > 8:  # long doubles carry padding that is not part of the value
-            return vectorised.factorize(values)
-        values = values + 0  # -0.0 becomes 0.0
-    width = next(width for width in (8, 4, 2, 1) if values.itemsize % width == 0)
-    words = np.require(values, None, ["C", "A"]).view(f"u{width}").reshape(len(values), -1)
-    codes = np.empty(len(values), np.int32)
-    for bits in range(10, 35, 4):  # a table that stays in cache is the common case
-        slots = np.full(1 << bits, -1, np.int32)
-        firsts = np.empty((min(len(slots) // 4, len(values)), words.shape[1]), words.dtype)
-        if (found := _hash_rows(words, bits, slots, firsts, codes)) >= 0:
-            break
-    distinct = firsts[:found].view(values.dtype).ravel()
-    order = np.argsort(distinct)
-    rank = np.empty(found, np.int32)
-    rank[order] = np.arange(found)
-    return distinct[order], rank.take(codes)
 
 
 @kernel

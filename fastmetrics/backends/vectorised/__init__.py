@@ -1,5 +1,6 @@
 """The primitives in NumPy: the specification that the compiled ones are checked against."""
 
+from fastmetrics.backends.vectorised.codes import factorize, factorize_text, looked_up, occurring
 from fastmetrics.backends.vectorised.grouped import (
     centred_sums_by_group,
     class_sums,
@@ -10,7 +11,6 @@ from fastmetrics.backends.vectorised.influence import auc_influence, precision_i
 from fastmetrics.backends.vectorised.labels import (
     bin_of,
     count_binary,
-    factorize,
     first_two,
     mark,
     sparse_outcomes,

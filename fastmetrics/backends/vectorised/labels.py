@@ -1,4 +1,4 @@
-"""Finding, encoding and counting labels."""
+"""Finding and counting labels."""
 
 from __future__ import annotations
 
@@ -46,17 +46,6 @@ def count_binary(y: Array, p: Array, w: Array | None, pair: Any = (False, True))
         sums = np.bincount(cell, w, 4)
     tn, fp, fn, tp = sums.tolist()
     return counts, (tp, fp, fn, tn)
-
-
-def factorize(values: Array) -> tuple[Array, Array]:
-    """The sorted distinct values, and the position of each value among them."""
-    if values.dtype.kind in "US":  # sorting text is slow, and a sample usually shows every label
-        likely = np.unique(values[:: len(values) // 2048 + 1])
-        codes = np.searchsorted(likely[:-1], values)
-        if (likely.take(codes) == values).all():
-            return likely, codes
-    distinct, codes = np.unique(values, return_inverse=True)
-    return distinct + 0 if values.dtype.kind == "f" else distinct, codes  # -0.0 becomes 0.0
 
 
 def bin_of(values: Array, edges: Array) -> Array:
