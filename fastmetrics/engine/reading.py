@@ -245,4 +245,6 @@ class Reading:
             # Between two classes a tie goes to the later, as a threshold of 0.5 has it.
             return (scores[:, 1] >= scores[:, 0]).astype(np.int64)
 
-        return Rows(columns.y, columns.p, self._w, columns.names, columns.read_y, highest)
+        rows = Rows(columns.y, columns.p, self._w, columns.names, columns.read_y, highest)
+        rows.categories = np.arange(self.width)  # so that no block need look for its classes
+        return rows

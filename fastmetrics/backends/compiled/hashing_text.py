@@ -141,7 +141,7 @@ def _is_entry(short: Any, entries: Array, entry: Any, head: int, address: int, l
 def _found_at_home(
     short: Any, first_head: int, homes: Array, start: int, slots: Array, entries: Array, codes: Out
 ) -> int:
-    """Give codes while heads match in their home slots, as nearly all do. Returns where it stops."""
+    """Give codes while heads match in their home slots, as most do. Returns where it stops."""
     for j in range(unsigned(start), unsigned(len(homes))):
         entry = _peek(_address_of(slots) + 16 * homes[j] + 8, np.int64(0))
         head = first_head + np.int64(j) * (_HEAD if short is None else 16)
