@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.loading import Request
 from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.queries import per_query
 from fastmetrics.engine.spilling import Spiller
+from fastmetrics.engine.whole_queries import in_whole_queries
 from fastmetrics.inputs.arrays import Several
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.results import Results
@@ -20,15 +22,29 @@ if TYPE_CHECKING:
     from fastmetrics.files.scan import Scan
 
 
+def _with_row_per_query(
+    plan: Plan, batches: Iterator[Inputs], scan: Scan
+) -> Iterator[tuple[None, Inputs]]:
+    """These rows no longer stand for any one batch of the files."""
+    for inputs in in_whole_queries(batches, scan.reader.memory_limit, scan.reader.temp_dir):
+        with inputs.explaining():
+            _, scored = per_query(plan, inputs)
+        yield None, scored
+
+
 def _evaluate_batches(plan: Plan, scan: Scan, batches: Iterator[Batch]) -> Results:
     batches = chain(iter([next(batches)]), batches)  # the first shows whether labels are words
     plan, reader, models = plan.with_options(**scan.class_options()), scan.reader, scan.names.models
     share = reader.memory_limit // len(models)
     classes: frozenset[Any] = frozenset()
+    pairs: Iterator[tuple[Batch | None, Inputs]]
+    pairs = ((batch, scan.inputs(batch, is_batch=True)) for batch in batches)
+    if scan.names.query is not None:
+        pairs = _with_row_per_query(plan, (inputs for _, inputs in pairs), scan)
+        plan = plan.with_options(query=True)
     with ExitStack() as stack:
         spillers = {x: stack.enter_context(Spiller(plan, share, reader.temp_dir)) for x in models}
-        for batch in batches:
-            inputs = scan.inputs(batch, is_batch=True)
+        for batch, inputs in pairs:
             for model, spiller in spillers.items():
                 with scan.explaining(batch, classes):
                     spiller.add(partial := plan.partial(inputs, model))

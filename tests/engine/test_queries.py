@@ -221,6 +221,15 @@ class TestEveryWayIn:
         frame = dd.from_pandas(rows.sample(frac=1, random_state=0, ignore_index=True), n_partitions)
         self.same(fm.evaluate("y", ["s", "t"], MIXED, data=frame, **options), expected)
 
+    @pytest.mark.parametrize("limit", ["1GB", "100kB"])
+    @pytest.mark.parametrize("suffix", ["csv", "parquet"])
+    def test_queries_span_shards(self, case, tmp_path, suffix, limit):
+        rows, options, expected = case
+        for k in range(3):
+            getattr(rows[k::3], f"to_{suffix}")(tmp_path / f"{k}.{suffix}", index=False)
+        options |= {"truth": "y", "pred": ["s", "t"], "memory_limit": limit}
+        self.same(fm.evaluate_files(tmp_path, metrics=MIXED, **options), expected)
+
 
 def test_a_stream_has_queries_in_every_batch_or_in_none():
     y = np.array([1.0, 2.0])
@@ -255,3 +264,19 @@ def test_bad_input_names_its_cause(changes, message):
     call = {"y_true": [1, 0, 2], "y_pred": [3, 2, 1], "metrics": ["ndcg@2"], "query": [1, 1, 2]}
     with pytest.raises(ValueError, match=message):
         fm.evaluate(**call | changes)
+
+
+@pytest.mark.parametrize("way", ["files", "dask"])
+def test_an_error_after_an_exchange_names_the_query(way, tmp_path):
+    rows = pd.DataFrame({"q": list("abab"), "y": [0.5, 1, 0, 0], "s": [0.5, 0.5, 0.5, np.inf]})
+    rows[:2].to_csv(tmp_path / "0.csv", index=False)
+    rows[2:].to_csv(tmp_path / "1.csv", index=False)
+    data = tmp_path if way == "files" else dd.from_pandas(rows, 2)
+    with pytest.raises(ValueError, match=r"(query 'b'|1.csv, line 3): column 's' is inf"):
+        fm.evaluate("y", "s", ["ndcg"], data=data, query="q")
+
+
+def test_files_may_hold_fractional_grades_and_unretrieved_rows(tmp_path):
+    (tmp_path / "run.csv").write_text("q,y,s\n007,0.5,2\n7,1,1\n007,1.5,-inf\n")
+    found = fm.evaluate_files(tmp_path, truth="y", pred="s", metrics=["ndcg"], query="q")
+    assert found["ndcg"] == pytest.approx((1 + 0.5 / (1.5 + 0.5 / np.log2(3))) / 2)
