@@ -50,7 +50,7 @@ def run(arguments: Sequence[str]) -> int:
         except Exception:
             sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
             return _CRASHED
-    for message in dict.fromkeys(text for note in notes for text in note.message.args[:1]):  # type: ignore[union-attr]
+    for message in dict.fromkeys(text for note in notes for text in note.message.args[:1]):
         _say("note", message)
     for failure in failures:
         _say("failed", failure)

@@ -12,6 +12,7 @@ from typing import Any
 from fastmetrics.definitions.costs import CELLS, Costs
 from fastmetrics.errors import InputError
 from fastmetrics.files.description import Files
+from fastmetrics.inference.intervals import checked_resamples, tail_of
 from fastmetrics.inputs.names import folded, matches_of
 
 _KEY_OPTIONS = ("by", "cluster", "query", "features", "ignore")
@@ -59,6 +60,15 @@ def threshold_of(given: Namespace) -> Any:
             except ValueError:
                 raise InputError(f"--threshold: {text!r} is not a number such as 0.25") from None
     return thresholds.get("") if thresholds.keys() <= {""} else thresholds
+
+
+def interval_options(given: Namespace) -> dict[str, Any]:
+    """They are checked now, before any file is read."""
+    tail_of(given.confidence_level)
+    options = {"confidence_level": given.confidence_level, "rng": given.seed}
+    if given.resamples is not None:
+        options["n_resamples"] = checked_resamples(given.resamples, given.confidence_level)
+    return options
 
 
 class ColumnNames:

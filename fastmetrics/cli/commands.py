@@ -14,6 +14,7 @@ from typing import NamedTuple, NoReturn
 from fastmetrics import __version__
 from fastmetrics.cli.options import OPTIONS
 
+_INTERVALS = "cluster confidence-level resamples seed"
 _TIME = "time every window time-zone"
 _READING = "truth-file on drop-missing text-labels decimal encoding"
 _MEASURING = "metrics task pos-label labels threshold costs"
@@ -43,9 +44,39 @@ COMMANDS = {
             "columns": "truth pred weight by query",
             "time": _TIME,
             "what to measure": f"{_MEASURING} require",
-            "intervals": "ci cluster confidence-level resamples stratify seed",
+            "intervals": f"ci {_INTERVALS} stratify",
             "output": "format wide output progress",
             "reading": f"{_READING} memory-limit temp-dir",
+        },
+    ),
+    "compare": Command(
+        "Give each later model minus the first, with intervals.",
+        [
+            "predictions.csv --truth y --pred old --pred new",
+            "predictions.csv --truth y --pred old --pred new --by region --metrics roc_auc "
+            "--require 'roc_auc>=-0.005' --format markdown",
+        ],
+        {
+            "columns": "truth pred weight by query",
+            "time": _TIME,
+            "what to measure": f"{_MEASURING} require",
+            "intervals": _INTERVALS,
+            "output": "format wide output progress",
+            "reading": _READING,
+        },
+    ),
+    "slices": Command(
+        "Search for the rows on which a model does worse.",
+        [
+            "predictions.csv --truth y --pred new --features region,age",
+            "predictions.csv --truth y --pred new --baseline old --features 'x_*' --metrics mae",
+        ],
+        {
+            "columns": "truth pred baseline features weight query",
+            "what to measure": f"{_MEASURING} depth min-size",
+            "intervals": f"{_INTERVALS} time",
+            "output": "format output progress",
+            "reading": _READING,
         },
     ),
     "report": Command(

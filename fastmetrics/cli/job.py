@@ -13,9 +13,10 @@ from fastmetrics.cli.output import check_writable
 from fastmetrics.definitions.costs import Costs
 from fastmetrics.engine.in_files import Glance, glanced
 from fastmetrics.engine.loading import request_for
-from fastmetrics.engine.plan import plan_for
+from fastmetrics.engine.plan import Options, plan_for
 from fastmetrics.errors import InputError, warn
 from fastmetrics.files.description import Files
+from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.task import Task, guess_task, refuse_stray_class
 
 
@@ -41,8 +42,11 @@ class Job:
             options.update(labels=some.get("labels"))
             return x.truth, x.models
 
-    def threshold_for(self, model: str) -> Any:
-        return self.threshold[model] if isinstance(self.threshold, dict) else self.threshold
+    def thresholds_as(self, **roles: str) -> Any:
+        """The threshold for a call that knows models by their roles, such as `a` and `b`."""
+        if not isinstance(self.threshold, dict):
+            return self.threshold
+        return {role: self.threshold[model] for role, model in roles.items()}
 
 
 @contextmanager
@@ -75,10 +79,11 @@ def _job(given: Namespace, files: Files) -> Job:
     }
     options = {name: value for name, value in options.items() if value not in (None, [])}
     models = names.models([*given.pred, *filter(None, [given.baseline])])
-    job = Job(
-        given.truth, models, items(given.metrics), costs_of(given), threshold_of(given), options
-    )
-    return replace(job, options=options | {"data": files, "drop_missing": given.drop_missing})
+    options |= {"data": files, "drop_missing": given.drop_missing}
+    threshold = threshold_of(given)
+    if isinstance(threshold, dict) and threshold.keys() != models.keys():
+        raise InputError(f"--threshold must be one number, or name each of {listed(list(models))}")
+    return Job(given.truth, models, items(given.metrics), costs_of(given), threshold, options)
 
 
 def _task(job: Job, glance: Glance, given: Namespace) -> Task:
@@ -121,7 +126,7 @@ def prepared(
             job = replace(job, metrics=[*dict.fromkeys([*job.metrics, *more])])
         # Until the metrics are known, these stand for how the columns are to be read.
         stand_in = "mse" if given.task == "regression" else "ndcg" if given.query else "accuracy"
-        settings = {x: job.options.get(x) for x in ("pos_label", "labels", "every", "window")}
+        settings = {name: x for name, x in job.options.items() if name in Options._fields}
         plan = plan_for(job.metrics or stand_in, job.threshold, **settings)
         holds_rows |= job.costs is not None or bool(given.ci)
         if job.metrics and not (holds_rows or given.ci):

@@ -68,7 +68,7 @@ OPTIONS = {
     "every": _value("SPAN", "a result per period, such as 1d (m, h, d, w, mo or y)", type=_span),
     "window": _value("SPAN", "how far back each period's result reaches, such as 7d", type=_span),
     "time-zone": _value("NAME", "whose calendar cuts the periods (default: the column's own)"),
-    "features": _values("COLUMNS", "such as a,b or 'gene_*' (default: all the others)"),
+    "features": _values("COLUMNS", "such as a,b or 'gene_*' (cv's default: all the others)"),
     "ignore": _values("COLUMNS", "these are not features"),
     # What to measure
     "metrics": _values(
@@ -93,7 +93,7 @@ OPTIONS = {
     # Intervals
     "ci": _flag("add confidence intervals"),
     "confidence-level": _value("SHARE", "of the intervals", type=_number, default=0.95),
-    "resamples": _value("N", "bootstrap this many times, however large the data", type=_whole(1)),
+    "resamples": _value("N", "how many to draw; with score, use the bootstrap", type=_whole(1)),
     "stratify": _flag("keep the size of each class in resamples"),
     "seed": _value("N", "the same seed gives the same output", type=_whole(0), default=0),
     # Cross-validation
@@ -104,7 +104,7 @@ OPTIONS = {
     "screen": _value("N", "keep the N most correlated features, in each split", type=_whole(1)),
     "alphas": _value("N", "how many penalties to try", type=_whole(1), default=100),
     "family": _choice(("gaussian", "binomial"), "(default: binomial if --truth has two values)"),
-    "metric": _value("NAME", "what to judge by (default: the usual one for the task)"),
+    "metric": _value("NAME", "it chooses the penalty (default: mse or log_loss)"),
     "max-iter": _value("N", "the most passes for one fit", type=_whole(1), default=10_000),
     # Output
     "format": _choice(FORMATS, "(default: table, or what --output ends in)"),

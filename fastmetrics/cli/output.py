@@ -138,7 +138,7 @@ def write_results(
     results: Results, given: Namespace, failures: Sequence[str], baseline: str | None = None
 ) -> None:
     """People get each key under its own name. Programs get the same fields whatever the keys."""
-    columns = dict(results.wide().columns() if given.wide else results.columns())
+    columns: dict[str, Any] = dict(results.wide().columns() if given.wide else results.columns())
     if not given.wide and is_for_people(given):
         if results.group_keys is None or "group" not in results.group_keys.names:
             del columns["group"]

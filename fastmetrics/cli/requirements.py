@@ -15,6 +15,7 @@ from fastmetrics.errors import InputError
 from fastmetrics.inputs.arrays import as_list
 from fastmetrics.inputs.names import as_number
 from fastmetrics.results.printing import cell_text, exact_text
+from fastmetrics.results.results import Results
 
 COST_ROWS = ("cost", "best_cost", "best_threshold")  # what --costs adds to the metrics
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -70,9 +71,10 @@ def _shortfall(requirement: Requirement, row: Mapping[str, Any], has_intervals: 
     return f"its interval reaches {shown}" if has_intervals else f"it is {shown}"
 
 
-def failures(requirements: Sequence[Requirement], columns: Mapping[str, Any]) -> list[str]:
-    """A sentence for each requirement and row of a table that fails it."""
-    said = []
+def failures(requirements: Sequence[Requirement], results: Results) -> list[str]:
+    """A sentence for each requirement and row of results that fails it."""
+    said: list[str] = []
+    columns: Mapping[str, Any] = results.columns() if requirements else {}
     for requirement in requirements:
         places = np.flatnonzero(np.asarray(columns["metric"]) == requirement.metric)
         if not len(places):

@@ -58,7 +58,9 @@ def _measure(job: Job, given: Namespace, metrics: Any, threshold: Any) -> Result
 def _best_thresholds(job: Job) -> dict[str, Any]:
     from fastmetrics.decisions.thresholds import best_threshold
 
-    options = {x: job.options.get(x) for x in ("data", "sample_weight", "pos_label")}
+    options = {
+        x: job.options[x] for x in job.options.keys() & {"data", "sample_weight", "pos_label"}
+    }
     assert job.costs is not None
     return {
         model: best_threshold(job.truth, {model: names}, job.costs, **options).threshold
@@ -101,6 +103,6 @@ def run(given: Namespace) -> list[str]:
     ) as job:
         results = _scored(job, given)
     announce_methods(results, given.confidence_level)
-    failed = failures(requirements, results.columns()) if requirements else []
+    failed = failures(requirements, results)
     write_results(results, given, failed)
     return failed

@@ -36,9 +36,10 @@ class _Columnar(Shard):
         self.source = source
         with source.blamed(), source.open() as file:
             schema = self._schema(file)
-        self._paths, fields = zip(*paths_in(schema), strict=True) if len(schema) else ((), ())
+        fields = paths_in(schema)
+        self._paths = [path for path, _ in fields]
         names = [".".join(path) for path in self._paths]
-        super().__init__(source, names, list(map(_type_of, fields)), len(schema))
+        super().__init__(source, names, [_type_of(field) for _, field in fields], len(schema))
 
     def _schema(self, file: Any) -> Any:
         raise NotImplementedError

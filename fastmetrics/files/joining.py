@@ -111,7 +111,7 @@ def _matches(predictions: Reader, truths: Reader, on: Sequence[str]) -> tuple[Ar
     for (side, ids, x), count, other in zip(sides, counts, counts[::-1], strict=True):
         if n := np.count_nonzero(count > 1):
             raise FileError(
-                f"{_counted(n, 'id is', 'ids are')} repeated among the {side}, "
+                f"{n:,} {'id is' if n == 1 else 'ids are'} repeated among the {side}, "
                 + ids.example((count > 1)[x] & ids.is_known),
                 f"remove the repeats, or give {arg('on')} all the columns that tell rows apart",
             )
@@ -122,10 +122,6 @@ def _matches(predictions: Reader, truths: Reader, on: Sequence[str]) -> tuple[Ar
     rows = np.full(n_ids, -1)
     rows[of_theirs[theirs.is_known]] = np.flatnonzero(theirs.is_known)
     return np.where(ours.is_known, rows[of_ours], -1), len(of_theirs), "; ".join(faults)
-
-
-def _counted(n: int, one: str, several: str) -> str:
-    return f"{n:,} {one if n == 1 else several}"
 
 
 class JoinedReader:

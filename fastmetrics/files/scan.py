@@ -163,7 +163,7 @@ class Scan:
         row_bytes = 8 * sum(column.width for column in self._columns.columns().values())
 
         def taken(batches: Iterator[Batch]) -> tuple[Batch, bool]:
-            held, n_rows = [], 0
+            held, n_rows = list[Batch](), 0
             for batch in batches:
                 if n_rows * row_bytes >= most_bytes:
                     return joined(held), False

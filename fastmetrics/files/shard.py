@@ -20,7 +20,7 @@ _MOST_LISTED = 40
 
 def paths_in(fields: Iterable[Any]) -> list[tuple[tuple[str, ...], Any]]:
     """Each Arrow field with its path, and after them all, the fields inside structs."""
-    found = [((field.name,), field) for field in fields]
+    found: list[Any] = [((field.name,), field) for field in fields]
     for path, field in found:  # it grows as it is read
         if pa.types.is_struct(field.type):
             found += [((*path, inner.name), inner) for inner in field.type]

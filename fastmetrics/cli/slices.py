@@ -1,0 +1,46 @@
+"""`fastmetrics slices`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from fastmetrics.cli.arguments import interval_options
+from fastmetrics.cli.job import prepared
+from fastmetrics.cli.output import write
+from fastmetrics.decisions.slices import slices
+from fastmetrics.errors import InputError, warn
+
+
+def run(given: Namespace) -> None:
+    if len(given.pred) > 1:
+        raise InputError("slices looks at one model", "name another to compare with --baseline")
+    if not given.features:
+        raise InputError("--features must name the columns to search, such as region,age")
+    intervals = interval_options(given)
+    with prepared(given, holds_rows=True) as job:
+        if given.metrics and len(job.metrics) + bool(job.costs) > 1:
+            raise InputError(
+                "slices judges by one metric", "give one name in --metrics, or --costs"
+            )
+        roles = dict(zip(("y_pred", "baseline"), job.models, strict=False))
+        sizes = {} if given.min_size is None else {"min_size": given.min_size}
+        found = slices(
+            job.truth,
+            job.models[roles["y_pred"]],
+            job.costs or job.metrics[0],
+            baseline=job.models[roles["baseline"]] if given.baseline else None,
+            depth=given.depth,
+            threshold=job.thresholds_as(**roles),
+            **job.options,
+            **intervals,
+            **sizes,
+        )
+    against = (
+        f"is worse than that of {roles['baseline']!r}"
+        if given.baseline
+        else "is worse than elsewhere"
+    )
+    warn(
+        f"found {len(found) or 'no'} slice{'s' * (len(found) != 1)} where {found.metric} {against}"
+    )
+    write([found.columns()], given)
