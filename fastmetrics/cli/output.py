@@ -10,10 +10,12 @@ import os
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from fastmetrics.errors import InputError
 from fastmetrics.files.atomic import replacing
@@ -46,16 +48,26 @@ def _strict(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _written(column: Any, write_one: Callable[[Any], str]) -> list[str]:
+    """Each value of a column as text. A name that fills many rows is written only once."""
+    values = as_list(column)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and np.isfinite(column).all():
+        return list(map(repr, values))
+    distinct = dict(zip(map(id, values), values, strict=True))
+    texts = {key: write_one(value) for key, value in distinct.items()}
+    return list(map(texts.__getitem__, map(id, values)))
+
+
 def _as_json(columns: Columns) -> str:
     encode = json.JSONEncoder(allow_nan=False, default=str).encode
-    rows = zip(*(map(_strict, as_list(x)) for x in columns.values()), strict=True)
-    lines = ("  " + encode(dict(zip(columns, row, strict=True))) for row in rows)
-    return "[\n" + ",\n".join(lines) + "\n]\n"
+    fields = ", ".join(encode(str(name)).replace("%", "%%") + ": %s" for name in columns)
+    cells = (_written(column, lambda x: encode(_strict(x))) for column in columns.values())
+    return "[\n" + ",\n".join(map(f"  {{{fields}}}".__mod__, zip(*cells, strict=True))) + "\n]\n"
 
 
-def _csv_cell(value: Any) -> Any:
+def _csv_cell(value: Any) -> str:
     if value is None or isinstance(value, int | float):
-        return None if value != value else value
+        return "" if value is None or value != value else str(value)
     if isinstance(value, tuple):  # several keys, which plain commas could run together
         value = json.dumps(_strict(value), default=str, ensure_ascii=False)
     text = cell_text(value)
@@ -66,7 +78,7 @@ def _as_csv(columns: Columns) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_csv_cell, columns))
-    writer.writerows(zip(*(map(_csv_cell, as_list(x)) for x in columns.values()), strict=True))
+    writer.writerows(zip(*(_written(x, _csv_cell) for x in columns.values()), strict=True))
     return text.getvalue()
 
 
