@@ -40,7 +40,7 @@ from fastmetrics.statistics.base import View
 DEFAULT_THRESHOLD = 0.5
 _ROUNDED = 0.02  # by which probabilities rounded for a file may miss a sum of 1
 _THRESHOLDABLE = Interval(
-    0.0, 1.0, f"in [0, 1] for the default threshold of 0.5 to apply; give a {arg('threshold')}"
+    0.0, 1.0, f"in [0, 1] for the default threshold of 0.5 to apply; give {arg('a threshold')}"
 )
 
 

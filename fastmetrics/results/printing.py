@@ -18,6 +18,8 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
     text = ", ".join(map(cell_text, value)) if isinstance(value, tuple) else str(value)
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 

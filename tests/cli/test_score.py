@@ -162,7 +162,7 @@ def test_a_stray_label_does_not_change_the_task(cli, labels):
         ("--truth outcome --pos-label Bad", "--pos-label 'Bad' is not among them"),
         ("--truth pos_label", "no column 'pos_label'; its columns are 'y', 'outcome'"),
         ("--pred outcome --metrics roc_auc", "line 2: column 'outcome' is 'Poor', which is not"),
-        ("--pred logit --metrics f1,roc_auc", "--threshold"),
+        ("--pred logit --metrics f1,roc_auc", "give --threshold"),
         ("--pred logit --metrics brier", "column 'logit' is"),
         ("--pred old", "given twice"),
         ("--pred new,logit", "with --labels"),
