@@ -401,6 +401,7 @@ PER_CLASS = {
     "roc_auc_ovr(average='weighted')": over_classes(roc_auc, "weighted"),
     "roc_auc_ovr(average='micro')": over_classes(roc_auc, "micro"),
     "average_precision": over_classes(average_precision),
+    "average_precision(average='weighted')": over_classes(average_precision, "weighted"),
 }
 CLASS_SCORES = PER_CLASS | {
     "roc_auc_ovo": roc_auc_ovo,

@@ -15,12 +15,11 @@ from fastmetrics.definitions.probability import (
     CLASS_LOG_LOSS,
     LOG_LOSS,
     entropy,
-    epsilon_of,
     gini_impurity,
     warn_unless_normalised,
 )
-from fastmetrics.definitions.regression import explained
-from fastmetrics.errors import warn
+from fastmetrics.definitions.ranking import ONE_CLASS
+from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.labels import as_labels, greater_class, positive_class
@@ -72,8 +71,11 @@ def _class_weights(rows: Rows) -> tuple[Array, Array]:
 
 
 def _d2(loss: float, baseline: float) -> float:
+    if not baseline > 0:
+        warn_undefined(f"D² is undefined, as {ONE_CLASS}; it is NaN")
+        return math.nan
     # The two come by different sums, so predicting the class shares can miss 0 by a rounding.
-    score = float(explained(loss, baseline, force_finite=False))
+    score = float(1 - loss / baseline)
     return 0.0 if abs(score) < 1e-15 else score
 
 
@@ -162,8 +164,7 @@ def d2_brier_score(
     """
     rows = _brier_rows(y_true, y_proba, sample_weight, pos_label, labels)
     loss = _total(rows, BRIER, CLASS_BRIER).value * (1 if rows.p.ndim > 1 else 2)
-    score = _d2(loss, gini_impurity(*_class_weights(rows)))
-    return score if has_two_rows(rows, "D²") else math.nan
+    return _d2(loss, gini_impurity(*_class_weights(rows))) if has_two_rows(rows, "D²") else math.nan
 
 
 @of_scores
@@ -187,7 +188,4 @@ def d2_log_loss_score(
         has_two_rows(Rows(as_labels(y_true, "y_true").values, y_proba, None), "D²")
         return math.nan
     rows = _rows(y_true, y_proba, sample_weight, labels)
-    total = _total(rows, LOG_LOSS, CLASS_LOG_LOSS)
-    # A single class is predicted with certainty, which is clipped like any other probability.
-    baseline = entropy(*_class_weights(rows)) or total.weight * epsilon_of(rows.p)
-    return _d2(total.value, baseline)
+    return _d2(_total(rows, LOG_LOSS, CLASS_LOG_LOSS).value, entropy(*_class_weights(rows)))
