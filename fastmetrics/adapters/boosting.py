@@ -67,6 +67,9 @@ class BoosterMetric:
             [self.metric], threshold, pos_label, range(p.shape[1]) if per_class else None
         )
         query = None if query_sizes is None else np.arange(len(query_sizes)).repeat(query_sizes)
+        if query is not None and sample_weight is not None and self.metric.lists:
+            # As in LightGBM's own metrics, a query weighs the mean of its rows.
+            sample_weight = (np.bincount(query, sample_weight) / np.bincount(query).clip(1))[query]
         request = request_for(
             plan, y_true, p, self.given.data, sample_weight=sample_weight, query=query
         )

@@ -18,7 +18,7 @@ from fastmetrics.inputs.arrays import as_numbers, is_sparse
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import Encoded
 from fastmetrics.inputs.labels import as_labels
-from fastmetrics.linear.closed_forms import closed_forms
+from fastmetrics.linear.closed_forms import as_ridge, closed_forms
 from fastmetrics.progress import progress_bar
 from fastmetrics.spellings import public
 from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed, Threshold
@@ -74,8 +74,8 @@ def cross_validate(
       shuffled by `rng`, and stratified for classes; with times they are a `RollingOrigin`.
     - `groups`: Rows that share a key stay on one side, in nested searches too.
     - `time`: The date, time or number of each row. By default, a pandas time index of `X` or `y`.
-    - `query`: The ranked list that each row belongs to. Scores are means over queries. Without
-      `groups` or times, each query stays on one side.
+    - `query`: The ranked list that each row belongs to. Scores are means over queries. Each stays
+      on one side, unless there are `groups` or the splits follow time.
     - `weighted_fit`: Whether `sample_weight` weights the fits as well as the scores.
     - `params`: More arguments for `fit`, or a dict of such dicts by model. Those with an entry per
       row are cut to the training rows.
@@ -113,30 +113,31 @@ def cross_validate(
         sample_weight=sample_weight,
     )
     w = dataset.w if options.flag("weighted_fit", weighted_fit) else None
-    encoded = (
-        _classes_of(dataset.y, entries, records)
-        if dataset.query is None or any(is_classifier(x.template) for x in entries)
-        else None
-    )
+    encoded = _classes_of(dataset, entries, records)
     classes = None if encoded is None else encoded.distinct
     predicting, plans = predicting_for(records, threshold, pos_label, classes)
     preparation = _preparation(dataset.X, dataset.y, encoded, screen, standardize)
-    _check_fits(entries, dataset, preparation, w is not None)
     splits = Splits(cv, dataset, encoded is not None, rng)
+    _check_fits(entries, dataset, splits, preparation, w is not None)
 
     shortcut = None
     if list(plans) == ["labels"] and encoded is None and not return_estimators:
-        plain = {k: x.template for k, x in enumerate(entries) if not x.params}
+        # A copy is needed only to forget an earlier fit, and costs as much as a closed form.
+        plain = {
+            k: x.given if as_ridge(x.given) else x.template
+            for k, x in enumerate(entries)
+            if not x.params
+        }
         shortcut = closed_forms(plain, dataset.X, dataset.y, w, preparation, splits.total or 1)
     driver = Driver(
         Fitting(entries, preparation, predicting, return_estimators),
         Scoring(plans, dataset, {name: x.title for name, x in candidates.items()}),
         dataset.X,
-        FitColumns(dataset.y, w, dataset.groups, dataset.time, dataset.query),
+        FitColumns(dataset.y, w, splits.groups, splits.time, dataset.query),
         n_jobs,
         shortcut,
     )
-    held_out = HeldOut(dataset, list(candidates), keep_all=return_predictions)
+    held_out = HeldOut(dataset, list(candidates), return_predictions, splits.given_time)
     scores, kept, pairs = [], [], []
     estimators: dict[Any, list[Any]] = {name: [] for name in candidates}
     with progress_bar(progress, splits.total, "splits") as advance:
@@ -168,20 +169,21 @@ def cross_validate(
 
 
 def _classes_of(
-    y: Any, models: Sequence[Candidate], records: Mapping[str, Metric]
+    dataset: Dataset, models: Sequence[Candidate], records: Mapping[str, Metric]
 ) -> Encoded | None:
     """The classes, if this is classification with one label per row."""
+    y, kinds = dataset.y, {record.kind for record in records.values()}
     if is_sparse(y):
         return None
-    if not any(record.kind not in ("regression", "function") for record in records.values()):
-        if any(record.kind == "regression" for record in records.values()):
-            FINITE.check(as_numbers(y, "y"), "y")
-        if any(is_classifier(model.template) for model in models) and y.size == len(y):
-            with suppress(BadValueError):
-                return as_labels(y, "y").encoded()
-        return None
-    labels = as_labels(y, "y")
-    return labels.encoded() if labels.values.ndim == 1 else None
+    if kinds - {"regression", "function"} and dataset.query is None:
+        labels = as_labels(y, "y")
+        return labels.encoded() if labels.values.ndim == 1 else None
+    if "regression" in kinds:
+        FINITE.check(as_numbers(y, "y"), "y")
+    if any(is_classifier(model.given) for model in models) and y.size == len(y):
+        with suppress(BadValueError):
+            return as_labels(y, "y").encoded()
+    return None
 
 
 def _preparation(
@@ -198,12 +200,16 @@ def _preparation(
 
 
 def _check_fits(
-    models: Sequence[Candidate], dataset: Dataset, preparation: Preparation, is_weighted: bool
+    models: Sequence[Candidate],
+    dataset: Dataset,
+    splits: Splits,
+    preparation: Preparation,
+    is_weighted: bool,
 ) -> None:
     if is_weighted and (deaf := [model.title for model in models if not model.weight_keyword]):
         warn_of_unweighted(deaf)
     for model in models:
-        if dataset.groups is not None or dataset.time is not None:
+        if splits.groups is not None or splits.time is not None:
             warn_if_out_of_reach(model.template, model.title)
         if not model.is_pairwise:
             continue

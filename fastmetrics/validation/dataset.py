@@ -18,14 +18,10 @@ from fastmetrics.inputs.frames import names_in
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.validation.features import as_matrix, check_rows, count_rows, indexable, time_index
-from fastmetrics.validation.rolling_origin import timeline_of
 
 
 class Dataset:
-    """`inputs` has the columns that scoring reads. `groups` and `query` are codes.
-
-    `groups` keep rows together: the user's or else, unless splits follow time, the queries.
-    """
+    """`inputs` has the columns that scoring reads. `groups` and `query` are codes."""
 
     def __init__(self, X: Any, inputs: Inputs) -> None:
         self.X, self.n_rows = indexable(X), count_rows(X, "X")
@@ -42,14 +38,9 @@ class Dataset:
             return None if column is None else as_groups(column, self.n_rows, name).codes
 
         self.groups, self.query = codes(inputs.cluster, "groups"), codes(inputs.query, "query")
-        time = next((x for x in (inputs.time, time_index(X), time_index(y)) if x is not None), None)
-        self.time = None if time is None else timeline_of(time, self.n_rows)
-        self.time_source = "by time" if inputs.time is not None else "by the time index"
-        if time is None:
-            self.time_source = "in the order given"
-            self.groups = self.query if self.groups is None else self.groups
+        self.time = inputs.time
+        self.time_index = time_index(y) if (index := time_index(X)) is None else index
         self.inputs = Inputs(self.y, {}, self.w, query=self.query, extras=extras, is_batch=True)
-        self.given_time = time
 
 
 def _selected(data: Any, names: list[str]) -> Any:
@@ -63,14 +54,16 @@ def _selected(data: Any, names: list[str]) -> Any:
     return data.select(names) if library_of(data) == "pyarrow" else data[names]
 
 
+def _names_in(X: Any) -> list[str]:
+    """The columns that `X` names, or none if it holds the features themselves."""
+    if isinstance(X, str):
+        return [X]
+    is_list = isinstance(X, list | tuple) or hasattr(X, "nlevels")  # or a frame's `columns`
+    return list(X) if is_list and all(isinstance(name, str) for name in X) else []
+
+
 def _request(X: Any, y: Any, plan: Plan, data: Any, **columns: Any) -> Request:
-    names = [X] if isinstance(X, str) else X
-    are_names = isinstance(names, list | tuple) and all(isinstance(x, str) for x in names)
-    are_names = data is not None and (
-        are_names or (library_of(X) == "pandas" and not hasattr(X, "index"))
-    )
-    if are_names:
-        names = list(names)
+    if data is not None and (names := _names_in(X)):
         if isinstance(y, str) and y in names:
             raise InputError(f"the column {y!r} is both {arg('y')} and a feature in {arg('X')}")
         if names_in(data) is None:  # files, whose features are read as numbers

@@ -93,8 +93,16 @@ class Candidate:
     """One of the user's models. `params` are for its `fit`."""
 
     title: str
-    template: Any
+    given: Any
     params: Mapping[str, Any]
+
+    @cached_property
+    def template(self) -> Any:
+        """What each fit copies."""
+        return unfitted(self.given)
+
+    def __reduce__(self) -> Any:
+        return Candidate, (self.title, self.template, self.params)  # workers need no earlier fit
 
     @cached_property
     def weight_keyword(self) -> str | None:
@@ -109,7 +117,7 @@ class Candidate:
 
     @cached_property
     def is_pairwise(self) -> bool:
-        return is_pairwise(self.template)
+        return is_pairwise(self.given)
 
 
 def _params_by_model(params: Any, names: Sequence[Any]) -> list[Mapping[str, Any]]:
@@ -135,5 +143,5 @@ def candidates_from(models: Any, params: Any) -> dict[Any, Candidate]:
             expected = "an estimator object with fit and predict, or a dict of them"
             raise invalid_parameter("models", model, expected)
         title = f"model {type(model).__name__ if name is None else name!r}"
-        found[name] = Candidate(title, unfitted(model), own)
+        found[name] = Candidate(title, model, own)
     return found

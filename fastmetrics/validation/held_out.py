@@ -26,13 +26,23 @@ _FEWEST_PER_ROW = 3
 class HeldOut:
     """The predictions of the first `n_splits` splits, end to end. It holds no features."""
 
-    def __init__(self, dataset: Dataset, models: Sequence[Any], keep_all: bool) -> None:
-        self._columns = replace(dataset.inputs, cluster=dataset.groups, time=dataset.given_time)
+    def __init__(
+        self, dataset: Dataset, models: Sequence[Any], keep_all: bool, time: Any = None
+    ) -> None:
+        groups, query = dataset.groups, dataset.query
+        if groups is not None and query is not None:
+            of_query = np.empty(query.max() + 1, groups.dtype)
+            of_query[query] = groups
+            groups = (
+                groups if (of_query[query] == groups).all() else None
+            )  # they cut across queries
+        self._columns = replace(dataset.inputs, cluster=groups, time=time)
         # The user may refill these arrays before the result is read.
         self._columns = self._columns.map(lambda _, x: x.copy() if type(x) is np.ndarray else x)
         self.models, self._keep_all, self._n_values = models, keep_all, 0
         self._rows: list[Array] = []
         self._predictions: list[Sequence[Predicted]] = []
+        self.has_queries = dataset.query is not None
         self.sizes: list[int] = []  # of each split's test rows
         self.is_tested = np.zeros(dataset.n_rows, bool)  # in any split, kept or not
 

@@ -12,6 +12,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.definitions.metric import Filled, Metric
 from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.queries import per_query, warn_of_undefined_queries
 from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
@@ -80,6 +81,9 @@ class CrossValidation(Results):
         return estimates(scores, self._test_to_train, self.confidence_level, bounds)[:, None]
 
     def _warn_of_undefined(self) -> None:
+        if self._held_out.has_queries:
+            for need, plan in self._plans.items():
+                warn_of_undefined_queries(*per_query(plan, self._held_out.each_row_once(need)))
         causes = [
             f"{name} is undefined in {count:,} of {self.n_splits:,} splits, as "
             f"{metric.undefined_when}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.queries import per_query
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.arrays import as_array, is_sparse, take_rows
 from fastmetrics.inputs.groups import Groups
@@ -38,6 +39,7 @@ def end_to_end(parts: Sequence[Any]) -> Any:
 
 def outcomes_of(plan: Plan, inputs: Inputs) -> dict[str, Filled]:
     """Each metric by (model, group), without the warning that `evaluate` gives."""
+    plan, inputs = per_query(plan, inputs)
     shape = len(inputs.models), 1 if inputs.groups is None else inputs.groups.size
     found = {name: Filled(np.full(shape, np.nan), np.ones(shape, bool)) for name in plan.metrics}
     for place, model in enumerate(inputs.models):

@@ -15,7 +15,7 @@ from fastmetrics.errors import BadValueError, invalid_parameter
 from fastmetrics.inputs import options
 from fastmetrics.typing import Column
 from fastmetrics.validation.dataset import Dataset
-from fastmetrics.validation.rolling_origin import RollingOrigin, Timeline
+from fastmetrics.validation.rolling_origin import RollingOrigin, Timeline, timeline_of
 from fastmetrics.validation.splitters import MOST_SPLITS, KFold, RandomSplitter, Splitter
 
 
@@ -139,6 +139,10 @@ def _is_from_sklearn(cv: Any, name: str) -> bool:
     return type(cv) is getattr(sys.modules.get("sklearn.model_selection"), name, None)
 
 
+def _follows_time(cv: Any) -> bool:
+    return isinstance(cv, RollingOrigin) or _is_from_sklearn(cv, "TimeSeriesSplit")
+
+
 def pairs_from(
     cv: Any, X: Any, y: Any, groups: Array | None, time: Timeline | None
 ) -> Iterable[Any]:
@@ -159,54 +163,59 @@ def folds_for(count: int, time: Timeline | None, stratify: bool, rng: Any) -> Sp
 class Splits:
     """Each iteration asks `cv` again. `total` is the number of splits, if known beforehand.
 
-    `note` tells the user when splits follow time. If `leaves_one_out`, split k tests row k alone.
+    `groups` and `time` are those that the splits go by, and `note` tells the user if they follow
+    time. If `leaves_one_out`, split k tests row k alone.
     """
 
     def __init__(self, cv: Any, dataset: Dataset, stratify: bool, rng: Any) -> None:
         """`stratify` and `rng` apply when `cv` is a number of folds."""
-        X, y, groups, time = dataset.X, dataset.y, dataset.groups, dataset.time
-        self._n_rows, w = dataset.n_rows, dataset.w
-        if self._n_rows < 2:
-            raise ValueError(f"cannot split {self._n_rows} rows; at least two are needed")
-        self._w = None if w is None or w.all() else w
+        n_rows, w = dataset.n_rows, dataset.w
+        if n_rows < 2:
+            raise ValueError(f"cannot split {n_rows} rows; at least two are needed")
+        self._dataset, self._n_rows, self._w = dataset, n_rows, None if w is None or w.all() else w
         self._n_trained = self._n_tested = 0
-        self.total: int | None = None
-        self.note = ""
+
+        self.given_time, source = dataset.time, "by time"
+        if dataset.time is None and (isinstance(cv, Integral) or _follows_time(cv)):
+            self.given_time = dataset.time_index
+            source = "in the order given" if self.given_time is None else "by the time index"
+        self.time = None if self.given_time is None else timeline_of(self.given_time, n_rows)
         if isinstance(cv, Integral):
-            count = options.whole("cv", cv, 2)
-            cv = folds_for(count, time, stratify and count != self._n_rows, rng)
-        if isinstance(cv, RollingOrigin):
-            self.note = (
-                f"Each split trains only on rows before those it tests, {dataset.time_source}."
-            )
-        if hasattr(cv, "get_n_splits"):
-            self.total = cv.get_n_splits(X, y, groups)
-        elif isinstance(cv, Sized) and not hasattr(cv, "split"):
-            self.total = len(cv)
-        if (self.total or 0) > max(MOST_SPLITS, self._n_rows):
-            raise ValueError(f"cv makes {self.total:,} splits, and the limit is {MOST_SPLITS:,}")
-        is_per_row = (
-            type(cv) is KFold and cv.n_splits == self.total == self._n_rows and not cv.stratify
-        )
+            cv = folds_for(options.whole("cv", cv, 2), self.time, stratify and cv != n_rows, rng)
+        self._cv, self.groups, self.note = cv, dataset.groups, ""
+        if _follows_time(cv):
+            self.note = f"Each split trains only on rows before those it tests, {source}."
+        elif self.groups is None:
+            self.groups = dataset.query
+
+        self.total = self._count()
+        is_per_row = type(cv) is KFold and cv.n_splits == self.total == n_rows and not cv.stratify
         self.leaves_one_out = (
             (is_per_row or _is_from_sklearn(cv, "LeaveOneOut"))
-            and groups is None
+            and self.groups is None
             and (w is None or np.count_nonzero(w) > 1)
         )
 
+    def _count(self) -> int | None:
+        cv, total = self._cv, None
         if isinstance(cv, str | bytes) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
             expected = "a number of folds, a splitter or a list of (train, test) index pairs"
             raise invalid_parameter("cv", cv, expected)
-        self._cv, self._dataset = cv, dataset
+        if hasattr(cv, "get_n_splits"):
+            total = cv.get_n_splits(self._dataset.X, self._dataset.y, self.groups)
+        elif isinstance(cv, Sized) and not hasattr(cv, "split"):
+            total = len(cv)
+        if (total or 0) > max(MOST_SPLITS, self._n_rows):
+            raise ValueError(f"cv makes {total:,} splits, and the limit is {MOST_SPLITS:,}")
+        return total
 
     def _stream(self) -> Iterator[Split]:
-        cv, dataset = self._cv, self._dataset
-        X, y, groups = dataset.X, dataset.y, dataset.groups
+        cv, X, y, groups = self._cv, self._dataset.X, self._dataset.y, self.groups
         if self.leaves_one_out:
             return iter(_EachRowAlone(self._n_rows))
         if isinstance(cv, RandomSplitter) and type(cv).split is RandomSplitter.split:
             return itertools.starmap(Split, enumerate(cv.test_masks(X, y, groups)))
-        pairs = pairs_from(cv, X, y, groups, dataset.time) if hasattr(cv, "split") else cv
+        pairs = pairs_from(cv, X, y, groups, self.time) if hasattr(cv, "split") else cv
         return (_checked(k, pair, self._n_rows, groups) for k, pair in enumerate(pairs))
 
     def __iter__(self) -> Iterator[Split]:

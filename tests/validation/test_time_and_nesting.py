@@ -197,3 +197,10 @@ def test_other_estimators_that_split_their_rows():
     with pytest.warns(UserWarning, match="CalibratedClassifierCV inside GridSearchCV"):
         search = GridSearchCV(calibrated, {"method": ["sigmoid"]}, cv=2)
         fm.cross_validate(search, X, y > 0, "brier", cv=2, groups=groups)
+
+
+def test_an_index_that_no_splitter_follows_may_have_gaps():
+    X = pd.DataFrame(NEAR_COPIES, index=DATES.where(DAY > 0))
+    assert fm.cross_validate(Ridge(), X, NOISE, "mse", cv=fm.KFold(3)).n_splits == 3
+    with pytest.raises(ValueError, match="is missing"):
+        fm.cross_validate(Ridge(), X, NOISE, "mse", cv=3)

@@ -18,7 +18,7 @@ CV = fm.MonteCarlo(8, rng=0)
 
 
 def scores_with(**options):
-    models = {"a": Ridge(), "b": Ridge(50)}
+    models = {"a": Ridge(solver="svd"), "b": Ridge(50, solver="svd")}
     result = fm.cross_validate(
         models, X, Y, "mse", cv=fm.MonteCarlo(13, rng=0), screen=4, **options
     )
