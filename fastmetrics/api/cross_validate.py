@@ -115,7 +115,7 @@ def cross_validate(
     w = dataset.w if options.flag("weighted_fit", weighted_fit) else None
     encoded = _classes_of(dataset, entries, records)
     classes = None if encoded is None else encoded.distinct
-    predicting, plans = predicting_for(records, threshold, pos_label, classes)
+    predicting, plans = predicting_for(records, threshold, pos_label, classes, query is not None)
     preparation = _preparation(dataset.X, dataset.y, encoded, screen, standardize)
     splits = Splits(cv, dataset, encoded is not None, rng)
     _check_fits(entries, dataset, splits, preparation, w is not None)

@@ -13,7 +13,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.definitions.functions import function_of
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.engine.plan import Plan, plan_for
-from fastmetrics.errors import PositiveLabelError
+from fastmetrics.errors import InputError, PositiveLabelError
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.labels import positive_class
 from fastmetrics.typing import Threshold
@@ -82,6 +82,7 @@ def predicting_for(
     threshold: Threshold | None,
     pos_label: Any,
     classes: Array | None,
+    by_query: bool = False,
 ) -> tuple[Predicting, dict[Need, Plan]]:
     """The one rule of scorers and cross-validation. Plans know all classes; rows may lack some."""
     records = metrics.values()
@@ -98,7 +99,18 @@ def predicting_for(
             cut = threshold if need == "thresholded" else None
             has_columns = need != "labels" and any(x.kind != "function" for x in chosen.values())
             plans[need] = plan_for(chosen, cut, pos_label, classes if has_columns else None)
-    per_class = classes is None or any(x.needs_scores and x.vector is None for x in records)
+    rank_lists = [x for x in records if by_query and x.lists]
+    if rank_lists and classes is not None:
+        if not is_binary:
+            raise InputError(
+                f"{rank_lists[0].name} ranks rows by one score, but a classifier of "
+                f"{len(classes):,} classes gives one for each",
+                "use a ranker or a regressor",
+            )
+        positive_class(classes.tolist(), pos_label, "y")  # it must be known
+    per_class = classes is None or any(
+        x.needs_scores and x.vector is None and x not in rank_lists for x in records
+    )
     return Predicting(tuple(plans), pos_label, classes, per_class), plans
 
 

@@ -123,3 +123,8 @@ def test_queries_that_recur_are_ranked_apart_and_empty_ones_are_counted():
         )
     assert len(caught) == 1
     assert result.pooled["ndcg@5"] == pytest.approx(result["ndcg@5"].value)
+    with pytest.warns(fm.UndefinedMetricWarning):  # a linear model ranks nearly as the truth's does
+        expected = fm.evaluate(clicked, X[:, 0], "ndcg@5", query=QUERY)["ndcg@5"]
+    assert result["ndcg@5"].value == pytest.approx(expected, abs=0.06)
+    with pytest.raises(ValueError, match="use a ranker or a regressor"):
+        fm.cross_validate(LogisticRegression(), X, GRADES, "ndcg@5", query=QUERY)
