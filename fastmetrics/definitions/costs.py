@@ -172,7 +172,7 @@ def cost_metric(rates: Rates, per_case: bool) -> Metric:
     origin: Any = cost_metric, (rates, per_case)
     if all(x.is_named for x in rates.columns):  # by public names, as a saved model may hold it
         given = {k: getattr(x, "source", x) for k, x in rates._asdict().items()}
-        origin = getattr, (Costs(**given), "per_case" if per_case else "total")
+        origin = Costs.as_metric, (Costs(**given), per_case)
     return replace(
         metric,
         rates=rates,

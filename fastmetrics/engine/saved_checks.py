@@ -79,7 +79,7 @@ def check_partial(plan: Plan, partial: Partial) -> None:
         _require((united([keys])[1][0] == np.arange(lead[0])).all(), "the keys are out of order")
         pairs = zip(shape.key_kinds, kinds_of_keys(keys, ()), strict=True)
         _require(all(isinstance(saved, str) for saved, _ in pairs), "the keys are malformed")
-        keys.tolist(), keys.category_order()
+        hash(keys.types), keys.tolist(), keys.category_order()  # each fails on what is malformed
     for state in states:
         _check_tally(state, partial) if isinstance(state, Columns) else _check_sums(state)
     # Whatever else does not fit shows in a trial, which spares the tallies their sort.

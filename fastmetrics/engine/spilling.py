@@ -27,12 +27,10 @@ _SAMPLES_PER_RUN = 1 << 13
 
 
 class _Run(NamedTuple):
-    """A sorted run in the spill file."""
+    """A sorted run in the spill file. Its groups are numbered in the order of their arrival."""
 
     fields: tuple[tuple[int, np.dtype[Any]] | None, ...]  # each one's offset and type
     sample: ranges.RunSample
-    weights: Array
-    spill: int  # which spill's numbering its groups have
 
 
 class Spiller:
@@ -47,7 +45,11 @@ class Spiller:
         self._most_held = max(memory_limit // _BYTES_PER_HELD_ROW, _FEWEST_ROWS)
         self._run_rows = max(memory_limit // _BYTES_PER_SORTED_ROW, _FEWEST_ROWS)
         self._runs: dict[Slot, list[_Run]] = defaultdict(list)
-        self._keys: list[Keys | None] = []
+        # One numbering and one set of totals serve all runs, so that memory does not grow with both
+        # the groups and the spills.
+        self._keys: Keys | None = None  # as at the last spill
+        self._arrivals = np.zeros(0, np.int32)  # the number that each of those groups has on disk
+        self._totals: dict[Slot, Array] = {}  # class weights, by that number
         self._fixed_size = 0
         self._file: IO[bytes] | None = None
 
@@ -73,9 +75,10 @@ class Spiller:
         if not self._runs:
             return whole, {}
         tallies = self._plan.tallies(whole)
-        numbers = [group_numbers(keys, whole) for keys in self._keys]
         swept = {
-            slot: self._sweep(runs, tallies[slot[0]].terms, numbers, whole)
+            slot: self._sweep(
+                runs, tallies[slot[0]].terms, self._totals[slot][self._arrivals], whole
+            )
             for slot, runs in self._runs.items()
         }
         return whole, summaries_of(self._plan, whole, swept)
@@ -84,27 +87,44 @@ class Spiller:
         merged = self._gathered.settled().merged
         assert merged is not None
         whole, columns = detach(merged)
+        self._number_new_groups(whole)
+        # Each spill and each range takes a pass over the groups, which are in memory in any case.
+        self._most_held, self._run_rows = (
+            max(x, whole.n_groups) for x in (self._most_held, self._run_rows)
+        )
         for slot, pieces in columns.items():
+            totals, earlier = np.zeros((whole.n_groups, 2)), self._totals.get(slot, 0.0)
+            totals[: np.size(earlier) // 2] = earlier
             for some in _in_batches(pieces, self._run_rows):
-                self._runs[slot].append(self._written(some, whole.n_groups))
-        self._keys.append(whole.keys)
+                run = renumbered(ranges.sorted_run(some, whole.n_groups), self._arrivals)
+                self._runs[slot].append(self._written(run))
+                totals += class_weights([run], whole.n_groups)
+            self._totals[slot] = totals
         self._gathered = RunningMerge.of(self._plan, None, whole)
         self._fixed_size = self._gathered.size
         return whole
 
-    def _written(self, pieces: Sequence[Scored], n_groups: int) -> _Run:
+    def _number_new_groups(self, whole: Partial) -> None:
+        arrivals, n_known = np.full(whole.n_groups, -1, np.int32), len(self._arrivals)
+        if n_known:
+            arrivals[group_numbers(self._keys, whole)] = self._arrivals
+        arrivals[arrivals < 0] = np.arange(n_known, whole.n_groups)
+        self._keys, self._arrivals = whole.keys, arrivals
+
+    def _written(self, run: Scored) -> _Run:
         if self._file is None:
             import tempfile
 
             self._file = tempfile.TemporaryFile(prefix="fastmetrics-", dir=self._temp_dir)  # noqa: SIM115
-        run, fields = ranges.sorted_run(pieces, n_groups), []
+        fields = []
         for values in run:
             fields.append(None if values is None else (self._file.tell(), values.dtype))
             if values is not None:
                 self._file.write(np.ascontiguousarray(values).data)
         self._file.flush()
-        sample = ranges.sample_of(run, _SAMPLES_PER_RUN)
-        return _Run(tuple(fields), sample, class_weights([run], n_groups), len(self._keys))
+        return _Run(
+            tuple(fields), ranges.sample_of(run, min(len(run.score) // 64 + 1, _SAMPLES_PER_RUN))
+        )
 
     def _read(self, field: tuple[int, np.dtype[Any]], rows: slice) -> Array:
         assert self._file is not None
@@ -119,21 +139,15 @@ class Spiller:
         score = np.memmap(self._file, dtype, "r", offset, n_rows) if n_rows else np.zeros(0)
         return ranges.slices_of(score, cuts)
 
-    def _sweep(
-        self, runs: list[_Run], terms: Sequence[Term], numbers: list[Array], whole: Partial
-    ) -> Any:
+    def _sweep(self, runs: list[_Run], terms: Sequence[Term], totals: Array, whole: Partial) -> Any:
         n_groups, windows = whole.n_groups, windows_of(self._plan, whole)
         n_ranges = 2 * sum(run.sample.n_rows for run in runs) // self._most_held + 1
         cuts = ranges.cuts_from([run.sample for run in runs], n_ranges)
-        above, totals = np.zeros((2, n_groups, 2))
-        for run in runs:
-            totals[numbers[run.spill]] += run.weights
+        above, numbers = np.zeros((n_groups, 2)), np.argsort(self._arrivals).astype(np.int32)
 
         def swept(parts: Sequence[slice]) -> Any:
             pieces = [
-                renumbered(
-                    Scored._make(x and self._read(x, rows) for x in run.fields), numbers[run.spill]
-                )
+                renumbered(Scored._make(x and self._read(x, rows) for x in run.fields), numbers)
                 for run, rows in zip(runs, parts, strict=True)
             ]
             values = sweep_with(pieces, terms, above, totals, windows)

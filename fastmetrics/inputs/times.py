@@ -91,7 +91,9 @@ def as_zoned(column: Any, name: str) -> Zoned | None:
     """A pandas, Polars or Arrow column of times with a zone, or None for any other column."""
     library = library_of(column)
     if library == "pandas" and (zone := getattr(getattr(column, "dtype", None), "tz", None)):
-        return Zoned(np.asarray(column.values), name_of_zone(zone))
+        return Zoned(
+            np.asarray(getattr(column, "array", column).tz_convert(None)), name_of_zone(zone)
+        )
     if library == "polars" and (zone := getattr(getattr(column, "dtype", None), "time_zone", None)):
         refuse_nulls(column, name)
         return Zoned(column.to_numpy(), zone)

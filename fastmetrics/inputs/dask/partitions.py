@@ -228,6 +228,7 @@ def pairing_shuffled_rows(function: Call) -> Call:
         is_column = {0, 1, "sample_weight", *function.__code__.co_varnames[:2]}
         columns = {k: x for k, x in given.items() if k in is_column and x is not None}
         given |= collected(Inputs(None, columns, argument="")).models
-        return function(*(given.pop(k) for k in range(len(arguments))), **given)
+        by_position = [given.pop(k) for k in range(len(arguments))]
+        return function(*by_position, **given)
 
     return paired  # type: ignore[return-value]
