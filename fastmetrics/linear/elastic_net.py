@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions.metric import Filled
-from fastmetrics.definitions.registry import MetricLike, named
-from fastmetrics.engine.plan import Plan, plan_for
-from fastmetrics.engine.reading import DEFAULT_THRESHOLD
-from fastmetrics.errors import warn, warn_unconverged
+from fastmetrics.definitions.registry import MetricLike
+from fastmetrics.errors import InputError, arg, warn, warn_unconverged, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_vector
 from fastmetrics.inputs.domains import FINITE
@@ -20,54 +19,79 @@ from fastmetrics.inputs.labels import as_label_vector, positive_class
 from fastmetrics.linear.penalty_grid import PenaltyGrid, is_still_falling
 from fastmetrics.linear.problem import Problem
 from fastmetrics.linear.result import RULES, ElasticNetResult
+from fastmetrics.linear.scoring import PathMetric
 from fastmetrics.linear.split_fits import fits_for
 from fastmetrics.progress import progress_bar
+from fastmetrics.spellings import public
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed
 from fastmetrics.validation import split_means
 from fastmetrics.validation.columns import DOUBLE_ROUNDING, check_finite, rounding_of
 from fastmetrics.validation.dataset import dataset_of
 from fastmetrics.validation.features import as_matrix, column_names
 from fastmetrics.validation.native_threads import on_threads
-from fastmetrics.validation.splits import Split, Splits
+from fastmetrics.validation.splits import Split, SplitChoice, Splits
 from fastmetrics.validation.workers import check_n_jobs
 
 _FINEST_TOL = 1e-13  # below this, rounding decides
 
 
+@public
 def elastic_net_cv(
-    X: Any,
-    y: Any,
+    X: Column,
+    y: Column,
     *,
-    cv: Any = 10,
+    data: Data | None = None,
+    cv: SplitChoice = 10,
     l1_ratio: float = 0.5,
-    alphas: Any = 100,
+    alphas: int | ArrayLike = 100,
     alpha_min_ratio: float | None = None,
-    family: str = "gaussian",
+    family: Literal["gaussian", "binomial"] = "gaussian",
     metric: MetricLike | None = None,
-    rule: str = "min",
+    rule: Literal["min", "1se"] = "min",
     standardize: bool = True,
     screen: int | None = None,
-    sample_weight: Any = None,
-    groups: Any = None,
+    sample_weight: Column | None = None,
+    groups: KeyColumns | None = None,
+    time: Column | None = None,
     threshold: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     tol: float = 1e-7,
     max_iter: int = 10_000,
     return_paths: bool = False,
     n_jobs: int | None = None,
-    rng: Any = 0,
+    rng: Seed = 0,
     progress: bool | None = None,
 ) -> ElasticNetResult:
     """Choose the penalty of a linear or logistic model by cross-validation, and refit it.
 
     Each fit minimises `loss + alpha * (l1_ratio * Σ|b| + (1 - l1_ratio) * Σb² / 2)`, where the loss
-    is half the mean squared error, or the mean log loss. The intercept is not penalised. With
-    `standardize`, b is per standard deviation of the training rows.
+    is half the mean squared error, or the mean log loss. The intercept is not penalised.
 
-    `alphas` is the penalties, or how many to space from the smallest that keeps every coefficient
-    at zero down to `alpha_min_ratio` of it: by default 1e-4, or 0.01 with fewer rows than features.
-    `metric` defaults to "mse" or "log_loss". `cv`, `groups`, `screen` and `rng` are as for
-    `cross_validate`, and `n_jobs` counts threads. A fit has converged when every subgradient, in
-    standard deviations of its feature and of `y`, is within `tol` of zero.
+    Returns an `ElasticNetResult`: the score at each penalty, and the model at the chosen one.
+
+    - `X`: The features: finite numbers in an array or frame; with `data`, a list of names.
+    - `y`: The true value of each row or, for the binomial family, one of two classes.
+    - `cv`: A splitter, a list of (train, test) row numbers, or a number of folds. Those are
+      shuffled by `rng`, and stratified for classes; with times they are a `RollingOrigin`.
+    - `l1_ratio`: From 0 for ridge to 1 for the lasso.
+    - `alphas`: The penalties, or how many to try; at most 10,000. These run down from the smallest
+      that keeps every coefficient at zero, as far as the score improves.
+    - `alpha_min_ratio`: End that grid at this share of its start instead.
+    - `family`: "gaussian" for quantities, or "binomial" for two classes.
+    - `metric`: A name, `Metric`, `Costs` or function of (y, p); by default "mse" or "log_loss". In
+      the binomial family a function gets 1 for the positive class or 0, and probabilities.
+    - `rule`: "min" chooses the best penalty, and "1se" the largest within a standard error of it.
+    - `standardize`: Penalise b per standard deviation of the training rows.
+    - `screen`: Keep this many features, the most correlated with `y` in the training rows.
+    - `groups`: Rows that share a key stay on one side.
+    - `time`: The date, time or number of each row. By default, a pandas time index of `X` or `y`.
+    - `threshold`: Where metrics of labels and `Costs` cut the probabilities, by default 0.5. If it
+      is given, a function gets labels too.
+    - `tol`: A fit has converged when every subgradient, in standard deviations of its feature and
+      of `y`, is this near to zero.
+    - `max_iter`: The most rounds of descent for one fit.
+    - `return_paths`: Keep every split's coefficients on the result.
+    - `n_jobs`: Threads, by default one per core. The result is the same on any number.
 
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(200, 5))
@@ -78,21 +102,22 @@ def elastic_net_cv(
     """
     binomial = options.one_of("family", family, ("gaussian", "binomial")) == "binomial"
     options.one_of("rule", rule, RULES)
+    options.flag("return_paths", return_paths)
     check_n_jobs(n_jobs)
     penalties = PenaltyGrid.checked(alphas, alpha_min_ratio)
-    plan = _plan(metric, binomial, threshold)
-    ((name, record),) = plan.metrics.items()
-    dataset = dataset_of(X, y, plan, groups=groups, sample_weight=sample_weight)
-    values = np.ascontiguousarray(as_matrix(X))
-    n_rows, n_features = values.shape
+    judge = PathMetric(metric, binomial, threshold)
+    reading = judge.plan.with_options(labels=None, pos_label=pos_label) if binomial else judge.plan
+    dataset = dataset_of(
+        X, y, reading, data=data, groups=groups, time=time, sample_weight=sample_weight
+    )
+    values = np.ascontiguousarray(as_matrix(dataset.X))
     check_finite(values)
-    target, classes = _target(y, binomial, pos_label)
-    w = dataset.w
+    target, classes = _target(dataset.y, binomial, pos_label)
     problem = Problem(
         values,
-        target,
-        w,
-        np.append(np.broadcast_to(rounding_of(X), n_features), DOUBLE_ROUNDING),
+        target.astype(np.float64, copy=False),
+        dataset.w,
+        np.append(np.broadcast_to(rounding_of(dataset.X), values.shape[1]), DOUBLE_ROUNDING),
         binomial,
         options.number("l1_ratio", l1_ratio, 0, 1),
         options.flag("standardize", standardize),
@@ -102,74 +127,74 @@ def elastic_net_cv(
     )
     cv = list(cv) if isinstance(cv, Iterator) else cv  # a longer grid needs the splits again
     splits = Splits(cv, dataset, binomial, rng)
-    with on_threads(n_jobs):
-        fits = fits_for(problem, plan, options.flag("return_paths", return_paths))
+    # A user's function may not be safe on other threads.
+    with on_threads(1 if judge.record.kind == "function" else n_jobs):
+        fits = fits_for(problem, judge, replace(dataset.inputs, truth=target))
         for grid in penalties.attempts(problem, fits.associations):
-            folds = _Folds(n_rows, w)
+            folds = _Folds(dataset.n_rows, dataset.w)
             with progress_bar(progress, splits.total, "splits") as advance:
-                refit, batches = fits.run(folds.watch(splits), grid, advance)
-            scores, undefined, converged = (
-                np.concatenate([x[k] for x in batches]) for k in range(3)
-            )
-            scores = split_means.without_stand_ins(Filled(scores, undefined))
+                found = fits.run(folds.watch(splits), grid, return_paths, advance)
+            scores = found.scores[1:]
             if folds.are_k_fold:
                 mean, error = split_means.across_folds(scores, np.array(folds.weights))
             else:
                 mean, error = split_means.corrected(scores, splits.test_to_train)
-            chosen = split_means.choose(mean, error, record.greater_is_better, name)
-            if not is_still_falling(grid, -mean if record.greater_is_better else mean, error):
+            chosen = split_means.choose(mean, error, judge.greater_is_better, judge.name)
+            if not is_still_falling(grid, -mean if judge.greater_is_better else mean, error):
                 break
 
-    _report_unconverged(np.vstack([converged, refit.converged]), grid, problem)
+    (refit, *paths), n_features = found.paths, values.shape[1]
+    _report_unconverged(found.converged, grid, problem)
+    if n_undefined := np.count_nonzero(np.isnan(scores)):
+        warn_undefined(
+            f"{judge.name} is undefined in {n_undefined:,} of {scores.size:,} fits, as "
+            f"{judge.record.undefined_when}. Those are left out of the mean"
+        )
     if complaint := penalties.complaint(grid, chosen[0], refit.coefs[0].any()):
         warn(complaint)
-    plan.warn_where_undefined([{name: Filled(scores, undefined)}], "fits")
-    kept = [path.spread_out(n_features) for batch in batches for path in batch.paths]
+    kept = [path.spread_out(n_features) for path in paths]
     split_coefs, split_intercepts = map(np.array, zip(*kept, strict=True)) if kept else (None, None)
     return ElasticNetResult(
         grid,
         mean,
         error,
         scores,
-        converged,
+        found.converged[1:],
         *chosen,
-        name,
-        record.greater_is_better,
+        judge.name,
+        judge.greater_is_better,
         family,
         problem.l1_ratio,
         rule,
         n_features,
-        column_names(X),
+        column_names(dataset.X) or _names_given(X, data),
         classes,
         split_coefs,
         split_intercepts,
+        splits.note,
         _path=refit,
     )
 
 
-def _plan(metric: MetricLike | None, binomial: bool, threshold: float | None) -> Plan:
-    records = named(("log_loss" if binomial else "mse") if metric is None else metric)
-    if len(records) > 1:
-        raise ValueError("metric must be the one metric that chooses the penalty, not several")
-    ((name, record),) = records.items()
-    if record.kind == "regression":
-        return plan_for(records)
-    if not binomial:
-        raise ValueError(f"{name} is a metric for classes, so it needs family='binomial'")
-    return plan_for(records, DEFAULT_THRESHOLD if threshold is None else threshold, labels=(0, 1))
+def _names_given(X: Any, data: Data | None) -> list[Any] | None:
+    names = [X] if isinstance(X, str) else X
+    are_names = data is not None and isinstance(names, list | tuple) and isinstance(names[0], str)
+    return list(names) if are_names else None
 
 
-def _target(y: Any, binomial: bool, pos_label: Any) -> tuple[Array, Array | None]:
+def _target(y: Any, binomial: bool, pos_label: Label | None) -> tuple[Array, Array | None]:
+    """The values; or 1 for the positive class and 0, and the negative and the positive class."""
     if not binomial:
         values = np.ascontiguousarray(as_vector(y, "y"), np.float64)
         FINITE.check(values, "y")
         return values, None
     classes, codes = as_label_vector(y, "y").encoded()
     if len(classes) != 2:
-        raise ValueError(f"family='binomial' needs two classes, but y has {len(classes):,}")
+        family = arg("family='binomial'")
+        raise InputError(f"{family} needs two classes, but {arg('y')} has {len(classes):,}")
     labels = classes.tolist()
     positive = labels.index(positive_class(labels, options.label("pos_label", pos_label), "y"))
-    return (codes == positive).astype(np.float64), classes[[1 - positive, positive]]
+    return (codes == positive).astype(np.int64), classes[[1 - positive, positive]]
 
 
 class _Folds:
@@ -198,7 +223,7 @@ def _report_unconverged(converged: Array, alphas: Array, problem: Problem) -> No
     if converged.all():
         return
     largest = alphas[converged.all(axis=0).argmin()]
-    advice = "raise max_iter or tol, or leave out the smallest alphas"
+    advice = f"raise {arg('max_iter')}, or leave out the smallest {arg('alphas')}"
     if problem.binomial and largest == 0:
         advice = "without a penalty there is no finite fit to classes that can be separated"
     warn_unconverged(

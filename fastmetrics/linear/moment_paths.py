@@ -30,12 +30,13 @@ class Paths(NamedTuple):
     coefs: Array  # (split, alpha, feature)
     converged: Array
 
-    def path(self, k: int) -> Path:
-        pivot, offset, coefs = self.train.pivot[k], self.train.offset[k], self.coefs[k]
-        centre = pivot + offset
-        lost = (centre - pivot) - offset  # in rounding the means
-        levels = centre[-1] + (coefs @ lost[:-1] - lost[-1])
-        return Path(np.arange(coefs.shape[1]), centre[:-1], coefs, levels, self.converged[k])
+    def each(self) -> list[Path]:
+        pivot, offset, columns = self.train.pivot, self.train.offset, np.arange(self.coefs.shape[2])
+        centres = pivot + offset
+        lost = (centres - pivot) - offset  # in rounding the means
+        levels = centres[:, -1:] + ((self.coefs @ lost[:, :-1, None])[..., 0] - lost[:, -1:])
+        fields = zip(centres[:, :-1], self.coefs, levels, self.converged, strict=True)
+        return [Path(columns, *own) for own in fields]
 
     def errors(self, test: CrossProducts, n_rows: Array) -> tuple[Spread, Spread, Array]:
         """The (split, alpha) moments of test truths and errors, and which splits are exact."""

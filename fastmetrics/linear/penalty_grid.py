@@ -41,9 +41,7 @@ class PenaltyGrid(NamedTuple):
         if min_ratio is not None:
             min_ratio = options.number("alpha_min_ratio", min_ratio, 0, 1, "()")
         if isinstance(alphas, Integral):
-            return cls(
-                None, options.whole("alphas, as a count,", alphas, 1, MOST_ALPHAS), min_ratio
-            )
+            return cls(None, options.whole("alphas", alphas, 1, MOST_ALPHAS), min_ratio)
         given = as_vector([alphas] if isinstance(alphas, Real) else alphas, "alphas")
         if not len(given):
             raise InputError(f"{arg('alphas')} is empty", "give a penalty, or how many to try")
@@ -83,7 +81,7 @@ class PenaltyGrid(NamedTuple):
         option = "alpha_min_ratio" if self.given is None else "alphas"
         return (
             f"the best penalty, {alphas[best]:.3g}, is the {end} in the grid, so a {further} one "
-            f"may be better; leave out {option} for a grid that reaches the best"
+            f"may be better; leave out {arg(option)} for a grid that reaches the best"
         )
 
 

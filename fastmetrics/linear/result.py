@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics import typing
 from fastmetrics.backends.records import Array
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
@@ -23,9 +24,16 @@ RULES = ("min", "1se")
 class ElasticNetResult(Tabular):
     """The cross-validated curve, and the model refitted on all rows. As a table, a row per alpha.
 
-    `mean` and `standard_error` are those of `metric` at each of the descending `alphas`; `scores`
-    and `converged` are (split, alpha). `coef` and `intercept`, in the units of `X`, are at `alpha`,
-    which `rule` chose. `split_coefs` and `split_intercepts` need `return_paths=True`.
+    - `alphas`: The penalties, descending.
+    - `mean`, `standard_error`: Of the `metric` at each; `greater_is_better` is its direction.
+    - `scores`, `converged`: By (split, alpha). A score is NaN where the metric is undefined.
+    - `index_min`, `index_1se`: The places of `alpha_min` and `alpha_1se` among the `alphas`.
+    - `alpha`, `coef`, `intercept`: The penalty that `rule` chose, and its fit in the units of `X`.
+    - `coef_path`, `intercept_path`, `n_nonzero`: The fit to all rows at every penalty.
+    - `split_coefs`, `split_intercepts`: With `return_paths=True`, by (split, alpha).
+    - `classes`: For the binomial `family`, the negative class and then the positive.
+    - `l1_ratio`, `n_splits`, `n_features`, `feature_names`: Of the call.
+    - `note`: Says so if the splits followed time.
     """
 
     alphas: Array
@@ -42,9 +50,10 @@ class ElasticNetResult(Tabular):
     rule: str
     n_features: int
     feature_names: list[Any] | None
-    classes: Array | None  # binomial: the negative class, then the positive
+    classes: Array | None
     split_coefs: Array | None
     split_intercepts: Array | None
+    note: str
     _path: Path = field(kw_only=True)
 
     def _index(self, rule: str | None) -> int:
@@ -95,10 +104,11 @@ class ElasticNetResult(Tabular):
     def n_splits(self) -> int:
         return len(self.scores)
 
-    def predict(self, X: Any, *, rule: str | None = None) -> Array:
-        """The predicted values or, for the binomial family, the positive class's probabilities.
+    def predict(self, X: typing.Column, *, rule: str | None = None) -> Array:
+        """Returns the predicted values or, if binomial, the positive class's probabilities.
 
-        If the model was fitted on a data frame, a frame's columns are matched by name.
+        - `X`: The features. If the model was fitted on named columns, a frame's are found by name.
+        - `rule`: "min" or "1se", if not the one that the call was given.
         """
         names = column_names(X)
         if self.feature_names is not None and names is not None and names != self.feature_names:
@@ -124,7 +134,7 @@ class ElasticNetResult(Tabular):
         }
 
     def summary(self) -> Table:
-        """The rows of the two chosen penalties."""
+        """Returns a `Table` with the rows of the two chosen penalties."""
         chosen = [self.index_min, self.index_1se]
         rows = {name: np.asarray(column)[chosen] for name, column in self.columns().items()}
         return Table({"rule": list(RULES), "metric": [self.metric] * 2, **rows})
@@ -132,8 +142,9 @@ class ElasticNetResult(Tabular):
     def __repr__(self) -> str:
         return (
             f"{self.family} elastic net, l1_ratio {cell_text(self.l1_ratio)}: "
-            f"{len(self.alphas):,} alphas, {self.n_splits:,} splits\n{self.summary()!r}"
-        )
+            f"{len(self.alphas):,} alphas, {self.n_splits:,} splits\n"
+            f"{self.summary()!r}\n{self.note}"
+        ).rstrip()
 
     def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        return self.summary()._repr_html_() + (self.note and f"<p>{self.note}</p>")

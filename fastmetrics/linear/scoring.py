@@ -3,72 +3,99 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions.metric import Filled
+from fastmetrics.definitions.functions import is_greater_better
+from fastmetrics.definitions.registry import MetricLike, named
 from fastmetrics.definitions.regression import OF_ERRORS, OF_TRUTHS, SQUARED
-from fastmetrics.engine.plan import Plan
-from fastmetrics.errors import BadValueError
+from fastmetrics.engine.plan import plan_for
+from fastmetrics.engine.reading import DEFAULT_THRESHOLD
+from fastmetrics.errors import BadValueError, InputError, arg
+from fastmetrics.inputs import options
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.inputs.keys import Keys
+from fastmetrics.inputs.record import Inputs
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.moment_paths import Paths
-from fastmetrics.linear.problem import Path, Problem, probability
+from fastmetrics.linear.problem import Path, probability
 from fastmetrics.statistics.sums import Total
+from fastmetrics.validation.split_means import without_stand_ins
 from fastmetrics.validation.splits import Split, at_original_row
 
-# With fewer test rows a call costs more than its rows do, so all alphas go in one, as groups.
+# With fewer test rows a call costs more than its rows do, so many alphas go in one, as groups.
 _FEW_ROWS = 1024
 _PREDICTIONS_AT_ONCE = 1 << 21
 
 
-def _only(outcome: dict[str, Filled]) -> Filled:
-    return next(iter(outcome.values()))
+class PathMetric:
+    """The one metric that chooses the penalty. Its scores are NaN where it is undefined."""
 
+    def __init__(self, metric: MetricLike | None, binomial: bool, threshold: float | None) -> None:
+        records = named(("log_loss" if binomial else "mse") if metric is None else metric)
+        if len(records) > 1:
+            raise InputError(
+                f"{arg('metric')} must be the one that chooses the penalty, not several"
+            )
+        ((self.name, self.record),) = records.items()
+        self.greater_is_better, self._binomial = is_greater_better(self.record), binomial
+        threshold = None if threshold is None else options.number("threshold", threshold)
+        self._cut = threshold if binomial and self.record.kind == "function" else None
+        if self.record.kind in ("regression", "function"):
+            self.plan = plan_for(records)
+        elif binomial:
+            cut = DEFAULT_THRESHOLD if threshold is None else threshold
+            self.plan = plan_for(records, cut, labels=(0, 1))
+        else:
+            needed = arg("family='binomial'")
+            raise InputError(f"{self.name} is a metric for classes, so it needs {needed}")
 
-def from_rows(plan: Plan, problem: Problem, path: Path, rows: Array) -> Filled:
-    """The score at each alpha."""
-    X, y, w = problem.X[rows], problem.y[rows], None if problem.w is None else problem.w[rows]
-    n_alphas = len(path.levels)
-    if w is not None and not w.any():
-        return Filled(np.full(n_alphas, np.nan), np.ones(n_alphas, bool))
-    (record,) = plan.metrics.values()
+    def predictions(self, path: Path, X: Array, steps: slice = slice(None)) -> Array:
+        """What the metric reads, by alpha and row."""
+        p = path.linear(X, steps)
+        p = probability(p) if self._binomial else p
+        if self._cut is not None:
+            return (p >= self._cut).astype(np.int64)
+        return p if self.record.vector is not None else np.stack([1 - p, p], axis=-1)
 
-    def score(y: Array, predictor: Array, w: Array | None, groups: Groups | None = None) -> Filled:
-        p = probability(predictor) if problem.binomial else predictor
-        p = p if record.vector is not None else np.column_stack([1 - p, p])
-        try:
-            return _only(plan.finish(plan.build(plan.read(y, p, w), groups)))
-        except BadValueError as error:
-            raise at_original_row(error, rows) from None
+    def on_rows(self, path: Path, X: Array, inputs: Inputs, rows: Array) -> Array:
+        """The score at each alpha. `inputs` has the truths, weights and costs of all of `X`."""
+        n_alphas, X = len(path.levels), X[rows]
+        if inputs.w is not None and not inputs.w[rows].any():
+            return np.full(n_alphas, np.nan)
 
-    if problem.binomial:
-        y = y.astype(np.int64)
-    if len(rows) < _FEW_ROWS:
-        steps = np.arange(n_alphas, dtype=np.int32)
-        groups = Groups(Keys([steps]), steps.repeat(len(rows)))
-        tiled = None if w is None else np.tile(w, n_alphas)
-        value, undefined = score(np.tile(y, n_alphas), path.linear(X).ravel(), tiled, groups)
-        return Filled(value, np.broadcast_to(undefined, n_alphas))
-    step = max(_PREDICTIONS_AT_ONCE // len(rows), 1)
-    blocks = (path.linear(X, slice(start, start + step)) for start in range(0, n_alphas, step))
-    scores = [score(y, predictor, w) for block in blocks for predictor in block]
-    return Filled(*map(np.array, zip(*scores, strict=True)))
+        def score(tested: Inputs, p: Array, groups: Groups | None = None) -> Array:
+            try:
+                reading = self.plan.read(replace(tested, models={None: p}))
+                return without_stand_ins(
+                    self.plan.finish(self.plan.build(reading, groups))[self.name]
+                )
+            except BadValueError as error:
+                raise at_original_row(error, rows) from None
 
+        if len(rows) < _FEW_ROWS and len(rows) * n_alphas <= _PREDICTIONS_AT_ONCE:
+            steps, p = np.arange(n_alphas, dtype=np.int32), self.predictions(path, X)
+            copies = inputs.map(lambda _, column: np.tile(column[rows], n_alphas))
+            groups = Groups(Keys([steps]), steps.repeat(len(rows)))
+            return score(copies, p.reshape(-1, *p.shape[2:]), groups)
+        tested = inputs.map(lambda _, column: column[rows])
+        step = max(_PREDICTIONS_AT_ONCE // len(rows), 1)
+        blocks = (self.predictions(path, X, slice(k, k + step)) for k in range(0, n_alphas, step))
+        return np.array([score(tested, p) for block in blocks for p in block])
 
-def from_moments(
-    plan: Plan, problem: Problem, paths: Paths, test: CrossProducts, splits: Sequence[Split]
-) -> Filled:
-    """The (split, alpha) scores, without reading the test rows again where their moments serve."""
-    layout, shape = plan.layout("vector"), paths.converged.shape
-    value, undefined, done = np.empty(shape), np.empty(shape, bool), np.zeros(len(splits), bool)
-    if set(layout.statistics) <= {SQUARED, OF_TRUTHS, OF_ERRORS}:
-        truths, errors, done = paths.errors(test, np.array([float(x.n_test) for x in splits]))
+    def on_moments(
+        self, paths: Paths, test: CrossProducts, splits: Sequence[Split]
+    ) -> tuple[Array, Array]:
+        """The (split, alpha) scores, and the splits for which the test rows' moments give them."""
+        layout, scores = self.plan.layout("vector"), np.empty(paths.converged.shape)
+        if not set(layout.statistics) <= {SQUARED, OF_TRUTHS, OF_ERRORS}:
+            return scores, np.zeros(len(splits), bool)
+        truths, errors, exact = paths.errors(test, np.array([float(x.n_test) for x in splits]))
         squared = Total(truths.squared_error, truths.weight)
         known = {SQUARED: squared, OF_TRUTHS: truths, OF_ERRORS: errors}
-        value[:], undefined[:] = _only(layout.finish([known[x] for x in layout.statistics]))
-    for k in np.flatnonzero(~done).tolist():
-        value[k], undefined[k] = from_rows(plan, problem, paths.path(k), splits[k].test)
-    return Filled(value, undefined)
+        scores[:] = without_stand_ins(
+            layout.finish([known[x] for x in layout.statistics])[self.name]
+        )
+        return scores, exact

@@ -1,38 +1,35 @@
-"""Fitting and scoring the path of every split, on all threads."""
+"""Fitting and scoring the path of every split, on all threads, by the solver that suits."""
 
 from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.threads import parallel_map
-from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import InputError, arg
-from fastmetrics.linear import logistic_paths, moment_paths, scoring, split_moments, working_set
+from fastmetrics.inputs.record import Inputs
+from fastmetrics.linear import logistic_paths, moment_paths, split_moments, working_set
 from fastmetrics.linear.kernels.alignment import BLOCK, aligned_zeros, padded
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.problem import Associations, Path, Problem
+from fastmetrics.linear.scoring import PathMetric
+from fastmetrics.validation.lazy_map import lazy_map
 from fastmetrics.validation.splits import Split
 
-_TICKETS = range(1024)
+_BATCHES_AT_ONCE = 1024
 
 
-class Scores(NamedTuple):
-    """For some splits: (split, alpha) arrays, and their paths if those are kept."""
+class ScoredPaths(NamedTuple):
+    """For some splits: (split, alpha) arrays, and their paths."""
 
-    value: Array
-    undefined: Array
+    scores: Array
     converged: Array
     paths: list[Path]
-
-
-class _Stopped(Exception):
-    """Another thread failed, or the user pressed Ctrl-C."""
 
 
 class Fits:
@@ -41,151 +38,135 @@ class Fits:
     associations: Associations
     batch_size = 1
 
-    def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
-        self.problem, self.plan, self.keep_paths = problem, plan, keep_paths
+    def __init__(self, problem: Problem, metric: PathMetric, inputs: Inputs) -> None:
+        self.problem, self.metric, self.inputs = problem, metric, inputs
         self._stop = threading.Event()
 
-    def refit(self, alphas: Array) -> Path:
+    def paths(self, splits: Sequence[Split], alphas: Array) -> list[Path]:
         raise NotImplementedError
 
-    def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
-        raise NotImplementedError
+    def scored(self, splits: Sequence[Split], alphas: Array) -> ScoredPaths:
+        paths = self.paths(splits, alphas)
+        scores = np.array(list(map(self.on_test_rows, paths, splits)))
+        return ScoredPaths(scores, np.array([path.converged for path in paths]), paths)
 
-    def training_rows(self, split: Split) -> Array:
-        rows = split.train
-        _check_classes(self.problem, rows, f"the training rows of split {split.number}")
-        return rows
-
-    def scored_on_rows(self, splits: Sequence[Split], paths: list[Path]) -> Scores:
-        scores = [
-            scoring.from_rows(self.plan, self.problem, path, split.test)
-            for split, path in zip(splits, paths, strict=True)
-        ]
-        value, undefined = map(np.array, zip(*scores, strict=True))
-        converged = np.array([path.converged for path in paths])
-        return Scores(value, undefined, converged, paths if self.keep_paths else [])
+    def on_test_rows(self, path: Path, split: Split) -> Array:
+        if not split.n_test:
+            return np.full(len(path.levels), np.nan)
+        return self.metric.on_rows(path, self.problem.X, self.inputs, split.test)
 
     def checkpoint(self) -> None:
         if self._stop.is_set():
-            raise _Stopped
+            raise RuntimeError("the call was interrupted")
 
     def run(
-        self, splits: Iterator[Split], alphas: Array, advance: Callable[[int], None]
-    ) -> tuple[Path, list[Scores]]:
-        """The path of all the rows, and the scores of the splits in order.
+        self,
+        splits: Iterable[Split],
+        alphas: Array,
+        keep_paths: bool,
+        advance: Callable[[int], None],
+    ) -> ScoredPaths:
+        """First a fit to all the rows, with a path but no scores, and then those of the splits."""
 
-        Each thread draws its next batch when it is free, so few splits exist at any time.
-        """
-        lock, numbers, done = threading.Lock(), itertools.count(), threading.Event()
-        outputs: dict[int, Any] = {}
-        self._stop = threading.Event()
+        def work(batch: list[Split]) -> ScoredPaths:
+            found, n_refits = self.scored(batch, alphas), int(batch[0] is all_rows)
+            advance(len(batch) - n_refits)
+            return found if keep_paths else found._replace(paths=found.paths[:n_refits])
 
-        def work(_: int) -> None:
-            if done.is_set():
-                return
-            try:
-                with lock:
-                    number = next(numbers)
-                    batch = list(itertools.islice(splits, self.batch_size if number else 0))
-                if not number:
-                    outputs[number] = self.refit(alphas)
-                elif batch:
-                    outputs[number] = self.score(batch, alphas)
-                    advance(len(batch))
-                else:
-                    done.set()
-            except _Stopped:
-                pass
-
+        all_rows = Split(-1, np.zeros(len(self.problem.y), bool))
+        every, self._stop = itertools.chain([all_rows], splits), threading.Event()
         try:
-            while not done.is_set():
-                parallel_map(work, _TICKETS)
-        finally:
-            self._stop.set()
-        refit, *scores = (outputs[number] for number in sorted(outputs))
-        return refit, scores
+            rounds = lazy_map(work, every, self.batch_size, _BATCHES_AT_ONCE)
+            scores, converged, paths = zip(*itertools.chain.from_iterable(rounds), strict=True)
+        except BaseException:
+            self._stop.set()  # after Ctrl-C, other threads leave their paths unfinished
+            raise
+        return ScoredPaths(np.vstack(scores), np.vstack(converged), [*itertools.chain(*paths)])
 
 
-class _FromMoments(Fits):
-    def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
-        super().__init__(problem, plan, keep_paths)
+class _OfMoments(Fits):
+    def __init__(self, problem: Problem, metric: PathMetric, inputs: Inputs) -> None:
+        super().__init__(problem, metric, inputs)
         self._data = problem.X, problem.y[:, None], problem.w
-        self._all_rows = moment_paths.finite(split_moments.of_all_rows(*self._data))
-        (covariance,), (deviation,) = split_moments.covariances(self._all_rows, problem.rounding)
+        all_rows = moment_paths.finite(split_moments.of_all_rows(*self._data))
+        (covariance,), (deviation,) = split_moments.covariances(all_rows, problem.rounding)
         self.associations = Associations(covariance[-1, :-1], deviation[:-1], deviation[-1])
+
+    def moments(self, splits: Sequence[Split]) -> Iterator[CrossProducts]:
+        """Of the training rows, and of the test rows."""
+        return map(moment_paths.finite, split_moments.of_splits(*self._data, splits))
+
+
+class _TallGaussian(_OfMoments):
+    def __init__(self, problem: Problem, metric: PathMetric, inputs: Inputs) -> None:
+        super().__init__(problem, metric, inputs)
         self.batch_size = split_moments.batch_size(*problem.X.shape)
 
-    def refit(self, alphas: Array) -> Path:
-        return moment_paths.fit(self.problem, self._all_rows, alphas).path(0)
+    def paths(self, splits: Sequence[Split], alphas: Array) -> list[Path]:
+        return moment_paths.fit(self.problem, next(self.moments(splits)), alphas).each()
 
-    def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
-        train, test = map(moment_paths.finite, split_moments.of_splits(*self._data, splits))
+    def scored(self, splits: Sequence[Split], alphas: Array) -> ScoredPaths:
+        train, test = self.moments(splits)
         paths = moment_paths.fit(self.problem, train, alphas)
-        scores = scoring.from_moments(self.plan, self.problem, paths, test, splits)
-        kept = [paths.path(k) for k in range(len(splits))] if self.keep_paths else []
-        return Scores(*scores, paths.converged, kept)
+        scores, exact = self.metric.on_moments(paths, test, splits)
+        each = paths.each()
+        for k in np.flatnonzero(~exact).tolist():
+            scores[k] = self.on_test_rows(each[k], splits[k])
+        return ScoredPaths(scores, paths.converged, each)
 
 
-class _LogisticInStep(_FromMoments):
-    def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
-        super().__init__(problem, plan, keep_paths)
+class _TallBinomial(_OfMoments):
+    def __init__(self, problem: Problem, metric: PathMetric, inputs: Inputs) -> None:
+        super().__init__(problem, metric, inputs)
         n_rows, n_features = problem.X.shape
         self._transposed = aligned_zeros(n_features, padded(n_rows) | BLOCK)
         self._transposed[:, :n_rows] = problem.X.T
         # A few large splits share each pass, which leaves enough batches for the threads.
         self.batch_size = min(max((1 << 21) // problem.X.size, 3), 48)
 
-    def _paths(self, trains: list[Array], moments: CrossProducts, alphas: Array) -> list[Path]:
-        problem = self.problem
-        shares = np.array([np.bincount(rows, minlength=len(problem.y)) for rows in trains], float)
-        shares *= (1.0 if problem.w is None else problem.w) / moments.weight[:, None]
-        given = self._transposed, shares, moments, alphas, self.checkpoint
-        return logistic_paths.fit(problem, *given)
-
-    def refit(self, alphas: Array) -> Path:
-        return self._paths([np.arange(len(self.problem.y))], self._all_rows, alphas)[0]
-
-    def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
-        moments = moment_paths.finite(split_moments.of_splits(*self._data, splits)[0])
-        paths = self._paths([self.training_rows(split) for split in splits], moments, alphas)
-        return self.scored_on_rows(splits, paths)
+    def paths(self, splits: Sequence[Split], alphas: Array) -> list[Path]:
+        problem, train = self.problem, next(self.moments(splits))
+        counts = [np.bincount(_training_rows(problem, x), minlength=len(problem.y)) for x in splits]
+        shares = (
+            np.array(counts) * (1.0 if problem.w is None else problem.w) / train.weight[:, None]
+        )
+        return logistic_paths.fit(problem, self._transposed, shares, train, alphas, self.checkpoint)
 
 
-class _FromColumns(Fits):
-    def __init__(self, problem: Problem, plan: Plan, keep_paths: bool) -> None:
-        super().__init__(problem, plan, keep_paths)
-        self._transposed = np.ascontiguousarray(problem.X.T)
-        data = working_set.Training(problem, self._transposed, np.arange(len(problem.y)))
+class _Wide(Fits):
+    def __init__(self, problem: Problem, metric: PathMetric, inputs: Inputs) -> None:
+        super().__init__(problem, metric, inputs)
+        self._training = partial(working_set.Training, problem, np.ascontiguousarray(problem.X.T))
+        data = self._training(np.arange(len(problem.y)))
         self.associations = Associations(data.covariance, data.deviation, data.y_deviation)
 
-    def _path(self, rows: Array, alphas: Array) -> Path:
-        data = working_set.Training(self.problem, self._transposed, rows)
-        return working_set.fit(self.problem, data, alphas, self.checkpoint)
-
-    def refit(self, alphas: Array) -> Path:
-        return self._path(np.arange(len(self.problem.y)), alphas)
-
-    def score(self, splits: Sequence[Split], alphas: Array) -> Scores:
-        paths = [self._path(self.training_rows(split), alphas) for split in splits]
-        return self.scored_on_rows(splits, paths)
+    def paths(self, splits: Sequence[Split], alphas: Array) -> list[Path]:
+        each = (self._training(_training_rows(self.problem, split)) for split in splits)
+        return [working_set.fit(self.problem, data, alphas, self.checkpoint) for data in each]
 
 
-def _check_classes(problem: Problem, rows: Array | slice, name: str) -> None:
-    y = problem.y[rows] if problem.w is None else problem.y[rows][problem.w[rows] > 0]
+def _training_rows(problem: Problem, split: Split) -> Array:
+    rows = split.train
+    y = problem.y[rows if problem.w is None else rows[problem.w[rows] > 0]]
     if problem.binomial and (y.all() or not y.any()):
+        if not split.n_test:
+            raise InputError(
+                f"only one class has weight in {arg('y')}", "a binomial fit needs both"
+            )
         raise InputError(
-            f"only one class has weight in {name}",
-            "a binomial fit needs both, which a splitter with stratify=True ensures",
+            f"only one class has weight in the training rows of split {split.number}",
+            "a binomial fit needs both; stratify the splits or, if they follow time, make fewer",
         )
+    return rows
 
 
-def fits_for(problem: Problem, plan: Plan, keep_paths: bool) -> Fits:
-    _check_classes(problem, slice(None), arg("y"))
+def fits_for(problem: Problem, metric: PathMetric, inputs: Inputs) -> Fits:
+    """`inputs` has the columns that `metric` reads."""
     n_rows, n_features = problem.X.shape
-    kind: type[Fits] = _FromColumns
+    kind: type[Fits] = _Wide
     if split_moments.are_worthwhile(n_rows, n_features, problem.screen):
         if not problem.binomial:
-            kind = _FromMoments
+            kind = _TallGaussian
         elif n_features <= logistic_paths.MOST_FEATURES:
-            kind = _LogisticInStep
-    return kind(problem, plan, keep_paths)
+            kind = _TallBinomial
+    return kind(problem, metric, inputs)

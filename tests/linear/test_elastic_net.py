@@ -416,7 +416,7 @@ X, Y = data()
         ({"l1_ratio": 1.5}, "l1_ratio must be"),
         ({"alphas": [1, -1]}, "alphas at position 1"),
         ({"alphas": []}, "alphas is empty"),
-        ({"alphas": 0}, "as a count"),
+        ({"alphas": 0}, "alphas must be a whole number from 1"),
         ({"cv": [([0, 1], [1])]}, "overlap"),
         ({"rule": "best"}, "rule must be"),
     ],
