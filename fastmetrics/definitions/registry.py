@@ -117,7 +117,12 @@ def _spelled(name: str, parameters: dict[str, Any]) -> str:
     return f"{name}({', '.join(parts)})" if parameters else name
 
 
+_by_name = lru_cache(maxsize=1024)(metric)
+
+
 def as_metric(given: MetricLike) -> Metric:
+    if type(given) is str:
+        return _by_name(given)
     if isinstance(given, Metric):
         return given
     if hasattr(given, "as_metric"):
@@ -131,11 +136,11 @@ def as_metric(given: MetricLike) -> Metric:
 
 def named(metrics: Metrics) -> dict[str, Metric]:
     """From display name to metric."""
-    if isinstance(metrics, Mapping):
+    if type(metrics) is not list and isinstance(metrics, Mapping):
         found = {name: as_metric(given) for name, given in metrics.items()}
     else:
         found, sources = {}, dict[str, Any]()
-        single = isinstance(metrics, str) or not isinstance(metrics, Iterable)
+        single = isinstance(metrics, str) or not hasattr(metrics, "__iter__")
         for given in [metrics] if single else metrics:  # type: ignore[union-attr]
             record = as_metric(given)  # type: ignore[arg-type]
             name = given if isinstance(given, str) else record.name

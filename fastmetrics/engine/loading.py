@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.plan import Options, Plan, plan_for
 from fastmetrics.engine.queries import per_query, warn_of_undefined_queries
@@ -14,13 +16,14 @@ from fastmetrics.engine.windows import with_periods_as_keys
 from fastmetrics.errors import InputError, arg
 from fastmetrics.files.description import Files, as_files
 from fastmetrics.inputs import options
-from fastmetrics.inputs.arrays import is_dask
 from fastmetrics.inputs.class_columns import in_class_order
 from fastmetrics.inputs.dask.partitions import collected
 from fastmetrics.inputs.frames import looked_up, names_in
 from fastmetrics.inputs.missing import warn_of_dropped, without_missing
 from fastmetrics.inputs.names import named
 from fastmetrics.inputs.record import Inputs
+
+_PLAIN = {np.ndarray, type(None)}
 
 
 class Request(NamedTuple):
@@ -33,7 +36,8 @@ class Request(NamedTuple):
 
     @property
     def is_on_dask(self) -> bool:
-        return self.files is None and self.inputs.any(is_dask)
+        others = self.inputs.containers() - _PLAIN
+        return bool(others) and any(hasattr(kind, "__dask_graph__") for kind in others)
 
 
 def request_for(
@@ -49,7 +53,7 @@ def request_for(
         drop_missing = options.flag("drop_missing", drop_missing)
     if data is None:
         inputs = plan.with_columns(Inputs.of(y_true, y_pred, **columns))
-        if inputs.any(lambda column: isinstance(column, str)):
+        if str in inputs.containers():
             _refuse_names(inputs)
         return Request(plan, inputs, drop_missing)
     names = plan.with_columns(named(y_true, y_pred, **columns))

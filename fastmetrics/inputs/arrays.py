@@ -241,6 +241,8 @@ def is_empty(values: Any) -> bool:
 
 
 def n_rows_of(values: Any, name: str) -> int:
+    if type(values) is np.ndarray and values.ndim:
+        return len(values)
     if isinstance(values, Several):
         return n_rows_of(next(iter(values.values())), name)
     if is_sparse(values):

@@ -15,6 +15,8 @@ from fastmetrics.inputs.encoding import Encoded, array_or_encoded, encode, union
 from fastmetrics.inputs.keys import Categorical, Keys, KeyType, categories_of
 from fastmetrics.inputs.times import as_zoned
 
+_FIRST = Position(0)
+
 
 class Groups(NamedTuple):
     """Groups are numbered in the sorted order of their keys."""
@@ -33,6 +35,8 @@ def is_column(values: Any) -> bool:
 
 def key_columns(by: Any, name: str = "by") -> dict[Any, Any]:
     """From one column or several: a list, dict, table or matrix of them, or a list of tuples."""
+    if type(by) is np.ndarray and by.ndim == 1:
+        return {_FIRST: by}
     if isinstance(by, Mapping):
         return dict(by)
     if (table := columns_of(by)) is not None:

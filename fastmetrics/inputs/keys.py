@@ -124,7 +124,7 @@ class Keys:
 
     def category_order(self) -> Array | None:
         """The groups in the order of their categories, or None if no key has any."""
-        if all(x.categories is None for x in self.types):
+        if not any(x.categories for x in self.types):
             return None
         ranks = [
             x.ranks() if isinstance(x, Categorical) else np.unique(values, return_inverse=True)[1]

@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import InputError, arg
@@ -29,6 +33,10 @@ ROLES = {
     "features": "features",
 }
 _DICTS = ("models", "keys", "extras", "features")
+
+
+_single_columns = attrgetter(*(role for role in ROLES if role not in _DICTS))
+_dicts_of_columns = attrgetter(*_DICTS)
 
 
 class Place(NamedTuple):
@@ -74,7 +82,7 @@ class Inputs:
         cls, y_true: Any, y_pred: Any, sample_weight: Any = None, by: Any = None, **more: Any
     ) -> Inputs:
         """From a call's arguments. `more` are other fields."""
-        is_several = isinstance(y_pred, Mapping) and not isinstance(y_pred, Several)
+        is_several = type(y_pred) not in (np.ndarray, Several) and isinstance(y_pred, Mapping)
         if is_several and not y_pred:
             raise InputError(f"{arg('y_pred')} is an empty dict", "give it at least one model")
         keys = {} if by is None else key_columns(by)
@@ -125,14 +133,14 @@ class Inputs:
         self.map(found.setdefault)
         return found
 
-    def any(self, test: Callable[[Any], bool]) -> bool:
-        """Whether any column passes `test`."""
-        for role in ROLES:
-            value = getattr(self, role)
-            for x in value.values() if role in _DICTS else () if value is None else (value,):
-                if any(map(test, x.values())) if type(x) is Several else test(x):
-                    return True
-        return False
+    def containers(self) -> set[type]:
+        """The types of the columns. Every call asks, so this avoids a step per column."""
+        if (kinds := self._made.get("containers")) is None:
+            columns = chain(_single_columns(self), *map(dict.values, _dicts_of_columns(self)))
+            kinds = self._made["containers"] = set(map(type, columns))
+            if Several in kinds:
+                kinds.update(map(type, self.columns().values()))
+        return kinds
 
     def take(self, rows: Array) -> Inputs:
         """The rows at these positions."""

@@ -35,7 +35,7 @@ class Estimate:
     method: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, slots=True)
 class Estimates:
     """The fields of `Estimate` as arrays of one shape. Bare values have only `value`.
 

@@ -60,10 +60,13 @@ class Results(Tabular, Mapping[str, Any]):
         self._cells, self._n, self._bounds = cells, n, bounds or {}
         self.models, self.group_keys = models, keys
         self._nested_cells: dict[str, Any] = {}
+        self._groups: list[Any] | None = None
 
-    @cached_property
+    @property
     def groups(self) -> list[Any] | None:
-        return None if self.group_keys is None else self.group_keys.tolist()
+        if self._groups is None and self.group_keys is not None:
+            self._groups = self.group_keys.tolist()
+        return self._groups
 
     @property
     def n(self) -> Array:
@@ -98,7 +101,7 @@ class Results(Tabular, Mapping[str, Any]):
         return matches[0]
 
     def __getitem__(self, metric: str | Metric) -> Any:
-        name = self.name_of(metric)
+        name = metric if type(metric) is str and metric in self._cells else self.name_of(metric)
         if name not in self._nested_cells:  # a million groups are worth nesting only once
             self._nested_cells[name] = self._nested(self._cells[name].tolist())
         return self._nested_cells[name]

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.threads import SMALLEST_CHUNK
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.windows import by_doubling
 
@@ -199,5 +200,7 @@ class Statistic:
 
     def of(self, rows: Rows) -> State:
         """The state of any number of rows, built on all threads."""
+        if rows.p.size < 2 * SMALLEST_CHUNK:
+            return self.build(rows.whole())
         states = rows.map(self.build)
         return states[0] if len(states) == 1 else self.merge(states)

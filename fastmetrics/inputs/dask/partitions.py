@@ -222,6 +222,8 @@ def pairing_shuffled_rows(function: Call) -> Call:
     @wraps(function)
     def paired(*arguments: Any, **keywords: Any) -> Any:
         try:
+            if not keywords and len(arguments) == 2:  # the commonest call, made the quickest way
+                return function(arguments[0], arguments[1])
             return function(*arguments, **keywords)
         except UnpairedRowsError:
             given: dict[Any, Any] = dict(enumerate(arguments)) | keywords
