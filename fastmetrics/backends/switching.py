@@ -60,11 +60,8 @@ class Switching:
     def __init__(self, vectorised: Backend, load_compiled: Callable[[], Backend | None]) -> None:
         self._vectorised, self._load_compiled = vectorised, load_compiled
         self._seconds_in_numpy = 0.0
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        primitive = self._by_readiness(name) if name in SAME_BITS else self._by_size(name)
-        setattr(self, name, primitive)
-        return primitive
+        for name in (name for name in vars(Backend) if not name.startswith("_")):
+            setattr(self, name, (self._by_readiness if name in SAME_BITS else self._by_size)(name))
 
     def _imported(self) -> Backend:
         return self._load_compiled() or self._vectorised
@@ -92,7 +89,7 @@ class Switching:
             if in_kernels is not None:
                 token = forbid(False)
                 try:
-                    return in_kernels(*arguments, **named)
+                    return in_kernels(*arguments, **named) if named else in_kernels(*arguments)
                 except NotCompiledError:
                     owed += _COST_OF_A_MISS
                 finally:
