@@ -176,8 +176,10 @@ class Backend(Protocol):
         self, rows: Scored, first: Array, terms: Sequence[Term], beyond: Beyond
     ) -> Array: ...
 
+    @same_bits
     def rivals_above(self, rows: Scored, order: Array, ends: Array) -> Array: ...
 
+    @same_bits
     def precision_slopes(self, rows: Scored, order: Array, ends: Array) -> Array: ...
 
     # Resamples

@@ -36,10 +36,6 @@ def surprise(y: Numeric, p: Numeric, epsilon: float) -> Numeric:
     return -log(chance) - lost
 
 
-def own_score(distance: Numeric, p: Numeric, _: Numeric) -> Numeric:
-    return where(distance == 0, p, 0.0)
-
-
 def any_score(distance: Numeric, p: Numeric, _: Numeric) -> Numeric:
     return p
 
@@ -58,7 +54,8 @@ def class_surprise(rows: Rows, _: float) -> Array:
     epsilon = epsilon_of(rows.p)
     if rows.y.ndim > 1:
         return -(np.log(rows.p.astype(float).clip(epsilon, 1 - epsilon)) * rows.y).sum(axis=1)
-    return -np.log(_fold(own_score, rows).clip(epsilon, 1 - epsilon))
+    own = rows.p[np.arange(len(rows)), rows.y].astype(np.float64)
+    return -np.log(own.clip(epsilon, 1 - epsilon))
 
 
 def class_squared_error(rows: Rows, _: float) -> Array:

@@ -27,7 +27,7 @@ from fastmetrics.inputs.arrays import (
 
 _CODE_TYPES = np.dtype(np.int32), np.dtype(np.int64)  # narrower codes would overflow in sums
 _SAMPLE = 4096  # rows
-_FEW_TEXTS = 512  # rows of a Polars column, which are quickest as Python's strings
+_FEW_TEXTS = 512  # so few are quickest as Python's strings
 
 
 class Encoded(NamedTuple):
@@ -62,13 +62,24 @@ def listed(values: Sequence[Any] | Array, most: int = 6) -> str:
     return ", ".join(shown) + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
-def _from_candidates(candidates: Array, codes: Array, name: str, first_code: int = 0) -> Encoded:
-    """From a dictionary that may be unordered, or hold repeated or unused values."""
+def _from_candidates(candidates: Any, codes: Array, name: str, first_code: int = 0) -> Encoded:
+    """From a dictionary that may be unordered, or hold repeated or unused values.
+
+    It may be a column of a frame library, where many texts sort far sooner than in Python.
+    """
     used = np.flatnonzero(backend().occurring(codes, first_code, len(candidates)))
-    distinct, ranks = candidates[used], np.arange(len(used))
-    if distinct.dtype.kind not in "iub" or (distinct[1:] <= distinct[:-1]).any():
+    values = candidates
+    if len(used) < len(candidates):
+        values = candidates.take(used) if hasattr(candidates, "take") else candidates[used]
+    distinct, ranks = values, np.arange(len(used))
+    if not (
+        type(values) is np.ndarray
+        and values.dtype.kind in "iub"
+        and (values[1:] > values[:-1]).all()
+    ):
         try:
-            distinct, ranks = encode(distinct, name)
+            encoded = _by_library(values, name) if len(values) >= _FEW_TEXTS else None
+            distinct, ranks = encoded or encode(np.asarray(values), name)
         except BadValueError as error:
             position = first_row(codes == used[error.position])
             raise BadValueError(name, position, error.problem) from None
@@ -125,7 +136,9 @@ def _encode_objects(array: Array, name: str) -> Encoded:
         numbers = np.array(distinct)
         if numbers.dtype.kind in "fiub" and numbers.tolist() == distinct:
             return Encoded(numbers, codes)
-    return Encoded(_objects([str(x) if isinstance(x, str) else x for x in distinct]), codes)
+    if kinds != {str}:
+        distinct = [str(x) if isinstance(x, str) else x for x in distinct]
+    return Encoded(_objects(distinct), codes)
 
 
 def _extremes(array: Array) -> tuple[int, int]:
@@ -164,10 +177,11 @@ def _of_pandas(values: Any, name: str) -> Encoded | None:
     elif shared := _shared_objects(np.asarray(column)):
         candidates, codes = shared
     else:
-        codes, candidates = column.factorize()
+        codes, uniques = column.factorize()
+        candidates = np.asarray(uniques)
     if len(codes) and codes.min() < 0:
         raise BadValueError(name, first_row(codes < 0), MISSING)
-    return _from_candidates(np.asarray(candidates), codes, name)
+    return _from_candidates(candidates, codes, name)
 
 
 def _of_polars(values: Any, name: str) -> Encoded | None:
@@ -188,7 +202,7 @@ def _of_polars(values: Any, name: str) -> Encoded | None:
         values = values.cast(polars.Enum(values.unique()))
     used, codes = encode(values.to_physical().to_numpy(), name)
     texts = values.gather(_one_row_of_each(codes, len(used))).cast(polars.String)
-    return _from_candidates(np.asarray(texts), codes, name)
+    return _from_candidates(texts, codes, name)
 
 
 def _of_arrow(values: Any, name: str) -> Encoded | None:
@@ -202,21 +216,23 @@ def _of_arrow(values: Any, name: str) -> Encoded | None:
     if isinstance(kind, pyarrow.DictionaryType):
         refuse_nulls(values, name)
         values = values.combine_chunks() if hasattr(values, "chunks") else values
-        candidates = values.dictionary.to_numpy(zero_copy_only=False)
-        return _from_candidates(candidates, values.indices.to_numpy(), name)
+        return _from_candidates(values.dictionary, values.indices.to_numpy(), name)
     return None
 
 
-# Each encodes a text or categorical column of its library, and gives None for any other.
-_ENCODERS = {"pandas": _of_pandas, "polars": _of_polars, "pyarrow": _of_arrow}
+def _by_library(values: Any, name: str) -> Encoded | None:
+    """A text or categorical column of a frame library, or None for anything else."""
+    encoder = {"pandas": _of_pandas, "polars": _of_polars, "pyarrow": _of_arrow}.get(
+        library_of(values)
+    )
+    return encoder(values, name) if encoder else None
 
 
 def array_or_encoded(values: Any, name: str) -> Array | Encoded:
     """Numbers as they are, and any other column encoded."""
     if isinstance(values, Coded):
         return _from_candidates(np.asarray(values.candidates), values.codes, name)
-    encoder = None if type(values) is np.ndarray else _ENCODERS.get(library_of(values))
-    if encoder and (encoded := encoder(values, name)):
+    if type(values) is not np.ndarray and (encoded := _by_library(values, name)):
         return encoded
     array = as_array(values, name)
     if array.ndim > 1:

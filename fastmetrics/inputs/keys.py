@@ -46,8 +46,11 @@ class Categorical:
 
     def ranks(self) -> Array:
         """Each value's place among the categories."""
-        places = {value: k for k, value in enumerate(self.categories.values)}
-        return np.array([places[value] for value in self.tolist()], np.int64)
+        values, known = self.tolist(), self.categories.values
+        if len(values) == len(known) and tuple(values) == known:
+            return np.arange(len(known))
+        places = dict(zip(known, range(len(known)), strict=True))
+        return np.fromiter(map(places.__getitem__, values), np.int64, len(values))
 
 
 def categories_of(column: Any) -> Categories | None:

@@ -14,7 +14,8 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.threads import SMALLEST_CHUNK, chunks, parallel_map
+from fastmetrics.backends.sampling import sample_positions
+from fastmetrics.backends.threads import LARGEST_CHUNK, SMALLEST_CHUNK, chunks, parallel_map
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import as_numbers, as_vector, rows_in
 from fastmetrics.inputs.domains import NOT_NEGATIVE, Domain
@@ -57,6 +58,7 @@ class Rows:
         "categories",
         "extras",
         "groups",
+        "n_classes",
         "n_groups",
         "names",
         "p",
@@ -89,6 +91,7 @@ class Rows:
         self.start = 0
         self.groups: Array | None = None
         self.n_groups = 1
+        self.n_classes = 1  # a guess, for cutting blocks
         self.extras: dict[Any, Array] | None = None  # more columns, such as costs
         self.pair: LabelPair | None = None
         self.categories: Array | None = None  # what label codes stand for
@@ -123,6 +126,7 @@ class Rows:
         block.pair, block.extras = self.pair, self.extras
         if self.extras and cut is not None:
             block.extras = {key: values[cut] for key, values in self.extras.items()}
+        block.n_classes = self.n_classes
         return block
 
     def whole(self) -> Rows:
@@ -149,7 +153,16 @@ class Rows:
         """`task` of each block, on all threads."""
         if self.p.size < 2 * SMALLEST_CHUNK:
             return [task(self.whole())]
-        return parallel_map(lambda cut: task(self.block(cut)), chunks(len(self), self.width))
+        return parallel_map(lambda cut: task(self.block(cut)), self.cuts())
+
+    def cuts(self) -> list[slice]:
+        """The blocks. Each keeps sums by group and class, so it should have far more rows."""
+        if self.p.size < 2 * SMALLEST_CHUNK:
+            return [slice(0, len(self))]
+        n_classes = self.n_classes if self.categories is None else len(self.categories)
+        of_classes = min(12 * self.n_groups * n_classes, LARGEST_CHUNK)
+        wanted = min(max(12 * self.n_groups, of_classes // self.width), len(self) // 2)
+        return chunks(len(self), self.width, max(wanted, 4 * self.n_groups))
 
     def check(self, domain: Domain) -> None:
         domain.y.check(self.y, self.names[0], self.start)
@@ -241,6 +254,9 @@ def label_rows(truth: Labels, prediction: Labels, w: Array | None) -> Rows:
         if any(len(table) < len(rows.categories) for table in tables):
             rows.read_y = lambda codes, _: tables[0].take(codes)
             rows.read_p = lambda codes, _: tables[1].take(codes)
+    elif len(y) >= SMALLEST_CHUNK and y.dtype.kind in "iu":
+        sample = y[sample_positions(len(y), 256)]
+        rows.n_classes = int(sample.max()) - int(sample.min()) + 1
     return rows
 
 

@@ -39,7 +39,8 @@ class Bins(Statistic):
         y, p, w, n_bins = rows.y, rows.p, rows.w, len(self.inner_edges) + 1
         refuse_oversized((rows.n_groups, n_bins, 3), "the calibration bins of all groups")
         if p.ndim > 1:
-            y, p = p.argmax(axis=1) == y, p.max(axis=1)
+            highest = backend().highest_columns(p)
+            y, p = highest == y, p[np.arange(len(p)), highest]
         bins = backend().bin_of(p, np.array(self.inner_edges))
         cell = bins * 2 + y
         mass = p if w is None else np.multiply(p, w, dtype=np.float64)

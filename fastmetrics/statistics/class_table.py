@@ -34,7 +34,7 @@ class ClassTable(ByClass):
     n_axes = 2
 
     def build(self, rows: Rows) -> PairWeights | ClassEntries:
-        classes, y, p = encoded_pair(rows)
+        classes, y, p = encoded_pair(rows, self.n_axes)
         if rows.groups is None or not self.is_sparse(rows.n_groups, len(classes), len(rows)):
             return self._prepare(rows, classes, y, p)(reducer_of(rows))
         sums = np.zeros((2, 3 * len(y)))
@@ -43,7 +43,7 @@ class ClassTable(ByClass):
         return summed(ClassEntries(classes, rows.n_groups, None, group, places, sums))
 
     def prepare(self, rows: Rows) -> Callable[[Reducer], PairWeights]:
-        return self._prepare(rows, *encoded_pair(rows))
+        return self._prepare(rows, *encoded_pair(rows, self.n_axes))
 
     @staticmethod
     def _prepare(

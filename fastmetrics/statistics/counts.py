@@ -103,8 +103,11 @@ def _of_two_classes(rows: Rows) -> Confusion | None:
     return Confusion.of_binary(found[1], found[0], named)
 
 
-def encoded_pair(rows: Rows) -> tuple[Array, Array, Array]:
-    """The classes of a block, and both columns as positions among them."""
+def encoded_pair(rows: Rows, n_axes: int = 1) -> tuple[Array, Array, Array]:
+    """The classes of a block, and both columns as positions among them.
+
+    `n_axes` says how many axes of classes the caller's table has.
+    """
     if rows.categories is not None:
         return rows.categories, rows.y, rows.p
     y, p = (
@@ -114,7 +117,7 @@ def encoded_pair(rows: Rows) -> tuple[Array, Array, Array]:
     if (
         rows.groups is None
         and low >= 0
-        and high < _FEW_CLASSES
+        and (high < _FEW_CLASSES or high**n_axes < len(y) // 4)
         and y.dtype.kind == p.dtype.kind == "i"
     ):
         # Small numbers are their own positions. Those that do not occur are never `seen`.

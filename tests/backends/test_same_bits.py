@@ -15,6 +15,7 @@ from fastmetrics.backends.records import Beyond, Scored, Term
 from fastmetrics.backends.switching import is_large
 from fastmetrics.definitions.probability import one_hot_error
 from fastmetrics.definitions.ranking import PRECISION_AREA
+from fastmetrics.statistics.tally import grouped_order
 from tests import naive
 from tests.families import FAMILIES, draw
 
@@ -104,7 +105,8 @@ def test_ties_are_added_in_one_order(both, n, shape):
             both.sweep([rows], n_groups, [PRECISION_AREA], around)
         for running in (False, True):
             both.tally([rows.take(slice(n // 2)), rows.take(slice(n // 2, n))], n_groups, running)
-        both.auc_influence(rows), both.precision_influence(rows)
+        order, ends = grouped_order(score, group, n_groups)
+        both.rivals_above(rows, order, ends), both.precision_slopes(rows, order, ends)
 
 
 @pytest.mark.parametrize("width", [2, 32, 33, 192, 193, 2500])

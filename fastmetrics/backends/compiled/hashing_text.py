@@ -121,10 +121,10 @@ def _tail_word(address: int, length: int, at: int) -> Any:
 def _same_tail(entries: Array, entry: Any, address: int, length: int) -> bool:
     if entries[entry, _LENGTH] != unsigned(length):
         return False
-    unlike, other = _WORD, np.int64(entries[entry, _ADDRESS])
-    for at in range(_HEAD - 1, length, 8):
-        unlike |= _tail_word(address, length, at) ^ _tail_word(other, length, at)
-    return unlike == 0
+    at, other = _HEAD - 1, np.int64(entries[entry, _ADDRESS])
+    while at < length and _tail_word(address, length, at) == _tail_word(other, length, at):
+        at += 8
+    return at >= length
 
 
 @inlined
@@ -139,15 +139,28 @@ def _is_entry(short: Any, entries: Array, entry: Any, head: int, address: int, l
 
 @inlined
 def _found_at_home(
-    short: Any, first_head: int, homes: Array, start: int, slots: Array, entries: Array, codes: Out
+    short: Any,
+    first_head: int,
+    homes: Array,
+    places: Any,
+    start: int,
+    slots: Array,
+    entries: Array,
+    codes: Out,
 ) -> int:
-    """Give codes while heads match in their home slots, as most do. Returns where it stops."""
+    """Give codes while heads match in their home slots, as most do. Returns where it stops.
+
+    `places` is None if each text is whole in its head.
+    """
     for j in range(unsigned(start), unsigned(len(homes))):
         entry = _peek(_address_of(slots) + 16 * homes[j] + 8, np.int64(0))
         head = first_head + np.int64(j) * (_HEAD if short is None else 16)
         if short is not None:
             prefetch(short, (head - _address_of(short) + _PAGE) >> 3)
-        if not _is_entry(short, entries, entry, head, 0, 0):
+        address = length = 0
+        if places is not None:
+            address, length = places[2, j], places[3, j]
+        if not _is_entry(short, entries, entry, head, address, length):
             return np.int64(j)  # type: ignore[return-value]
         codes[j] = entry - 1
     return len(homes)
@@ -198,9 +211,13 @@ def number_texts(
                 c, d = heads[4 * j + 2] * _MIXERS[2], heads[4 * j + 3] * _MIXERS[3]
                 keys[j] = a + _turned(b, 16) + _turned(c, 32) + _turned(d, 48)
             for j in range(size if longest >= _HEAD else 0):
-                for at in range(_HEAD - 1, lengths[j], 8):
-                    word = _tail_word(addresses[j], lengths[j], at)
-                    keys[j] = _turned(keys[j] * _MIXERS[1], 29) ^ word
+                key, address, length, at = keys[j], addresses[j], lengths[j], _HEAD - 1
+                while at < length:
+                    key, at = (
+                        _turned(key, 29) * _MIXERS[1] + _tail_word(address, length, at),
+                        at + 8,
+                    )
+                keys[j] = key
         for j in range(size):
             homes[j] = home_of(keys[j], shift)
         if len(slots) > SPARSE_SLOTS:
@@ -210,9 +227,10 @@ def number_texts(
                 prefetch(entries, ENTRY_WIDTH * np.int64(slots[unsigned(homes[j]), 1]))
         j = 0
         while True:
-            j = _found_at_home(
-                short, first_head, homes[: size if longest < _HEAD else j], j, slots, entries, out
-            )
+            if longest < _HEAD:
+                j = _found_at_home(short, first_head, homes[:size], None, j, slots, entries, out)
+            else:
+                j = _found_at_home(short, first_head, homes[:size], places, j, slots, entries, out)
             if j == size:
                 break
             slot, head = unsigned(homes[j]), first_head + stride * j

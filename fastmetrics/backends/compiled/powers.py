@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import add, choose, double, unsigned
+from fastmetrics.backends.compiled.grouped import index_at
+from fastmetrics.backends.compiled.intrinsics import add, choose, double
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
 from fastmetrics.backends.records import Array, Term
 from fastmetrics.backends.vectorised.powers import VALUE_POWER
@@ -61,7 +62,7 @@ def _weighted(values: Array, w: Array, centre: float) -> tuple[float, ...]:
 def _grouped(values: Array, w: Any, group: Array, out: Out) -> None:
     """A group's row of `out` has its sums and then its centre, so that they share cache lines."""
     for i in range(len(values)):
-        sums = out[unsigned(group[i])]
+        sums = out[index_at(group, i, len(out))]
         if w is None:
             if sums[0] == 0:
                 sums[5] = values[i]

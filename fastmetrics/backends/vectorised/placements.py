@@ -32,22 +32,30 @@ def _ties(rows: Scored, order: Array, ends: Array) -> _Ties:
     return _Ties(tie, up, down, number[starts])
 
 
+def _before(running: Array, starts: Array) -> Array:
+    """Running sums as they stood one tie earlier."""
+    earlier = np.append(0.0, running[:-1])
+    earlier[starts] = 0.0
+    return earlier
+
+
 def rivals_above(rows: Scored, order: Array, ends: Array) -> Array:
     """For each row, the weight of the other class above it in its group. A tie counts half."""
     tie, up, down, starts = _ties(rows, order, ends)
-    up, down = (running_sum(x, starts) - x / 2 for x in (up, down))
+    up, down = (_before(running_sum(x, starts), starts) + x / 2 for x in (up, down))
     return np.where(rows.positive, down[tie], up[tie])
 
 
 def precision_slopes(rows: Scored, order: Array, ends: Array) -> Array:
     """The slope, in each row's weight, of its group's sum over positives of their precision."""
     tie, up, down, starts = _ties(rows, order, ends)
-    tp, flagged = (running_sum(x, starts) for x in (up, up + down))
-    precision, share = (x / np.where(tp > 0, flagged, 1.0) for x in (tp, up))
-
-    def here_and_below(values: Array) -> Array:
-        totals = np.repeat(np.add.reduceat(values, starts), np.diff(starts, append=len(values)))
-        return totals - running_sum(values, starts) + values
-
-    if_positive = precision + here_and_below(share * (1 - precision))
-    return np.where(rows.positive, if_positive[tie], -here_and_below(share * precision)[tie])
+    tp, fp = (running_sum(x, starts) for x in (up, down))
+    with np.errstate(all="ignore"):
+        per_flagged = np.where(tp > 0, 1 / (tp + fp), 0.0)
+    precision, share = tp * per_flagged, up * per_flagged
+    sizes = np.diff(starts, append=len(tp))
+    # A row moves the precision at its own score and below: all the steps less those above.
+    raised, lowered = (running_sum(share * x, starts) for x in (1 - precision, precision))
+    all_raised, all_lowered = (x[starts + sizes - 1].repeat(sizes) for x in (raised, lowered))
+    if_positive = precision - _before(raised, starts) + all_raised
+    return np.where(rows.positive, if_positive[tie], (_before(lowered, starts) - all_lowered)[tie])
