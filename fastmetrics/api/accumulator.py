@@ -11,12 +11,13 @@ from fastmetrics.engine import saved_format
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.loading import read_whole, request_for
 from fastmetrics.engine.merging import RunningMerge
-from fastmetrics.engine.partials import Partial
-from fastmetrics.engine.plan import Plan, plan_for
+from fastmetrics.engine.partials import ByUnit, Partial
+from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query, plan_of_rows
 from fastmetrics.engine.saved_format import Saved
 from fastmetrics.engine.small_batches import Precedent, Staging
 from fastmetrics.errors import InputError, arg
+from fastmetrics.inference.plans import plan_with
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.record import Inputs, names_of_models
@@ -25,7 +26,17 @@ from fastmetrics.spellings import public
 from fastmetrics.statistics.coarse import can_be_bounded
 from fastmetrics.statistics.compaction import Arena
 from fastmetrics.statistics.tally import Tally
-from fastmetrics.typing import Column, Data, KeyColumns, Label, Path, Predictions, Span, Threshold
+from fastmetrics.typing import (
+    Column,
+    Data,
+    KeyColumns,
+    Label,
+    Path,
+    Predictions,
+    Seed,
+    Span,
+    Threshold,
+)
 
 
 def _refuse_what_cannot_stream(plan: Plan, max_bins: int | None) -> None:
@@ -49,6 +60,9 @@ class Accumulator:
     proportion to the distinct values. `a + b` is a new accumulator with the rows of both.
 
     - `metrics`: Names, `Metric`s or `Costs`; in a dict, by display name.
+    - `ci`: Give each value as an `Estimate` with an interval. A metric whose interval needs the
+      rows, such as average precision, is refused at the first batch.
+    - `rng`: Taken as `evaluate` takes it. Nothing here is resampled, so it changes no result.
     - `max_bins`: Caps the distinct values kept. `result().bounds` then limits the exact value.
 
     >>> acc = fm.Accumulator(["mse", "max_error"])
@@ -62,6 +76,9 @@ class Accumulator:
         self,
         metrics: Metrics,
         *,
+        ci: bool = False,
+        confidence_level: float = 0.95,
+        rng: Seed = None,
         every: Span | None = None,
         window: Span | None = None,
         threshold: Threshold | None = None,
@@ -69,7 +86,16 @@ class Accumulator:
         labels: Sequence[Label] | None = None,
         max_bins: int | None = None,
     ) -> None:
-        plan = plan_for(metrics, threshold, pos_label, labels, every=every, window=window)
+        plan = plan_with(
+            metrics,
+            ci,
+            confidence_level,
+            threshold=threshold,
+            pos_label=pos_label,
+            labels=labels,
+            every=every,
+            window=window,
+        )
         self._start(plan, max_bins, {})
 
     def _start(self, plan: Plan, max_bins: int | None, partials: Mapping[Any, Partial]) -> None:
@@ -81,7 +107,10 @@ class Accumulator:
         self._precedent: Precedent | None = None
         # One assignment replaces both each model's rows and the count of staged ones, so a failure
         # or an interrupt leaves the accumulator as it was.
-        self._state = {k: RunningMerge.of(plan, max_bins, x) for k, x in partials.items()}, 0
+        self._state = (
+            {k: RunningMerge.of(plan.of_track(k), max_bins, x) for k, x in partials.items()},
+            0,
+        )
         self._lock = threading.RLock()
 
     @classmethod
@@ -98,17 +127,20 @@ class Accumulator:
         data: Data | None = None,
         sample_weight: Column | None = None,
         by: KeyColumns | None = None,
+        cluster: KeyColumns | None = None,
         query: KeyColumns | None = None,
         time: Column | None = None,
         drop_missing: bool = False,
     ) -> Accumulator:
         """Add a batch, and return this accumulator. A batch that is refused changes nothing.
 
-        `y_true`, `y_pred`, `data`, `sample_weight`, `by`, `query`, `time` and `drop_missing` are
-        as in `evaluate`. Every batch has the same models and the same keys. A batch holds whole
-        queries: an id that comes again in a later one is another query.
+        `y_true`, `y_pred`, `data`, `sample_weight`, `by`, `cluster`, `query`, `time` and
+        `drop_missing` are as in `evaluate`. Every batch has the same models and keys. A cluster may
+        span batches, but a query may not: an id that comes again later is another query.
         """
-        is_plain = by is None and time is None and query is None and data is None
+        is_plain = (
+            by is None and cluster is None and time is None and query is None and data is None
+        )
         if is_plain and drop_missing is False and self._by_short_cut(y_true, y_pred, sample_weight):
             return self
         columns = {
@@ -116,6 +148,7 @@ class Accumulator:
             "by": by,
             "time": time,
             "query": query,
+            "cluster": cluster,
             "is_batch": True,
         }
         request = request_for(
@@ -125,13 +158,15 @@ class Accumulator:
             if inputs.is_empty:
                 return self
             plan, inputs = per_query(plan, inputs)
-            groups = plan.groups_of(inputs)
             readings = {model: plan.read(inputs, model) for model in inputs.models}
-            partials = {model: plan.build(x, groups) for model, x in readings.items()}
+            partials = {}
+            for track, model in plan.tracks(inputs).items():
+                own = plan.of_track(track)
+                partials[track] = own.build(readings[model], own.groups_of(inputs))
             with self._lock:
                 self._keep_queries(plan.options.query)
                 self._add({k: x.with_tallies(self._arena.own) for k, x in partials.items()})
-                if None in readings and plan is self._plan and not plan.options.query:
+                if list(partials) == [None] and plan is self._plan and not plan.options.query:
                     self._precedent = Precedent.set_by(plan, readings[None], partials[None])
         return self
 
@@ -185,7 +220,7 @@ class Accumulator:
     @classmethod
     def load(cls, path: Path, metrics: Metrics | None = None) -> Accumulator:
         """The accumulator saved at `path`. A file holds no code, so pass your own `metrics`."""
-        return cls._from(saved_format.load(path, metrics))
+        return cls._from(saved_format.load(path, metrics, plan_with))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return tuple(self._saved())
@@ -198,8 +233,9 @@ class Accumulator:
 
     def _settings(self) -> dict[str, Any]:
         metrics = {name: (x.name, x.fingerprint) for name, x in self._plan.metrics.items()}
-        options = self._plan.options._replace(query=False)  # which the first batch settles
-        return {"metrics": metrics, **options._asdict(), "max_bins": self._max_bins}
+        # The first batch settles whether there are queries.
+        settings = {"ci": False} | self._plan.settings | {"query": False}
+        return {"metrics": metrics, **settings, "max_bins": self._max_bins}
 
     def _keep_queries(self, has_queries: bool) -> None:
         if has_queries == self._plan.options.query:
@@ -214,10 +250,18 @@ class Accumulator:
     def _add(self, partials: Mapping[Any, Partial]) -> None:
         models, n_staged = self._state
         if not models:
-            models = dict.fromkeys(partials, RunningMerge(self._plan, self._max_bins))
+            models = {k: RunningMerge(self._plan.of_track(k), self._max_bins) for k in partials}
         elif models.keys() != partials.keys():
+            units = [{k.kind for k in x if isinstance(k, ByUnit)} for x in (models, partials)]
+            for kind in units[0] ^ units[1]:
+                raise InputError(
+                    f"some batches have {arg(kind)} and others do not", "give it to all"
+                )
             before, now = (
-                listed(names_of_models(x) or ["one, unnamed"]) for x in (models, partials)
+                listed(
+                    names_of_models([k for k in x if not isinstance(k, ByUnit)]) or ["one, unnamed"]
+                )
+                for x in (models, partials)
             )
             raise InputError(f"batches differ in their models: {before} before, and {now} now")
         self._state = {k: x.plus(partials[k]) for k, x in models.items()}, n_staged
@@ -230,7 +274,7 @@ class Accumulator:
                 if self._state[1] > staging.nearly_full:
                     self._state = self._unstaged(), 0
                 models, n_staged = self._state
-                shape = models[None].shape if None in models else None
+                shape = models[None].shape if list(models) == [None] else None
                 is_alike = shape and shape.form == "vector" and not shape.key_kinds
                 if is_alike and (end := staging.put(y_true, y_pred, sample_weight, n_staged)):
                     self._state = models, end

@@ -9,12 +9,18 @@ from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.dask import evaluate_on_dask
 from fastmetrics.engine.in_files import evaluate_in_files
 from fastmetrics.engine.in_memory import evaluate_in_memory
-from fastmetrics.engine.loading import Request, at_hand, request_for
+from fastmetrics.engine.loading import Request, at_hand, read_whole, request_for
 from fastmetrics.engine.plan import plan_for
+from fastmetrics.engine.queries import per_query, warn_of_undefined_queries
+from fastmetrics.engine.windows import with_periods_as_keys
+from fastmetrics.inference.chooser import needing_rows, refuse_needing_rows
+from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.plans import with_intervals
+from fastmetrics.inputs import options
 from fastmetrics.results.results import Results
 from fastmetrics.results.tables import Table
 from fastmetrics.spellings import public
-from fastmetrics.typing import Column, Data, KeyColumns, Label, Predictions, Span, Threshold
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Predictions, Seed, Span, Threshold
 
 
 def run(request: Request) -> Results:
@@ -29,6 +35,25 @@ def run(request: Request) -> Results:
         return evaluate_in_memory(plan, inputs)
 
 
+def _run_with_intervals(request: Request, confidence_level: float, rng: Seed) -> Results:
+    """Files stay on disk unless an interval needs the rows. Dask's rows stay where they are."""
+    plan = request.plan
+    needs_rows = request.inputs.query is None and bool(needing_rows(plan))
+    if request.is_on_dask and needs_rows:
+        refuse_needing_rows(plan)
+    if request.is_on_dask or (request.files is not None and not needs_rows):
+        return run(request._replace(plan=with_intervals(plan, confidence_level)))
+    with read_whole(request) as (plan, inputs):
+        plan, inputs = per_query(plan, inputs)
+        if plan.options.window is not None:  # these merge their periods, and need not repeat rows
+            forms = {plan.read(inputs, model).form for model in inputs.models}
+            if not any(needing_rows(plan, form) for form in forms):
+                return evaluate_in_memory(with_intervals(plan, confidence_level), inputs)
+        if inputs.has_row_per_query:
+            warn_of_undefined_queries(plan, inputs)
+        return Evidence(*with_periods_as_keys(plan, inputs), confidence_level, rng).results()
+
+
 @public
 def evaluate(
     y_true: Column | None,
@@ -38,6 +63,10 @@ def evaluate(
     data: Data | None = None,
     sample_weight: Column | None = None,
     by: KeyColumns | None = None,
+    ci: bool = False,
+    confidence_level: float = 0.95,
+    cluster: KeyColumns | None = None,
+    rng: Seed = None,
     query: KeyColumns | None = None,
     time: Column | None = None,
     every: Span | None = None,
@@ -57,6 +86,7 @@ def evaluate(
 
     - `y_pred`: One model's predictions, or a dict of several. With `data`, a list of names is a
       model for each, and a pattern such as "p_*" is one model with a column per class.
+    - `rng`: Seeds the few intervals that come from resamples. Without it they never change.
 
     >>> fm.evaluate([0, 1, 0, 1], [0.1, 0.9, 0.6, 0.4], ["roc_auc", "f1"])
     metric   value  n
@@ -64,19 +94,11 @@ def evaluate(
     f1         0.5  4
     """
     plan = plan_for(metrics, threshold, pos_label, labels, every=every, window=window)
-    return run(
-        request_for(
-            plan,
-            y_true,
-            y_pred,
-            data,
-            drop_missing,
-            sample_weight=sample_weight,
-            by=by,
-            time=time,
-            query=query,
-        )
-    )
+    columns = {"sample_weight": sample_weight, "by": by, "time": time, "query": query}
+    if ci is False or not options.flag("ci", ci):
+        return run(request_for(plan, y_true, y_pred, data, drop_missing, **columns))
+    request = request_for(plan, y_true, y_pred, data, drop_missing, cluster=cluster, **columns)
+    return _run_with_intervals(request, confidence_level, rng)
 
 
 def list_metrics() -> Table:

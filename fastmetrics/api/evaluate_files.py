@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.docstrings import documented_with
+from fastmetrics.engine.plan import plan_for
 from fastmetrics.files.description import READING_OPTIONS, Files
+from fastmetrics.inference.chooser import refuse_needing_rows
 from fastmetrics.results.results import Results
 from fastmetrics.spellings import public
-from fastmetrics.typing import Label, Path, Paths, Span, Threshold
+from fastmetrics.typing import Label, Path, Paths, Seed, Span, Threshold
 
 
 @public
@@ -23,6 +25,10 @@ def evaluate_files(
     metrics: Metrics,
     sample_weight: str | None = None,
     by: str | Sequence[str] | None = None,
+    ci: bool = False,
+    confidence_level: float = 0.95,
+    cluster: str | Sequence[str] | None = None,
+    rng: Seed = None,
     query: str | Sequence[str] | None = None,
     time: str | None = None,
     every: Span | None = None,
@@ -50,6 +56,8 @@ def evaluate_files(
     - `pred`: One model's column, or several models' in a list or dict. A model with a score per
       class is a column of lists, a pattern such as "p_*", or a list of its own, as in
       {"net": ["a", "b"]}.
+    - `ci`: Give each value as an `Estimate` with an interval. A metric whose interval needs all the
+      rows at once, such as average precision, is refused.
     - `labels`: The class of each score, in their order, where the columns' names do not tell.
     """
     files = Files(
@@ -64,6 +72,8 @@ def evaluate_files(
         temp_dir=temp_dir,
         progress=progress,
     )
+    if ci and query is None:  # `evaluate` would read all the rows into memory for those
+        refuse_needing_rows(plan_for(metrics))
     return evaluate(
         truth,
         pred,
@@ -71,6 +81,10 @@ def evaluate_files(
         data=files,
         sample_weight=sample_weight,
         by=by,
+        ci=ci,
+        confidence_level=confidence_level,
+        cluster=cluster,
+        rng=rng,
         query=query,
         time=time,
         every=every,

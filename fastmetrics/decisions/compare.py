@@ -1,138 +1,166 @@
-"""Paired comparison of two models on the same rows."""
+"""Paired comparison of models on the same rows."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.threads import parallel_map
-from fastmetrics.errors import warn_undefined
-from fastmetrics.inference import intervals
-from fastmetrics.inference.bootstrap import estimate_of, results_with_warning, usable
-from fastmetrics.inference.delong import TOO_FEW, influence_of, standard_error
-from fastmetrics.inference.resampling import Units, entropy_of, swaps, with_replacement
-from fastmetrics.inference.study import Part, Study, Values, difference
+from fastmetrics.definitions.metric import Filled
+from fastmetrics.definitions.registry import Metrics
+from fastmetrics.inference import plain
+from fastmetrics.inference.bootstrap import evidence_for, with_samples
+from fastmetrics.inference.delong import delong_differences
+from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.permutation import swapped_differences
 from fastmetrics.inputs import options
-from fastmetrics.progress import progress_bar
-from fastmetrics.results.results import Estimate, Results
+from fastmetrics.inputs.arrays import Several
+from fastmetrics.results.estimates import Estimates
+from fastmetrics.results.results import Results
+from fastmetrics.spellings import public
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Predictions, Seed, Span, Threshold
 
-_AUC_MULTIPLES = {"roc_auc": 1.0, "gini": 2.0}
-
-
-def _by_delong(study: Study, tail: float) -> Results:
-    records = {} if study.plan is None else study.plan.metrics
-    is_binary = all(reading.form in ("vector", "pair") for reading in study.readings)
-    if (
-        study.has_functions
-        or not is_binary
-        or any(x.name not in _AUC_MULTIPLES for x in records.values())
-    ):
-        raise ValueError(
-            "method='delong' compares only roc_auc or gini of two classes; use 'bootstrap'"
-        )
-
-    def compared(part: Part) -> list[Estimate]:
-        rows = [study.rows(model, "binary", part) for model in (0, 1)]
-        a, b = parallel_map(influence_of, rows, None if part.n_rows > 1 << 14 else 1)
-        cluster = None if study.cluster is None else study.cluster[part.index]
-        error, reference = standard_error(a.values - b.values, rows[0], cluster, part.where)
-        return [
-            intervals.wald_estimate(
-                k * (a.auc - b.auc), k * error, reference, tail, (-k, k), test=True
-            )
-            for k in (_AUC_MULTIPLES[record.name] for record in records.values())
-        ]
-
-    estimates = [compared(part) for part in study.parts()]
-    if any(math.isnan(first.standard_error) for first, *_ in estimates):
-        warn_undefined(f"{TOO_FEW}; without them the interval and p-value are NaN")
-    cells = {name: [[each[k] for each in estimates]] for k, name in enumerate(records)}
-    return study.results(cells, None)
+_MOST_ROWS_SAMPLED, _MOST_GROUPS_SAMPLED = 100_000, 1000  # when nothing needs the resamples
 
 
-def _paired(study: Study, part: Part, units: Units) -> Callable[[Array], Values]:
-    first, second = (study.scorer(model, part, units) for model in (0, 1))
-    return lambda counts: difference(first(counts), second(counts))
+def _models(a: Any, b: Any, threshold: Any) -> tuple[dict[Any, Any], list[Any] | None]:
+    """All the models, with `b` last, and the names of the others if they have any."""
+
+    def name_of(argument: str, column: Any) -> Any:
+        is_named = isinstance(threshold, Mapping) and isinstance(column, str)
+        return column if is_named and column in threshold else argument
+
+    is_several = isinstance(a, Mapping) and not isinstance(a, Several)
+    models, last = dict(a) if is_several else {name_of("a", a): a}, name_of("b", b)
+    while last in models:
+        last += "'"
+    return models | {last: b}, list(models) if is_several else None
 
 
-def _swapped(study: Study, part: Part, units: Units) -> Callable[[Array], Values]:
-    score = study.swapping_scorer(part, units)
-
-    def differ(flips: Array) -> Values:
-        kept = 1 - flips
-        return difference(score(np.vstack([kept, flips])), score(np.vstack([flips, kept])))
-
-    return differ
+def _resampled(evidence: Evidence, name: str) -> Filled:
+    value, undefined = evidence.resample(evidence.plan.metrics, evidence.designs[0])[name]
+    with np.errstate(invalid="ignore"):
+        return Filled(value[:-1] - value[-1], undefined[:-1] | undefined[-1])
 
 
+def _safely(evidence: Evidence, name: str, keeps_samples: bool) -> Estimates:
+    others, groups = np.ogrid[: evidence.n_models - 1, : evidence.data.n_groups]
+    resampled = _resampled(evidence, name) if keeps_samples else None
+    found = evidence.differences(
+        name, (others, groups), (evidence.n_models - 1, groups)
+    ).estimates()
+    return found if resampled is None else with_samples(found, resampled)
+
+
+def _plainly(evidence: Evidence, name: str, swapped: Array | None) -> Estimates:
+    """A percentile interval. The observed arrangement counts as one more, so that a p-value is
+    never 0 (Phipson and Smyth 2010).
+    """
+    values, (lowest, highest) = evidence.values(name), evidence.plan.metrics[name].range
+    with np.errstate(invalid="ignore"):
+        gap, scale = values[:-1] - values[-1], np.maximum(abs(values[:-1]), abs(values[-1]))
+    resampled = _resampled(evidence, name)
+    found = plain.of_resamples(evidence, gap, resampled, (lowest - highest, highest - lowest))
+    null = resampled.value if swapped is None else swapped
+    count = np.count_nonzero(null == null, axis=-1)
+    if swapped is None:  # the level at which the interval would just reach zero
+        beyond = 2 * (count - np.maximum(*plain.below_and_above(null, 0.0, scale)) + 1)
+    else:
+        beyond = count - plain.below_and_above(abs(null), abs(gap), scale)[0] + 1
+    pvalue = np.minimum(beyond / (count + 1), 1.0)
+    return replace(found, pvalue=np.where(np.isnan(found.field("low")), np.nan, pvalue))
+
+
+@public
 def compare(
-    y_true: Any,
-    a: Any,
-    b: Any,
-    metrics: Any,
+    y_true: Column | None,
+    a: Predictions,
+    b: Column,
+    metrics: Metrics,
     *,
-    method: str = "bootstrap",
-    n_resamples: int = 2000,
+    data: Data | None = None,
+    method: str = "auto",
+    n_resamples: int | None = None,
     confidence_level: float = 0.95,
-    sample_weight: Any = None,
-    by: Any = None,
-    cluster: Any = None,
-    stratify: Any = False,
-    rng: Any = None,
-    threshold: float | None = None,
-    pos_label: Any = None,
-    labels: Any = None,
+    sample_weight: Column | None = None,
+    by: KeyColumns | None = None,
+    cluster: KeyColumns | None = None,
+    query: KeyColumns | None = None,
+    time: Column | None = None,
+    every: Span | None = None,
+    window: Span | None = None,
+    stratify: bool | Column = False,
+    rng: Seed = None,
+    threshold: Threshold | None = None,
+    pos_label: Label = None,
+    labels: Sequence[Label] | None = None,
+    drop_missing: bool = False,
     progress: bool | None = None,
 ) -> Results:
-    """An `Estimate` of each metric of `a` minus that of `b`, with a two-sided p-value.
+    """Each metric of `a` minus that of `b` on the same rows, with a two-sided p-value.
 
-    "bootstrap" resamples both models together. "permutation" takes its p-value from swapping the
-    models within rows or clusters, and its interval from the bootstrap. "delong" needs no
-    resampling, and is for the AUC alone. Options are as in `bootstrap`; give `cluster` whenever
-    rows repeat a customer, or the test will find differences that are not there.
+    Returns `Results` of `Estimate`s. Each p-value is for its own comparison; `leaderboard` allows
+    for many. Give `cluster` if rows repeat a customer and `time` if they are a series, or the test
+    will find differences that are not there.
 
-    >>> y, noise = np.arange(200) % 2, np.sin(np.arange(200))
+    - `a`: One model's predictions, or a dict of models that are each compared with `b`.
+    - `b`: The predictions to compare with.
+    - `method`: "auto" chooses a safe test for each metric. The textbook ones are "bootstrap",
+      "permutation", which swaps the models within rows or clusters, and "delong" for the AUC.
+    - `n_resamples`: How many resamples to draw: 2,000 by default. Past 100,000 rows, "auto" draws
+      none unless this is given or a metric needs them.
+    - `threshold`: A score at or above it is positive. {"a": 0.2, "b": 0.5} gives each its own, as
+      does a dict by the names of the models or of their columns.
+
+    >>> y, noise = np.arange(200) % 2, np.sin(7 * np.arange(200) ** 2)
     >>> gain = fm.compare(y, 2 * y + noise, 0.2 * y + noise, ["roc_auc"], rng=0)["roc_auc"]
     >>> gain.low > 0 and gain.pvalue < 0.01
     True
     """
-    options.one_of("method", method, ("bootstrap", "permutation", "delong"))
-    tail, reading_options = intervals.tail_of(confidence_level), (threshold, pos_label, labels)
-    study = Study(
-        y_true, {"a": a, "b": b}, metrics, sample_weight, by, cluster, stratify, reading_options
-    )
-    if method == "delong":
-        return _by_delong(study, tail)
-    n_resamples = intervals.checked_resamples(n_resamples, confidence_level)
-    observed, entropy = [study.observed(0), study.observed(1)], entropy_of(rng)
-    cells: dict[str, list[list[Estimate]]] = {name: [[]] for name in study.names}
-    parts, permutes = list(study.parts()), method == "permutation"
-    with progress_bar(progress, n_resamples * len(parts) * (1 + permutes), "resamples") as advance:
-        for part in parts:
-            units = study.units(part)
-            batches = with_replacement(units, n_resamples, [*entropy, part.number, 0])
-            paired = _paired(study, part, units)
-            null = resampled = study.run(paired, batches, advance)
-            widenings = study.widenings(part, units, paired, difference(*observed), resampled)
-            if permutes:
-                flips = swaps(units, n_resamples, [*entropy, part.number, 2])
-                null = study.run(_swapped(study, part, units), flips, advance)
-            for name, widening in widenings.items():
-                of_a, of_b = (float(values[name].value[part.number]) for values in observed)
-                (lowest, highest), scale = study.range_of(name), max(abs(of_a), abs(of_b))
-                bounds = lowest - highest, highest - lowest
-                estimate = estimate_of(of_a - of_b, resampled[name], widening.tail(tail), bounds)
-                if (samples := usable(null[name].value, estimate.value)) is None:
-                    pvalue = math.nan
-                elif permutes:
-                    pvalue = intervals.permutation_pvalue(estimate.value, samples, scale)
-                else:
-                    pvalue = intervals.bootstrap_pvalue(samples, scale, widening)
-                n_undefined = max(estimate.n_undefined, int(np.count_nonzero(null[name].undefined)))
-                cells[name][0].append(replace(estimate, pvalue=pvalue, n_undefined=n_undefined))
-    return results_with_warning(study, cells, observed, None, n_resamples)
+    options.one_of("method", method, ("auto", "bootstrap", "permutation", "delong"))
+    models, names = _models(a, b, threshold)
+    with evidence_for(
+        y_true,
+        models,
+        metrics,
+        confidence_level,
+        rng,
+        {"auto": n_resamples, "delong": None}.get(
+            method, 2000 if n_resamples is None else n_resamples
+        ),
+        progress,
+        stratify,
+        data=data,
+        sample_weight=sample_weight,
+        by=by,
+        cluster=cluster,
+        query=query,
+        time=time,
+        every=every,
+        window=window,
+        threshold=threshold,
+        pos_label=pos_label,
+        labels=labels,
+        drop_missing=drop_missing,
+        argument="",
+    ) as evidence:
+        rows, last, cells = evidence.data, evidence.n_models - 1, {}
+        is_small = rows.n_rows <= _MOST_ROWS_SAMPLED and rows.n_groups <= _MOST_GROUPS_SAMPLED
+        swaps = [
+            swapped_differences(evidence, k, last) for k in range(last * (method == "permutation"))
+        ]
+        for name in evidence.plan.metrics:
+            if method == "auto":
+                cells[name] = _safely(evidence, name, is_small or n_resamples is not None)
+            elif method == "delong":
+                cells[name] = delong_differences(evidence, name)
+            else:
+                swapped = np.concatenate([x[name].value for x in swaps]) if swaps else None
+                cells[name] = _plainly(evidence, name, swapped)
+        evidence.warn(
+            cells, plain.undefined_resamples(cells, evidence.n_resamples, method == "auto")
+        )
+        return Results(cells, evidence.n, names, evidence.keys)

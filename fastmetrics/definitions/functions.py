@@ -53,7 +53,7 @@ class FunctionCall(Statistic):
             warnings.simplefilter("ignore")  # all that is undefined gets one warning
             for rows in parts:
                 try:
-                    values.append(self._call(rows))
+                    values.append(np.nan if rows is None else self._call(rows))
                 except _UNDEFINED:
                     values.append(np.nan)
         return np.array(values)
@@ -75,11 +75,15 @@ class FunctionCall(Statistic):
         return Returned(values)
 
     def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Returned]:
-        every = np.arange(len(rows))
+        self._check(rows)
+        members = [np.arange(len(rows))]
+        if rows.groups is not None:
+            members = members_of(rows.groups, rows.n_groups)
 
         def resampled(counts: Array) -> Returned:
             times = counts if unit is None else counts[unit]
-            return Returned(self._calls(rows.take(every.repeat(times[:, k])) for k in range(LANES)))
+            drawn = (some.repeat(times[some, k]) for k in range(LANES) for some in members)
+            return Returned(self._calls(rows.take(x) if len(x) else None for x in drawn))
 
         return resampled
 

@@ -24,7 +24,6 @@ from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query
 from fastmetrics.engine.sorted_runs import Slot, detach, group_numbers, renumbered, summaries_of
 from fastmetrics.engine.whole_queries import dealt, gathered, hashes_of
-from fastmetrics.engine.windows import windows_of
 from fastmetrics.errors import InputError
 from fastmetrics.inputs.arrays import Several
 from fastmetrics.inputs.class_columns import in_class_order
@@ -34,7 +33,7 @@ from fastmetrics.inputs.missing import warn_of_dropped, without_missing
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.results import Results
 from fastmetrics.statistics import ranges
-from fastmetrics.statistics.tally import class_weights, sweep_with
+from fastmetrics.statistics.tally import class_weights
 
 FAN = 16  # the most parts that a task splits or joins, which keeps the graph at P log P tasks
 
@@ -160,11 +159,11 @@ def _add(first: PerSlot, second: PerSlot) -> PerSlot:
 
 
 def _sweep(plan: Plan, whole: Partial, runs: Runs, above: PerSlot, totals: PerSlot) -> PerSlot:
-    swept, windows = {}, windows_of(plan, whole)
+    swept = {}
     for slot, pieces in runs.items():
         before = above.get(slot, np.zeros(totals[slot].shape))
-        swept[slot] = sweep_with(
-            pieces, plan.tallies(whole)[slot[0]].terms, before, totals[slot], windows
+        swept[slot] = plan.sweep_range(
+            whole, plan.tallies(whole)[slot[0]].terms, pieces, before, totals[slot]
         )
     return swept
 
@@ -238,7 +237,12 @@ def evaluate_on_dask(request: Request) -> Results:
     plan, partitions = _with_all_classes(graph, plan, inputs, [x for x, _ in read])
     if inputs.query is not None:
         plan, partitions = _with_row_per_query(graph, plan, partitions)
-    tasks = [x for model in inputs.models for x in _tasks_of_model(graph, plan, model, partitions)]
+    tracks = plan.tracks(inputs)
+    tasks = [
+        x
+        for track, model in tracks.items()
+        for x in _tasks_of_model(graph, plan.of_track(track), model, partitions)
+    ]
     (n_kept, n_read), *computed = graph.compute(
         [graph.add(sum, [size for _, size in read]), *tasks]
     )
@@ -248,7 +252,7 @@ def evaluate_on_dask(request: Request) -> Results:
         )
     warn_of_dropped(n_kept, n_read)
     wholes = []
-    for model, whole, swept in zip(inputs.models, computed[::2], computed[1::2], strict=True):
+    for track, whole, swept in zip(tracks, computed[::2], computed[1::2], strict=True):
         plan.check_complete(whole)
-        wholes.append(Whole(model, whole, summaries_of(plan, whole, swept)))
+        wholes.append(Whole(track, whole, summaries_of(plan.of_track(track), whole, swept)))
     return results_of(plan, wholes)

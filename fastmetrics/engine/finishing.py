@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends.records import Array
 from fastmetrics.definitions.metric import Filled
-from fastmetrics.engine.partials import Partial
-from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.partials import ByUnit, Partial
+from fastmetrics.engine.plan import Layout, Plan
 from fastmetrics.engine.queries import undefined_queries_in
 from fastmetrics.engine.windows import windowed
 from fastmetrics.errors import warn_undefined
@@ -22,15 +23,45 @@ _BOUND_MARGIN = 1e-12  # covers rounding
 
 
 class Whole(NamedTuple):
-    """All of one model's rows."""
+    """All the rows of one track, which is usually a model."""
 
-    model: Any
+    track: Any
     partial: Partial
     # The summaries of tallies that were swept on disk or on a cluster, by place in the layout.
     swept: Mapping[int, Any] | None = None
 
 
-def _stacked(outcomes: list[Mapping[str, Filled]], name: str) -> Any:
+class Finished(NamedTuple):
+    """A track's summaries and values. Its partial is by window, and has let go of tallied rows."""
+
+    track: Any
+    plan: Plan
+    partial: Partial
+    summaries: list[Any]
+    values: dict[str, Filled]
+    windows: Array | None
+    bounds: list[dict[str, Filled]] | None  # the lowest and highest values that bins allow
+
+    @property
+    def layout(self) -> Layout:
+        return self.plan.layout(self.partial.shape.form)
+
+
+def finished(plan: Plan, whole: Whole, is_binned: bool = False) -> Finished:
+    track, partial, swept = whole
+    partial, bounds = windowed(plan, partial), None
+    if is_binned and not isinstance(track, ByUnit):
+        tallies = plan.tallies(partial).items()
+        three = {k: bounded_summary(x, partial.states[k]) for k, x in tallies}
+        swept, *ends = ({k: x[side] for k, x in three.items()} for side in range(3))
+        bounds = [plan.finish(partial, end) for end in ends]
+    summaries = plan.summarise(partial, swept)
+    values = plan.layout(partial.shape.form).finish(summaries)
+    partial = partial.with_tallies(lambda x: x._replace(pieces=()))
+    return Finished(track, plan, partial, summaries, values, plan.windows_of(partial), bounds)
+
+
+def _stacked(outcomes: list[dict[str, Filled]], name: str) -> Any:
     return np.array([x[name].value for x in outcomes]).reshape(len(outcomes), -1)
 
 
@@ -47,22 +78,20 @@ def _bounds(plan: Plan, lows: list[Any], highs: list[Any]) -> dict[str, Estimate
 
 def results_of(plan: Plan, wholes: Iterable[Whole], is_binned: bool = False) -> Results:
     """Models share their rows, and so their groups. Binned tallies also give bounds."""
-    outcomes: dict[Any, Mapping[str, Filled]] = {}
-    lows, highs, unwindowed = [], [], []
-    for model, partial, swept in wholes:
-        unwindowed += [partial] if plan.options.query else []
-        partial = windowed(plan, partial)
-        if is_binned:
-            tallies = plan.tallies(partial).items()
-            three = {k: bounded_summary(x, partial.states[k]) for k, x in tallies}
-            swept, low, high = ({k: x[side] for k, x in three.items()} for side in range(3))
-            lows.append(plan.finish(partial, low))
-            highs.append(plan.finish(partial, high))
-        outcomes[model] = plan.finish(partial, swept)
-    each = list(outcomes.values())
-    causes = undefined_queries_in(plan, unwindowed), plan.undefined_message(each)
+    tracks, unwindowed = [], []
+    for whole in wholes:
+        tracks.append(finished(plan.of_track(whole.track), whole, is_binned))
+        if plan.options.query and not isinstance(whole.track, ByUnit):
+            unwindowed.append(whole.partial)
+    models = {x.track: x for x in tracks if not isinstance(x.track, ByUnit)}
+    each, partial = [x.values for x in models.values()], tracks[0].partial
+    cells, lacking = plan.intervals(tracks) or (
+        {name: Estimates(_stacked(each, name)) for name in plan.metrics},
+        "",
+    )
+    causes = undefined_queries_in(plan, unwindowed), plan.undefined_message(each), lacking
     if any(causes):
         warn_undefined("; ".join(filter(None, causes)))
-    cells = {name: Estimates(_stacked(each, name)) for name in plan.metrics}
-    bounds = _bounds(plan, lows, highs) if is_binned else None
-    return Results(cells, partial.n_rows, names_of_models(outcomes), partial.keys, bounds)
+    ends = zip(*(x.bounds or () for x in models.values()), strict=True)
+    bounds = _bounds(plan, *map(list, ends)) if is_binned else None
+    return Results(cells, partial.n_rows, names_of_models(models), partial.keys, bounds)

@@ -34,20 +34,24 @@ def _with_row_per_query(
 
 def _evaluate_batches(plan: Plan, scan: Scan, batches: Iterator[Batch]) -> Results:
     batches = chain(iter([next(batches)]), batches)  # the first shows whether labels are words
-    plan, reader, models = plan.with_options(**scan.class_options()), scan.reader, scan.names.models
-    share = reader.memory_limit // len(models)
+    plan, reader = plan.with_options(**scan.class_options()), scan.reader
     classes: frozenset[Any] = frozenset()
     pairs: Iterator[tuple[Batch | None, Inputs]]
     pairs = ((batch, scan.inputs(batch, is_batch=True)) for batch in batches)
     if scan.names.query is not None:
         pairs = _with_row_per_query(plan, (inputs for _, inputs in pairs), scan)
         plan = plan.with_options(query=True)
+    tracks = plan.tracks(scan.names)
+    share = reader.memory_limit // len(tracks)
     with ExitStack() as stack:
-        spillers = {x: stack.enter_context(Spiller(plan, share, reader.temp_dir)) for x in models}
+        spillers = {
+            x: stack.enter_context(Spiller(plan.of_track(x), share, reader.temp_dir))
+            for x in tracks
+        }
         for batch, inputs in pairs:
-            for model, spiller in spillers.items():
+            for track, spiller in spillers.items():
                 with scan.explaining(batch, classes):
-                    spiller.add(partial := plan.partial(inputs, model))
+                    spiller.add(partial := plan.of_track(track).partial(inputs, tracks[track]))
                 classes |= partial.shape.binary_classes
         with scan.explaining(None):
             return results_of(plan, (Whole(k, *x.finish()) for k, x in spillers.items()))

@@ -16,7 +16,8 @@ def evaluate_in_memory(plan: Plan, inputs: Inputs) -> Results:
     plan, inputs = per_query(plan, inputs)
     if plan.needs_rows:
         plan, inputs = with_periods_as_keys(plan, inputs)
-    return results_of(plan, (Whole(model, plan.partial(inputs, model)) for model in inputs.models))
+    tracks = plan.tracks(inputs).items()
+    return results_of(plan, (Whole(k, plan.of_track(k).partial(inputs, x)) for k, x in tracks))
 
 
 def value_of(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any) -> float:

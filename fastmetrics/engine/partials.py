@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fastmetrics.backends.records import Array
@@ -63,6 +64,15 @@ def kinds_of_keys(keys: Keys, given_as: Iterable[Any]) -> tuple[str, ...]:
     for k, name in enumerate(given_as):
         kinds[k] = kinds[k] if isinstance(name, Position) else f"{name}: {kinds[k]}"
     return tuple(kinds)
+
+
+@dataclass(frozen=True)
+class ByUnit:
+    """Names a model's partial by cluster or by span of time, which its intervals need."""
+
+    model: Any
+    kind: str
+    n_group_keys: int  # the keys before those of the units
 
 
 class Partial(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends.records import Array, Scored, Term
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
 from fastmetrics.definitions.over_queries import UndefinedQueries, over_queries
@@ -22,12 +23,12 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.groups import Groups, united
 from fastmetrics.inputs.labels import as_label_list, column_of_class
-from fastmetrics.inputs.periods import checked_lengths
+from fastmetrics.inputs.periods import checked_lengths, first_of_windows
 from fastmetrics.inputs.record import Inputs, names_of_models
 from fastmetrics.inputs.rows import NO_WEIGHT
 from fastmetrics.inputs.task import Choices
 from fastmetrics.statistics.base import ByGroup, Regrouping, State, Statistic, combined
-from fastmetrics.statistics.tally import Tally
+from fastmetrics.statistics.tally import Tally, sweep_with
 
 
 class Layout(NamedTuple):
@@ -35,6 +36,9 @@ class Layout(NamedTuple):
 
     statistics: tuple[Statistic, ...]
     recipes: dict[str, tuple[Recipe, list[int]]]
+
+    def place_of(self, statistic: Statistic) -> int:
+        return list(map(_identity, self.statistics)).index(_identity(statistic))
 
     def finish(self, summaries: Sequence[Any]) -> dict[str, Filled]:
         return {
@@ -84,8 +88,25 @@ class Plan:
     def __reduce__(self) -> Any:
         return _plan, (tuple(self.metrics.items()), self.options)
 
-    def with_options(self, **changes: Any) -> Plan:
-        return plan_for(self.metrics, **self.options._asdict() | changes)
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What makes this plan again, beside its metrics."""
+        return self.options._asdict()
+
+    def with_options(self, metrics: Metrics | None = None, **changes: Any) -> Plan:
+        return plan_for(metrics or self.metrics, **self.options._asdict() | changes)
+
+    def tracks(self, inputs: Inputs) -> dict[Any, Any]:
+        """The name of each partial to keep, and its model. A model's own has the model's name."""
+        return {model: model for model in inputs.models}
+
+    def of_track(self, track: Any) -> Plan:
+        """The plan that builds, merges and sweeps that partial."""
+        return self
+
+    def intervals(self, tracks: Sequence[Any]) -> tuple[dict[str, Any], str] | None:
+        """If it has any: each metric's estimates from finished tracks, and what to warn of."""
+        return None
 
     def with_columns(self, inputs: Inputs) -> Inputs:
         """The record with the columns that the metrics bring, such as costs per row."""
@@ -114,7 +135,7 @@ class Plan:
 
     def layout(self, form: Form) -> Layout:
         if form not in self._layouts:
-            layout = _laid_out({k: self._recipe(m, form) for k, m in self.metrics.items()})
+            layout = laid_out({k: self._recipe(m, form) for k, m in self.metrics.items()})
             if self.options.query:
                 layout = layout._replace(statistics=(*layout.statistics, UndefinedQueries()))
             self._layouts[form] = layout
@@ -217,15 +238,34 @@ class Plan:
             found = as_label_list(sorted(shape.classes_found))
             column_of_class(found, shape.n_columns, None, "y_pred")
 
+    def summarise(self, partial: Partial, ready: Mapping[int, Any] | None = None) -> list[Any]:
+        """`ready` has summaries made elsewhere, by place in the layout."""
+        ready = ready or {}
+        return [
+            ready[place] if place in ready else statistic.summarise(partial.states[place])
+            for place, statistic in enumerate(self.layout(partial.shape.form).statistics)
+        ]
+
     def finish(self, partial: Partial, ready: Mapping[int, Any] | None = None) -> dict[str, Filled]:
-        """Each metric's value. `ready` has summaries made elsewhere, by place in the layout."""
-        layout, ready = self.layout(partial.shape.form), ready or {}
-        return layout.finish(
-            [
-                ready[place] if place in ready else statistic.summarise(partial.states[place])
-                for place, statistic in enumerate(layout.statistics)
-            ]
-        )
+        """Each metric's value."""
+        return self.layout(partial.shape.form).finish(self.summarise(partial, ready))
+
+    def windows_of(self, partial: Partial) -> Array | None:
+        """The first group of each group's window, or None if there are no windows."""
+        if self.options.window is None or partial.keys is None:
+            return None
+        return first_of_windows(partial.keys, self.options.every, self.options.window)
+
+    def sweep_range(
+        self,
+        partial: Partial,
+        terms: Sequence[Term],
+        pieces: Sequence[Scored],
+        above: Array,
+        totals: Array,
+    ) -> Any:
+        """One range of a tally's scores, given the class weights above it and over all ranges."""
+        return sweep_with(pieces, terms, above, totals, self.windows_of(partial))
 
     def tallies(self, partial: Partial) -> dict[int, Tally]:
         """The statistics whose state grows with the data, by their place in the layout."""
@@ -252,14 +292,15 @@ class Plan:
             warn_undefined(message)
 
 
-def _laid_out(recipes: Mapping[str, Recipe]) -> Layout:
-    def identity(statistic: Statistic) -> Any:
-        return statistic.source if isinstance(statistic, Tally) else statistic
+def _identity(statistic: Statistic) -> Any:
+    return statistic.source if isinstance(statistic, Tally) else statistic
 
+
+def laid_out(recipes: Mapping[str, Recipe]) -> Layout:
     shared: dict[Any, Statistic] = {}
     for _, recipe in sorted(recipes.items(), key=lambda item: str(item[0])):
         for statistic in recipe.statistics:
-            earlier = shared.setdefault(identity(statistic), statistic)
+            earlier = shared.setdefault(_identity(statistic), statistic)
             if isinstance(statistic, Tally) and isinstance(earlier, Tally):  # one sort for all
                 terms = tuple(dict.fromkeys(earlier.terms + statistic.terms))
                 shared[statistic.source] = Tally(statistic.source, terms)
@@ -267,7 +308,7 @@ def _laid_out(recipes: Mapping[str, Recipe]) -> Layout:
     order = sorted(shared, key=lambda x: shared[x].key)
     return Layout(
         tuple(shared[x] for x in order),
-        {k: (r, [order.index(identity(s)) for s in r.statistics]) for k, r in recipes.items()},
+        {k: (r, [order.index(_identity(s)) for s in r.statistics]) for k, r in recipes.items()},
     )
 
 

@@ -78,7 +78,7 @@ def plan_of_rows(plan: Plan) -> Plan:
     if not plan.options.query:
         return plan
     metrics = {name: metric.of_rows or metric for name, metric in plan.metrics.items()}
-    return plan_for(metrics, **plan.options._asdict() | {"query": False})
+    return plan.with_options(metrics, query=False)
 
 
 def _refuse_varying(queries: Queries, values: Any, name: str, why: str) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends.records import Scored
-from fastmetrics.engine.partials import Partial, kinds_of_keys
+from fastmetrics.engine.partials import ByUnit, Partial, kinds_of_keys
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inputs.groups import united
 from fastmetrics.statistics.tally import Columns
@@ -52,7 +52,7 @@ def _check_tally(state: Columns, partial: Partial) -> None:
     _require(
         type(state.dropped_bits) is int and 0 <= state.dropped_bits <= 64, "bins are malformed"
     )
-    _require(len(state.pieces) in (1, width, width * (width - 1)), "a tally lacks a column")
+    _require(len(state.pieces) in (1, 2, width, width * (width - 1)), "a tally lacks a column")
     for column in state.pieces:
         _require(column, "a tally lacks its rows")
         for piece in column:
@@ -91,7 +91,12 @@ def check_partial(plan: Plan, partial: Partial) -> None:
             _require(np.shape(value) == lead, "a statistic does not match the groups")
 
 
-def check_models(plan: Plan, partials: Sequence[Partial], n_listed: int) -> None:
+def check_models(partials: Mapping[Any, Partial], n_listed: int) -> None:
     _require(len(partials) == n_listed, "two models have one name")
-    for other in partials[1:]:
-        _require(np.array_equal(other.n_rows, partials[0].n_rows), "the models differ in rows")
+    models = [x for track, x in partials.items() if not isinstance(track, ByUnit)]
+    for other in models[1:]:
+        _require(np.array_equal(other.n_rows, models[0].n_rows), "the models differ in rows")
+    for track, partial in partials.items():
+        if isinstance(track, ByUnit):
+            same_rows = np.sum(partial.n_rows) == np.sum(partials[track.model].n_rows)
+            _require(same_rows and track.kind in ("cluster", "time"), "the units are malformed")

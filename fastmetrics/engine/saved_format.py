@@ -21,8 +21,8 @@ from fastmetrics.definitions import registry
 from fastmetrics.definitions.costs import CELLS, Costs
 from fastmetrics.definitions.metric import Fingerprint, Metric
 from fastmetrics.definitions.registry import Metrics
-from fastmetrics.engine.partials import ZONED, Partial, Shape
-from fastmetrics.engine.plan import Plan, plan_for
+from fastmetrics.engine.partials import ZONED, ByUnit, Partial, Shape
+from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.saved_checks import check_models, check_partial
 from fastmetrics.files.atomic import replacing
 from fastmetrics.inputs.keys import Categories, Keys, KeyType
@@ -35,11 +35,14 @@ FORMAT = "fastmetrics.accumulator"
 VERSION = 2
 _HEADER = "header.json"
 
+# From metrics, and a plan's settings by name, to that plan.
+MakePlan = Callable[..., Plan]
+
 
 class Saved(NamedTuple):
     plan: Plan
     max_bins: int | None
-    partials: dict[Any, Partial]  # by model; empty if there are no rows yet
+    partials: dict[Any, Partial]  # by track; empty if there are no rows yet
 
 
 # Labels and keys that JSON lacks: the type, then to text and back. Subclasses come first.
@@ -115,9 +118,11 @@ def _write(file: IO[bytes], saved: Saved) -> None:
         return {name: write(value) for name, value in record._asdict().items()}
 
     def entry_of_model(name: Any, partial: Partial) -> dict[str, Any]:
-        statistics = plan.layout(partial.shape.form).statistics
+        statistics = plan.of_track(name).layout(partial.shape.form).statistics
+        is_by_unit = isinstance(name, ByUnit)
         return {
-            "name": write(name),
+            "name": write(name.model if is_by_unit else name),
+            **({"units": [name.kind, name.n_group_keys]} if is_by_unit else {}),
             "shape": fields(partial.shape),
             "keys": partial.keys and write(partial.keys.arrays),
             "key_types": partial.keys and list(map(fields, partial.keys.types)),
@@ -133,7 +138,7 @@ def _write(file: IO[bytes], saved: Saved) -> None:
         "format": FORMAT,
         "version": VERSION,
         "metrics": [_entry_of_metric(name, x, write) for name, x in plan.metrics.items()],
-        "options": fields(plan.options),
+        "options": {name: write(value) for name, value in plan.settings.items()},
         "max_bins": max_bins,
         "models": [entry_of_model(name, x) for name, x in partials.items()],
     }
@@ -230,7 +235,7 @@ def _partial(plan: Plan, entry: dict[str, Any], read: Callable[[Any], Any]) -> P
     return partial
 
 
-def _parse(archive: Any, given: dict[str, Metric], source: str) -> Saved:
+def _parse(archive: Any, given: dict[str, Metric], source: str, make_plan: MakePlan) -> Saved:
     header = json.loads(archive.read(_HEADER)) if _HEADER in archive.namelist() else {}
     if header.get("format") != FORMAT:
         raise _Refused(f"{source} is not a saved fastmetrics accumulator")
@@ -252,19 +257,23 @@ def _parse(archive: Any, given: dict[str, Metric], source: str) -> Saved:
     if header["version"] == 1:
         header = _from_version_1(header)
     options = {name: read(value) for name, value in header["options"].items()}
-    plan = plan_for(_saved_metrics(header["metrics"], given, source), **options)
-    partials = {read(x["name"]): _partial(plan, x, read) for x in header["models"]}
-    check_models(plan, list(partials.values()), len(header["models"]))
+    plan = make_plan(_saved_metrics(header["metrics"], given, source), **options)
+    partials = {}
+    for entry in header["models"]:
+        name = read(entry["name"])
+        track = ByUnit(name, *entry["units"]) if "units" in entry else name
+        partials[track] = _partial(plan.of_track(track), entry, read)
+    check_models(partials, len(header["models"]))
     return Saved(plan, header["max_bins"], partials)
 
 
-def _read(file: IO[bytes], metrics: Metrics | None, source: str) -> Saved:
+def _read(file: IO[bytes], metrics: Metrics | None, source: str, make_plan: MakePlan) -> Saved:
     import zipfile
 
     given = {} if metrics is None else registry.named(metrics)
     try:
         with zipfile.ZipFile(file) as archive:
-            return _parse(archive, given, source)
+            return _parse(archive, given, source, make_plan)
     except _Refused as refusal:
         raise ValueError(str(refusal)) from None
     except MemoryError:
@@ -280,6 +289,6 @@ def save(path: str | os.PathLike[str], saved: Saved) -> None:
         _write(file, saved)
 
 
-def load(path: str | os.PathLike[str], metrics: Metrics | None) -> Saved:
+def load(path: str | os.PathLike[str], metrics: Metrics | None, make_plan: MakePlan) -> Saved:
     with open(path, "rb") as file:
-        return _read(file, metrics, os.fspath(path))
+        return _read(file, metrics, os.fspath(path), make_plan)

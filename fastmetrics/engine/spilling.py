@@ -14,10 +14,9 @@ from fastmetrics.engine.merging import RunningMerge
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.sorted_runs import Slot, detach, group_numbers, renumbered, summaries_of
-from fastmetrics.engine.windows import windows_of
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.statistics import ranges
-from fastmetrics.statistics.tally import class_weights, sweep_with
+from fastmetrics.statistics.tally import class_weights
 
 # Peak bytes for each row that is held and swept, and for each row that is being made into a run.
 _BYTES_PER_HELD_ROW = 64
@@ -140,7 +139,7 @@ class Spiller:
         return ranges.slices_of(score, cuts)
 
     def _sweep(self, runs: list[_Run], terms: Sequence[Term], totals: Array, whole: Partial) -> Any:
-        n_groups, windows = whole.n_groups, windows_of(self._plan, whole)
+        n_groups = whole.n_groups
         n_ranges = 2 * sum(run.sample.n_rows for run in runs) // self._most_held + 1
         cuts = ranges.cuts_from([run.sample for run in runs], n_ranges)
         above, numbers = np.zeros((n_groups, 2)), np.argsort(self._arrivals).astype(np.int32)
@@ -150,7 +149,7 @@ class Spiller:
                 renumbered(Scored._make(x and self._read(x, rows) for x in run.fields), numbers)
                 for run, rows in zip(runs, parts, strict=True)
             ]
-            values = sweep_with(pieces, terms, above, totals, windows)
+            values = self._plan.sweep_range(whole, terms, pieces, above, totals)
             above[:] += class_weights(pieces, n_groups)
             return values
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, spans
+from fastmetrics.backends.records import spans
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inputs.arrays import Position
@@ -16,16 +16,9 @@ from fastmetrics.inputs.record import Inputs
 from fastmetrics.statistics.windows import window_sums
 
 
-def windows_of(plan: Plan, partial: Partial) -> Array | None:
-    """The first group of each group's window, or None if the plan has no windows."""
-    if plan.options.window is None or partial.keys is None:
-        return None
-    return first_of_windows(partial.keys, plan.options.every, plan.options.window)
-
-
 def windowed(plan: Plan, partial: Partial) -> Partial:
     """With each period standing for its window. It can be finished, but no longer merged."""
-    if (first := windows_of(plan, partial)) is None:
+    if (first := plan.windows_of(partial)) is None:
         return partial
     pairs = zip(plan.layout(partial.shape.form).statistics, partial.states, strict=True)
     states = tuple(statistic.over_windows(state, first) for statistic, state in pairs)

@@ -12,7 +12,7 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.definitions.metric import Form, Metric
-from fastmetrics.inference import delong
+from fastmetrics.inference import row_delong as delong
 from fastmetrics.inference.delta import RowInfluence, Sums, blocks, delta_influence, is_of_sums
 from fastmetrics.inference.intervals import Reference, wald_estimate
 from fastmetrics.inference.resampling import renumbered_clusters

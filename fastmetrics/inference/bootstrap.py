@@ -1,124 +1,129 @@
-"""Bootstrap confidence intervals."""
+"""`bootstrap`: intervals, together with each metric's value on every resample."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
 from fastmetrics.definitions.metric import Filled
-from fastmetrics.inference import intervals
-from fastmetrics.inference.resampling import entropy_of, leaving_out, with_replacement
-from fastmetrics.inference.study import Study, Values
+from fastmetrics.definitions.registry import Metrics
+from fastmetrics.engine.loading import loaded
+from fastmetrics.inference import plain
+from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.resampling import refuse_fixed_strata, renumbered_clusters
 from fastmetrics.inputs import options
-from fastmetrics.inputs.record import models_of
-from fastmetrics.progress import progress_bar
-from fastmetrics.results.results import Estimate, Results
+from fastmetrics.results.estimates import Estimates
+from fastmetrics.results.results import Results
+from fastmetrics.spellings import public
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Predictions, Seed, Span, Threshold
 
 
-def usable(samples: Array, value: float) -> Array | None:
-    """The samples that are numbers, or None if too few are, or the value itself is not."""
-    defined = samples[~np.isnan(samples)]
-    too_few = intervals.is_hopeless(len(samples) - len(defined), len(samples))
-    return None if too_few or math.isnan(value) else defined
-
-
-def estimate_of(
-    value: float,
-    resampled: Filled,
-    tail: float,
-    bounds: tuple[float, float],
-    method: str = "percentile",
-    skew: float = 0.0,
-) -> Estimate:
-    low = high = standard_error = math.nan
-    if (defined := usable(resampled.value, value)) is not None:
-        low, high = np.clip(
-            intervals.interval(value, defined, method, tail, skew), *bounds
-        ).tolist()
-        with np.errstate(invalid="ignore", over="ignore"):
-            standard_error = float((defined - defined[0]).std(ddof=1))
-    n_undefined = int(np.count_nonzero(resampled.undefined))
-    return Estimate(value, low, high, standard_error, None, resampled.value, n_undefined)
-
-
-def results_with_warning(
-    study: Study,
-    cells: dict[str, list[list[Estimate]]],
-    observed: Sequence[Values],
-    models: Sequence[Any] | None,
-    n_resamples: int,
-) -> Results:
-    worst = {name: max(x.n_undefined for each in cells[name] for x in each) for name in cells}
-    also = "" if study.plan is None else study.plan.undefined_message(observed)
-    intervals.warn_of_undefined(worst, n_resamples, also)
-    return study.results(cells, models)
-
-
-def bootstrap(
+@contextmanager
+def evidence_for(
     y_true: Any,
     y_pred: Any,
-    metrics: Any,
+    metrics: Metrics,
+    confidence_level: float,
+    rng: Seed = None,
+    n_resamples: int | None = None,
+    progress: bool | None = None,
+    stratify: Any = False,
+    **arguments: Any,
+) -> Iterator[Evidence]:
+    """From a call's arguments, of which the rest are `loaded`'s. With no `rng`, draws are fresh."""
+    is_flag = isinstance(stratify, bool | np.bool_ | None)
+    extras = {} if is_flag else {"stratify": stratify}
+    with loaded(y_true, y_pred, metrics, extras=extras, **arguments) as (plan, inputs):
+        rng = np.random.default_rng() if rng is None else rng
+        by_class = is_flag and bool(stratify)
+        evidence = Evidence(plan, inputs, confidence_level, rng, n_resamples, progress, by_class)
+        # A group with one cluster only lacks an interval, but with no groups nothing would be left.
+        if inputs.cluster is not None and not inputs.keys:
+            renumbered_clusters(inputs.grouped_by("cluster").codes)
+        if evidence.strata is not None:
+            refuse_fixed_strata(evidence.designs[0].units)
+        yield evidence
+
+
+def with_samples(estimates: Estimates, resampled: Filled) -> Estimates:
+    n_undefined = np.count_nonzero(resampled.undefined, axis=-1)
+    return replace(estimates, samples=resampled.value, n_undefined=n_undefined)
+
+
+@public
+def bootstrap(
+    y_true: Column | None,
+    y_pred: Predictions,
+    metrics: Metrics,
     *,
+    data: Data | None = None,
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
-    method: str = "percentile",
-    sample_weight: Any = None,
-    by: Any = None,
-    cluster: Any = None,
-    stratify: Any = False,
-    rng: Any = None,
-    threshold: float | None = None,
-    pos_label: Any = None,
-    labels: Any = None,
+    method: str = "auto",
+    sample_weight: Column | None = None,
+    by: KeyColumns | None = None,
+    cluster: KeyColumns | None = None,
+    query: KeyColumns | None = None,
+    time: Column | None = None,
+    every: Span | None = None,
+    window: Span | None = None,
+    stratify: bool | Column = False,
+    rng: Seed = None,
+    threshold: Threshold | None = None,
+    pos_label: Label = None,
+    labels: Sequence[Label] | None = None,
+    drop_missing: bool = False,
     progress: bool | None = None,
 ) -> Results:
-    """An `Estimate` of each metric, from resampling with replacement.
+    """Each metric with an interval, and its value on resamples drawn with replacement.
 
-    All metrics and models see the same resamples, and one `rng` gives the same ones on any back end
-    and thread count. `method` is "percentile", "basic" or "bca". `cluster` draws whole clusters,
-    such as all of a customer's rows. `stratify` holds the size of each class fixed, or of each
-    value of a column. Each group of `by` is resampled on its own. A metric may also be a plain
-    function of `(y, p)`. Other options are as in `evaluate`.
+    Returns `Results` of `Estimate`s, whose `samples` hold those values. All metrics and models see
+    the same resamples, and one `rng` gives the same ones on any back end and thread count. Whole
+    clusters, queries or stretches of time are drawn, and each group is resampled on its own.
+
+    - `method`: "auto" gives the interval of `evaluate(..., ci=True)`. "percentile", "basic" and
+      "bca" are the textbook ones, which are too narrow with few positives or outliers.
 
     >>> y = np.arange(200) % 2
     >>> auc = fm.bootstrap(y, y + np.sin(np.arange(200)), ["roc_auc"], rng=0)["roc_auc"]
-    >>> auc.low < auc.value < auc.high
-    True
+    >>> auc.low < auc.value < auc.high, len(auc.samples)
+    (True, 2000)
     """
-    options.one_of("method", method, ("percentile", "basic", "bca"))
-    n_resamples = intervals.checked_resamples(n_resamples, confidence_level)
-    models, predictions = models_of(y_pred)
-    reading_options = threshold, pos_label, labels
-    study = Study(
-        y_true, predictions, metrics, sample_weight, by, cluster, stratify, reading_options
-    )
-    observed, entropy = [study.observed(k) for k in range(len(predictions))], entropy_of(rng)
-    cells: dict[str, list[list[Estimate]]] = {name: [[] for _ in observed] for name in study.names}
-    parts = list(study.parts())
-    with progress_bar(progress, n_resamples * len(parts) * len(observed), "resamples") as advance:
-        for part in parts:
-            units = study.units(part)
-            batches = with_replacement(units, n_resamples, [*entropy, part.number, 0])
-            for model, values in enumerate(observed):
-                scorer = study.scorer(model, part, units)
-                resampled, skews = study.run(scorer, batches, advance), {}
-                if method == "bca" and units.size > 1:
-                    jackknife, strata = leaving_out(units, [*entropy, part.number, 1])
-                    left_out = study.run(scorer, jackknife, lambda done: None)
-                    skews = {
-                        k: intervals.acceleration(x.value, strata) for k, x in left_out.items()
-                    }
-                widenings = study.widenings(part, units, scorer, values, resampled)
-                for name, widening in widenings.items():
-                    tail = widening.tail(intervals.tail_of(confidence_level))
-                    value, bounds = float(values[name].value[part.number]), study.range_of(name)
-                    cells[name][model].append(
-                        estimate_of(
-                            value, resampled[name], tail, bounds, method, skews.get(name, 0.0)
-                        )
-                    )
-    return results_with_warning(study, cells, observed, models, n_resamples)
+    options.one_of("method", method, ("auto", "percentile", "basic", "bca"))
+    with evidence_for(
+        y_true,
+        y_pred,
+        metrics,
+        confidence_level,
+        rng,
+        options.whole("n_resamples", n_resamples, 1),
+        progress,
+        stratify,
+        data=data,
+        sample_weight=sample_weight,
+        by=by,
+        cluster=cluster,
+        query=query,
+        time=time,
+        every=every,
+        window=window,
+        threshold=threshold,
+        pos_label=pos_label,
+        labels=labels,
+        drop_missing=drop_missing,
+    ) as evidence:
+        records, cells = evidence.plan.metrics, {}
+        values = {name: evidence.values(name) for name in records}
+        skews = plain.accelerations(evidence) if method == "bca" else {}
+        for name, resampled in evidence.resample(records, evidence.designs[0]).items():
+            if method == "auto":
+                cells[name] = with_samples(evidence.estimates(name), resampled)
+            else:
+                given = values[name], resampled, records[name].range
+                cells[name] = plain.of_resamples(evidence, *given, method, skews.get(name))
+        evidence.warn(cells, plain.undefined_resamples(cells, n_resamples, method == "auto"))
+        return Results(cells, evidence.n, evidence.inputs.model_names, evidence.keys)

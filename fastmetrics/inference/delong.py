@@ -1,86 +1,123 @@
-"""DeLong's variance of the AUC, from each row's influence, so it takes weights and clusters.
+"""DeLong's variance of an AUC, and of the difference between two.
 
 DeLong, DeLong and Clarke-Pearson (1988); for clusters, Obuchowski (1997).
 """
 
 from __future__ import annotations
 
-import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import warn_undefined
-from fastmetrics.inference.intervals import Reference, tail_of, wald_estimate
-from fastmetrics.inference.ranked_study import read_scores
-from fastmetrics.inference.resampling import cluster_codes, renumbered_clusters
-from fastmetrics.inputs.rows import Rows
-from fastmetrics.results.results import Estimate
-from fastmetrics.statistics.tally import SCORES
+from fastmetrics.errors import InputError, arg
+from fastmetrics.inference import plain
+from fastmetrics.inference.bootstrap import evidence_for
+from fastmetrics.inference.dependence import spread_of
+from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.methods.ranks import OfAuc
+from fastmetrics.inference.moments import Pieces
+from fastmetrics.inputs import options
+from fastmetrics.results.estimates import Estimate, Estimates
+from fastmetrics.spellings import public
+from fastmetrics.typing import Column, Data, KeyColumns, Label
 
-TOO_FEW = "DeLong's variance needs two or more positives and negatives, in different clusters"
-
-
-class Influence(NamedTuple):
-    """An AUC, and how much each row moves it. The values sum to zero within each class."""
-
-    auc: float
-    values: Array
+WALD = "DeLong"
+_TOO_FEW = "DeLong's variance needs two or more positives and negatives, in different clusters"
 
 
-def influence_of(rows: Rows) -> Influence:
-    """From a block of binary rows."""
-    auc, values = backend().auc_influence(SCORES.single(rows))
-    return Influence(auc, values)
+def _is_auc(evidence: Evidence, name: str) -> bool:
+    forms = (reading.form for reading in evidence.data.readings)
+    return all(evidence.methods(form)[name] is OfAuc for form in forms)
 
 
-def standard_error(
-    values: Array, rows: Rows, cluster: Array | None, where: str = ""
-) -> tuple[float, Reference]:
-    """From influence values, with the distribution that goes with it. NaN if there are too few."""
-    if cluster is None:
-        counted = rows.y if rows.w is None else rows.y[rows.w > 0]
-        sizes = np.array([len(counted) - np.count_nonzero(counted), np.count_nonzero(counted)])
-        if sizes.min() < 2:
-            return math.nan, Reference()
-        _, squares = backend().count_binary(rows.y, rows.y, values * values)
-        return math.sqrt(np.dot((squares[3], squares[0]), sizes / (sizes - 1))), Reference()
-    cluster, n_clusters = renumbered_clusters(cluster, where)
-    cell = cluster * np.int64(2) + rows.y
-    sums, weights = (
-        backend().scatter_add(cell, x, 2 * n_clusters).reshape(-1, 2) for x in (values, rows.w)
+def _degrees(cell: Any) -> Array:
+    """Of Student's t for clusters or stretches of time, and infinite for rows."""
+    counts = [np.bincount(x.units.group, minlength=len(cell.value)) for x in cell.pieces]
+    return np.min(
+        [np.full(len(cell.value), np.inf), *(np.where(x, x - 1, np.inf) for x in counts)], axis=0
     )
-    sizes = np.count_nonzero(weights, axis=0)
-    if sizes.min() < 2:
-        return math.nan, Reference()
-    totals = (sums * np.sqrt(sizes / (sizes - 1))).sum(axis=1)
-    return math.sqrt((totals * totals).sum()), Reference(n_clusters - 1)
 
 
+def delong_differences(evidence: Evidence, name: str) -> Estimates:
+    """Each model less the last, with a symmetric interval and its test."""
+    if not _is_auc(evidence, name):
+        raise InputError(
+            f"{arg('method=')}'delong' compares only roc_auc or gini of two classes", "use 'auto'"
+        )
+    cells: list[Any] = evidence.uncertainties(name)
+    last, rows, each = len(cells) - 1, evidence.data.rows(0, "binary"), []
+    lowest, highest = evidence.plan.metrics[name].range
+    for model, cell in enumerate(cells[:last]):
+        moves = evidence.influence(name, model) - evidence.influence(name, last)  # type: ignore[operator]
+        with np.errstate(all="ignore"):
+            of_rows = Pieces.of(
+                cell.method.unbiased(moves, rows), rows.groups, rows.n_groups
+            ).second
+            pairs = zip(cell.pieces, cells[last].pieces, strict=True)
+            spreads = [spread_of(x.values - y.values, x.units, rows.n_groups) for x, y in pairs]
+        variance = np.max(
+            [np.where(x.count, x.second, of_rows) for x in spreads] or [of_rows], axis=0
+        )
+        error = np.sqrt(abs(variance)) + 0 * cell.standard_error
+        given = cell.value - cells[last].value, error, _degrees(cell), evidence.z
+        each.append(plain.wald(*given, (lowest - highest, highest - lowest), WALD))
+    return Estimates.stack(each)
+
+
+@public
 def delong(
-    y_true: Any,
-    y_score: Any,
+    y_true: Column,
+    y_score: Column,
     *,
-    sample_weight: Any = None,
-    cluster: Any = None,
+    data: Data | None = None,
+    method: str = "auto",
+    sample_weight: Column | None = None,
+    cluster: KeyColumns | None = None,
+    time: Column | None = None,
     confidence_level: float = 0.95,
-    pos_label: Any = None,
+    pos_label: Label = None,
+    drop_missing: bool = False,
 ) -> Estimate:
-    """The ROC AUC with DeLong's standard error and interval, from one sort and no resampling.
+    """The ROC AUC with DeLong's standard error and an interval, from one sort and no resampling.
+
+    Returns an `Estimate`.
+
+    - `method`: "auto" gives the interval of `evaluate(..., ci=True)`. "wald" is pROC's symmetric
+      one, which is too narrow for a good model or a rare class.
 
     >>> auc = fm.delong([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
-    >>> round(auc.value, 3), round(auc.standard_error, 3), auc.high
-    (0.889, 0.157, 1.0)
+    >>> round(auc.value, 3), round(auc.standard_error, 3), round(auc.low, 2)
+    (0.889, 0.157, 0.26)
     """
-    tail, reading = (
-        tail_of(confidence_level),
-        read_scores(y_true, y_score, sample_weight, pos_label),
-    )
-    rows = reading.view("binary").block()
-    auc, values = influence_of(rows)
-    error, reference = standard_error(values, rows, cluster_codes(cluster, len(rows)))
-    if math.isnan(error):
-        warn_undefined(f"{TOO_FEW}; the interval is NaN")
-    return wald_estimate(auc, error, reference, tail, (0.0, 1.0))
+    options.one_of("method", method, ("auto", "wald"))
+    with evidence_for(
+        y_true,
+        y_score,
+        ["roc_auc"],
+        confidence_level,
+        rng=0,
+        data=data,
+        sample_weight=sample_weight,
+        cluster=cluster,
+        time=time,
+        pos_label=pos_label,
+        drop_missing=drop_missing,
+        argument="y_score",
+    ) as evidence:
+        (name,) = evidence.plan.metrics
+        if evidence.n_models > 1 or not _is_auc(evidence, name):
+            raise InputError(
+                f"{arg('y_score')} must have one score per row: this is for two classes"
+            )
+        found = evidence.estimates(name)
+        if method == "wald":
+            given = (
+                found.value,
+                found.field("standard_error"),
+                _degrees(evidence.uncertainty(name, 0)),
+            )
+            found = replace(plain.wald(*given, evidence.z, (0.0, 1.0), WALD), pvalue=None)
+        evidence.warn({name: found}, _TOO_FEW * bool(np.isnan(found.field("low")).any()))
+    return found.tolist()[0]

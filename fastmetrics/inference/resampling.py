@@ -15,11 +15,12 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.draws import strata_of
 from fastmetrics.backends.records import LANES, Array
 from fastmetrics.backends.threads import parallel_map
-from fastmetrics.errors import invalid_parameter
+from fastmetrics.errors import InputError, arg, invalid_parameter
 from fastmetrics.inference.intervals import Widening
 from fastmetrics.inputs.encoding import encode
-from fastmetrics.inputs.groups import as_groups
+from fastmetrics.inputs.groups import Groups, as_groups
 from fastmetrics.inputs.labels import Labels
+from fastmetrics.statistics.tally import grouped_order
 
 Output = TypeVar("Output")
 
@@ -50,16 +51,18 @@ def stratum_codes(stratify: Any, truth: Labels | None, n_rows: int) -> Array | N
     if not stratify:
         return None
     if truth is None or truth.values.ndim > 1:
-        raise ValueError("stratify=True needs one class label per row; pass a column of strata")
+        raise InputError(
+            f"{arg('stratify=True')} needs one class label per row", "pass a column of strata"
+        )
     return truth.encoded().codes
 
 
 def renumbered_clusters(cluster: Array, where: str = "") -> tuple[Array, int]:
     found, codes = encode(cluster, "cluster")
     if len(found) < 2:
-        raise ValueError(
-            f"cluster has a single value{where}; uncertainty comes from differences between "
-            "clusters, so it needs at least two, and is trustworthy from a few dozen"
+        raise InputError(
+            f"{arg('cluster')} has a single value{where}",
+            "uncertainty comes from differences between clusters, so it needs at least two",
         )
     return codes, len(found)
 
@@ -85,24 +88,58 @@ class Units(NamedTuple):
         return counts[:, lane] if self.of_row is None else counts[:, lane][self.of_row]
 
 
-def units_of(n_rows: int, cluster: Array | None, strata: Array | None, where: str = "") -> Units:
-    n_clusters = None
-    if cluster is not None:
-        cluster, n_clusters = renumbered_clusters(cluster, where)
+def _stratified(n_rows: int, cluster: Array | None, strata: Array | None) -> Units:
+    n_clusters = None if cluster is None else int(cluster.max()) + 1
     if strata is None:
         return Units(cluster, np.array([0, n_clusters or n_rows]), n_clusters)
     if cluster is not None:
         # A cluster joins the stratum of its rarest rows, so that no resample can lose them.
         rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))[strata]
-        strata = backend().scatter_max(cluster, rarity, n_clusters).astype(np.int64)
+        strata = backend().scatter_max(cluster, rarity, int(cluster.max()) + 1).astype(np.int64)
     order = backend().descending_order(strata.astype(np.float64))
     number = np.empty(len(order), np.int32)
     number[order] = np.arange(len(order))
     sizes = np.bincount(strata)[::-1]
     edges = np.append(0, np.cumsum(sizes[sizes > 0]))
-    if len(edges) > len(order):
-        raise ValueError(f"each stratum{where} holds one row or cluster, so no resample can differ")
     return Units(number if cluster is None else number[cluster], edges, n_clusters)
+
+
+def refuse_fixed_strata(units: Units) -> None:
+    if len(units.edges) > units.size:
+        raise InputError("each stratum holds one row or cluster, so no resample can differ")
+
+
+def units_of(n_rows: int, cluster: Array | None, strata: Array | None, where: str = "") -> Units:
+    cluster = cluster if cluster is None else renumbered_clusters(cluster, where)[0]
+    units = _stratified(n_rows, cluster, strata)
+    if strata is not None:
+        refuse_fixed_strata(units)
+    return units
+
+
+class Design(NamedTuple):
+    """Units that are drawn within each group, and the group of each."""
+
+    units: Units
+    group: Array | None
+    n_units: Array  # in each group
+
+
+def design_of(
+    n_rows: int, unit: Array | None, groups: Groups | None, strata: Array | None
+) -> Design:
+    """`unit` numbers each row's unit within one group. At -1 the row is a unit of its own."""
+    if unit is not None and (alone := unit < 0).any():
+        unit = np.where(alone, unit.max() + np.cumsum(alone), unit)
+    if groups is not None:
+        within = 0 if strata is None else strata
+        strata = encode(groups.codes * (np.max(within) + np.int64(1)) + within, "stratify").codes
+    units = _stratified(n_rows, unit if unit is None else encode(unit, "cluster").codes, strata)
+    if groups is None:
+        return Design(units, None, np.array([units.size]))
+    group = np.empty(units.size, np.int32)
+    group[slice(None) if units.of_row is None else units.of_row] = groups.codes
+    return Design(units, group, np.bincount(group, minlength=groups.size))
 
 
 class Batches(NamedTuple):
@@ -112,20 +149,30 @@ class Batches(NamedTuple):
     n_units: int
     counts: Callable[[int], Array]
 
-    def map(
+    def each(
         self,
-        task: Callable[[Array], Output],
+        task: Callable[[int, Array], Output],
         advance: Callable[[int], None] = lambda done: None,
         threads: bool = True,
     ) -> list[Output]:
+        """`task` of each batch's number and counts."""
+
         def run(batch: int) -> Output:
-            output = task(self.counts(batch))
+            output = task(batch, self.counts(batch))
             advance(min(LANES, self.size - batch * LANES))
             return output
 
         most = max(_MULTIPLICITY_BYTES // (LANES * self.n_units), 1)
         threads = threads and self.n_units >= _UNITS_WORTH_THREADS
         return parallel_map(run, range(-(-self.size // LANES)), most if threads else 1)
+
+    def map(
+        self,
+        task: Callable[[Array], Output],
+        advance: Callable[[int], None] = lambda done: None,
+        threads: bool = True,
+    ) -> list[Output]:
+        return self.each(lambda _, counts: task(counts), advance, threads)
 
 
 def with_replacement(units: Units, size: int, entropy: Sequence[int]) -> Batches:
@@ -145,19 +192,30 @@ def swaps(units: Units, size: int, entropy: Sequence[int]) -> Batches:
     return Batches(size, units.size, counts)
 
 
-def leaving_out(units: Units, entropy: Sequence[int]) -> tuple[Batches, Array]:
-    """The jackknife, and the stratum of each sample.
+def leaving_out(design: Design, entropy: Sequence[int]) -> tuple[Batches, Array]:
+    """The jackknife of all groups at once, and the stratum of each (group, sample), or -1.
 
-    Past `JACKKNIFE_BLOCKS` units it leaves out random blocks, as Efron and Narasimhan (2020) do for
-    BCa, which keeps the cost linear.
+    Past `JACKKNIFE_BLOCKS` units a group leaves out random blocks, as Efron and Narasimhan (2020)
+    do for BCa, which keeps the cost linear.
     """
-    size = min(units.size, JACKKNIFE_BLOCKS)
+    units, n_units = design.units, design.n_units
     stratum = np.repeat(np.arange(len(units.edges) - 1), np.diff(units.edges))
-    shuffled = backend().descending_order(
-        np.random.default_rng(entropy).random(units.size) - 2.0 * stratum
+    shuffle = np.random.default_rng(entropy).random(units.size) - 2.0 * stratum
+    order, ends = grouped_order(shuffle, design.group, len(n_units))
+    group = np.repeat(np.arange(len(n_units)), n_units)
+    sizes, place = (
+        np.minimum(n_units, JACKKNIFE_BLOCKS),
+        np.arange(units.size) - (ends - n_units)[group],
     )
-    edges = np.arange(size + 1) * units.size // size
-    return without(units, np.split(shuffled, edges[1:-1])), stratum[edges[:-1]]
+    block = np.empty(units.size, np.int32)
+    block[order] = place * sizes[group] // n_units[group]
+    strata = np.full((len(n_units), sizes.max()), -1)
+    strata[group, block[order]] = stratum[order]
+
+    def counts(batch: int) -> Array:
+        return (block[:, None] != batch * LANES + np.arange(LANES)).view(np.uint8)
+
+    return Batches(strata.shape[1], units.size, counts), strata
 
 
 def without(units: Units, blocks: Sequence[Any] | Array) -> Batches:

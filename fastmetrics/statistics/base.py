@@ -138,6 +138,12 @@ def combined(parts: Sequence[Numeric], regrouping: Regrouping | None, ufunc: Any
         for part in parts[1:]:
             ufunc(total, part, out=total)
         return total
+    if len(parts) == 1:  # then several of its groups may have one target
+        (part,), width = parts, parts[0][0].size
+        index = (regrouping.targets[0][:, None] * np.int64(width) + np.arange(width)).ravel()
+        scatter = backend().scatter_add if ufunc is np.add else backend().scatter_max
+        sums = scatter(index, part.ravel(), regrouping.n_groups * width)
+        return sums.reshape(regrouping.n_groups, *part.shape[1:])
     identity = 0.0 if ufunc is np.add else -np.inf
     total = np.full((regrouping.n_groups, *parts[0].shape[1:]), identity)
     for part, target in zip(parts, regrouping.targets, strict=True):

@@ -94,9 +94,15 @@ class ByClass(Statistic):
         entries = summed(_joined(parts, classes, places, regrouping))
         if self.is_sparse(entries.n_groups, len(classes), len(entries.group)):
             return entries
-        sums = np.zeros((len(entries.sums), entries.n_groups, *[len(classes)] * self.n_axes))
-        sums[:, entries.group, *entries.places] = entries.sums
-        return self.state_of(classes, sums, entries.totals)
+        return self.in_full(entries)
+
+    def in_full(self, state: State) -> State:
+        """With a cell for every group and class."""
+        if not isinstance(state, ClassEntries):
+            return state
+        sums = np.zeros((len(state.sums), state.n_groups, *[len(state.classes)] * self.n_axes))
+        sums[:, state.group, *state.places] = state.sums
+        return self.state_of(state.classes, sums, state.totals)
 
     def take(self, state: State, groups: Array) -> State:
         if not isinstance(state, ClassEntries):

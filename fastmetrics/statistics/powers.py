@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,11 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import (
-    Reducer,
+    ByGroup,
     Regrouping,
     State,
     Statistic,
     View,
-    combined,
     reducer_of,
 )
 from fastmetrics.statistics.sums import Sum
@@ -33,20 +32,23 @@ def squared_weights(rows: Rows) -> Rows:
 
 def with_one_centre(
     states: Sequence[State], regrouping: Regrouping | None, moved: Callable[[State, Array], Array]
-) -> tuple[Array, Array]:
+) -> State:
     """Merge states of (centre, sums), whose first sum is 0 where they have no rows.
 
     `moved(state, centre)` gives a state's sums about another centre.
     """
-    candidates = [
-        np.where(sums.reshape(*centre.shape[:-1], -1)[..., :1] > 0, centre, -np.inf)
-        for centre, sums in states
-    ]
-    joint = np.nan_to_num(combined(candidates, regrouping, np.maximum), neginf=0.0)
-    targets = [...] * len(states) if regrouping is None else regrouping.targets
+    join: Any = np.array if regrouping is None else np.concatenate
+    parts = type(states[0])(*map(join, zip(*states, strict=True)))
+    if regrouping is None:
+        reducer = ByGroup(np.zeros(len(states), np.int32), 1)
+    else:
+        reducer = ByGroup(np.concatenate(regrouping.targets), regrouping.n_groups)
+    has_rows = parts.sums.reshape(len(parts.sums), -1)[:, :1] > 0
+    centre = np.nan_to_num(reducer.max(np.where(has_rows, parts.centre, -np.inf)), neginf=0.0)
     with np.errstate(all="ignore"):
-        parts = [moved(x, joint[target]) for x, target in zip(states, targets, strict=True)]
-        return joint, combined(parts, regrouping)
+        sums = moved(parts, reducer.per_row(centre))
+    sums = reducer.sum(sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
+    return type(parts)(centre, sums) if regrouping else type(parts)(centre[0], sums[0])
 
 
 class PowerSums(NamedTuple):
@@ -100,7 +102,7 @@ class Powers(Statistic):
         return PowerSums(centre[:, None], sums)
 
     def merge(self, states: Sequence[PowerSums], regrouping: Regrouping | None = None) -> PowerSums:
-        return PowerSums(*with_one_centre(states, regrouping, _moved))
+        return with_one_centre(states, regrouping, _moved)
 
 
 @dataclass(frozen=True)
@@ -131,16 +133,23 @@ class Squared(Statistic):
     def merge(self, states: Sequence[State], regrouping: Regrouping | None = None) -> State:
         return self.original.merge(states, regrouping)
 
+    def take(self, state: State, groups: Array) -> State:
+        return self.original.take(state, groups)
+
     def summarise(self, state: State) -> State:
         return self.original.summarise(state)
 
 
 class WeightSums(NamedTuple):
-    """Of the rows that have weight: their number, their weight and its sum of squares."""
+    """Of rows that were given weights: how many, how many of those count, and sums of w and w²."""
 
-    n_rows: Numeric
+    n_given: Numeric
+    n_counted: Numeric
     weight: Numeric
     squares: Numeric
+
+    def with_plain_rows(self, n_plain: Numeric) -> WeightSums:
+        return WeightSums(*(total + n_plain for total in self))
 
     @property
     def effective_rows(self) -> Numeric:
@@ -149,27 +158,31 @@ class WeightSums(NamedTuple):
 
     @property
     def are_uneven(self) -> Numeric:
-        return self.effective_rows < self.n_rows * (1 - 1e-9)
+        return self.effective_rows < self.n_counted * (1 - 1e-9)
 
 
 @dataclass(frozen=True)
 class Weights(Statistic):
-    """It reads only the weights, through whichever view is at hand."""
+    """Rows without weights add nothing, so they cost nothing. `by_class` adds an axis of two."""
 
-    beside: Statistic
+    view: View
+    quickest_view: View
+    by_class: bool = False
     state_type = WeightSums
-    key = "with:weights"
 
     @property
-    def view(self) -> View:  # type: ignore[override]
-        return self.beside.view
+    def key(self) -> str:
+        return f"with:{'class_' * self.by_class}weights:{getattr(self.view, 'name', '')}"
 
     @property
     def ungrouped_view(self) -> View:
-        return self.beside.ungrouped_view
+        return self.quickest_view
 
     def build(self, rows: Rows) -> WeightSums:
-        reducer: Reducer = reducer_of(rows)
         if rows.w is None:
-            return WeightSums(*[reducer.sum(None)] * 3)
-        return WeightSums(*reducer.sums(rows.w > 0, rows.w, squared_weights(rows).w))
+            shape = (rows.n_groups,) * (rows.groups is not None) + (2,) * self.by_class
+            return WeightSums(*[np.zeros(shape)] * 4)
+        reducer, columns = reducer_of(rows), (None, rows.w > 0, rows.w, squared_weights(rows).w)
+        if self.by_class:
+            return WeightSums(*(reducer.cells(values, rows.y, 2) for values in columns))
+        return WeightSums(*reducer.sums(*columns))

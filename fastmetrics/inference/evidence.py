@@ -1,0 +1,312 @@
+"""What some rows say of every metric, model and group, and how sure that is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array
+from fastmetrics.backends.threads import chunks, parallel_map
+from fastmetrics.definitions.metric import Form, Recipe
+from fastmetrics.definitions.natures import LargestGap
+from fastmetrics.engine.finishing import Whole, finished
+from fastmetrics.engine.plan import Plan
+from fastmetrics.errors import arg, warn, warn_undefined
+from fastmetrics.inference import serial
+from fastmetrics.inference.chooser import methods_for
+from fastmetrics.inference.contrasts import Cell, Contrasts
+from fastmetrics.inference.formulas import Limits, z_of
+from fastmetrics.inference.intervals import checked_resamples, tail_of
+from fastmetrics.inference.methods.base import Method
+from fastmetrics.inference.methods.ranks import OfInfluences
+from fastmetrics.inference.plans import statistics_by_model, with_intervals
+from fastmetrics.inference.resampled import ByResampling, Draws, OfLargestGap
+from fastmetrics.inference.resampling import (
+    Design,
+    design_of,
+    entropy_of,
+    stratum_codes,
+    with_replacement,
+)
+from fastmetrics.inference.scoring import ModelRows, Values
+from fastmetrics.inference.thin_groups import without_intervals
+from fastmetrics.inference.uncertainty import ByFormula, Entries, ModelStatistics, Uncertainty
+from fastmetrics.inference.unseen_rows import class_sizes, classes_of, unseen_moves
+from fastmetrics.inputs.record import Inputs
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.progress import progress_bar
+from fastmetrics.results.estimates import Estimates
+from fastmetrics.results.results import Results
+
+_USUAL_RESAMPLES, _FEWEST_RESAMPLES = 2000, 200
+_MOST_DRAWS = 2_000_000_000  # past this many values drawn in all, there are fewer resamples
+_VALUES_SCORED_TOGETHER = 1 << 24  # of several models, which then share the cost of drawing
+
+
+class Evidence:
+    """Values by (model, group) with their intervals, and the differences between any of them.
+
+    Formulas serve wherever the chooser has one, and other metrics share one set of resamples.
+    Nothing is worked out until it is asked for, and only `results` and `warn` give warnings.
+    `inputs.extras["stratify"]`, or else `stratify`, holds strata fixed in resamples.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        inputs: Inputs,
+        confidence_level: float = 0.95,
+        rng: Any = None,
+        n_resamples: int | None = None,
+        progress: bool | None = None,
+        stratify: bool = False,
+    ) -> None:
+        self.plan, self.inputs = getattr(plan, "plain", plan), inputs
+        self._extended = with_intervals(self.plan, confidence_level, has_rows=True)
+        self.z, self.entropy = z_of(confidence_level), entropy_of(0 if rng is None else rng)
+        self.data, self.progress, self._stratify = ModelRows(self.plan, inputs), progress, stratify
+        self.keys, self.n_models = inputs.groups and inputs.groups.keys, len(inputs.models)
+        if n_resamples is None:
+            size = self.data.n_rows * self.data.readings[0].width + 100 * self.data.n_groups
+            affordable = min(max(_MOST_DRAWS // size, _FEWEST_RESAMPLES), _USUAL_RESAMPLES)
+            n_resamples = max(affordable, math.ceil(1 / tail_of(confidence_level)))
+        self.n_resamples = checked_resamples(n_resamples, confidence_level)
+        self._kept: dict[Any, Any] = {}
+
+    def once(self, key: Any, make: Callable[[], Any]) -> Any:
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    @cached_property
+    def statistics(self) -> list[ModelStatistics]:
+        readings, tracks = dict(zip(self.inputs.models, self.data.readings, strict=True)), []
+        for track, model in self._extended.tracks(self.inputs).items():
+            plan = self._extended.of_track(track)
+            partial = plan.build(readings[model], plan.groups_of(self.inputs))
+            tracks.append(finished(plan, Whole(track, partial)))
+        return statistics_by_model(tracks)
+
+    @property
+    def n(self) -> Array:
+        """The number of rows in each group."""
+        return np.atleast_1d(self.statistics[0].finished.partial.n_rows)
+
+    def values(self, name: str) -> Array:
+        each = [x.finished.values[name].value for x in self.statistics]
+        return np.reshape(each, (self.n_models, -1))
+
+    def estimates(self, name: str) -> Estimates:
+        def make() -> Estimates:
+            return Estimates.stack([x.estimates(self.z) for x in self.uncertainties(name)])
+
+        return self.once(("estimates", name), make)
+
+    def limits(self, name: str, z: float) -> Limits:
+        """At any other level, of which `z` is the normal quantile."""
+        low, high = np.stack([x.limits(z) for x in self.uncertainties(name)], axis=1)
+        return low, high
+
+    def differences(self, name: str, a: Cell, b: Cell, ratio: bool = False) -> Contrasts:
+        """Cells `a` less, or over, cells `b`. Each is (model, group) positions that broadcast."""
+        return Contrasts(self, name, a, b, ratio)
+
+    def results(self) -> Results:
+        self.warn()
+        cells = {name: self.estimates(name) for name in self.plan.metrics}
+        return Results(cells, self.n, self.inputs.model_names, self.keys)
+
+    def warn(self, cells: dict[str, Estimates] | None = None, *more: str) -> None:
+        """Of what is undefined, of `cells` without an interval, and of rows that look dependent."""
+        cells = cells or {name: self.estimates(name) for name in self.plan.metrics}
+        undefined = self.plan.undefined_message([x.finished.values for x in self.statistics])
+        if message := "; ".join(
+            filter(None, [undefined, without_intervals(cells, self.keys), *more])
+        ):
+            warn_undefined(message)
+        if self.inputs.cluster is None and self.inputs.time is None:
+            self._warn_if_serial()
+
+    def _warn_if_serial(self) -> None:
+        for name in self.plan.metrics:
+            method = getattr(self.uncertainty(name, 0), "method", None)
+            if method is None or method.is_of_ranks or not method.has_influence:
+                continue
+            first = slice(0, min(serial.ROWS_CHECKED, self.data.n_rows))
+            rows = self.data.unread(0, method.given.recipe.statistics[0].view).block(first)
+            with np.errstate(all="ignore"):
+                influence = method.influence(rows)
+            if found := serial.autocorrelation(influence, rows):
+                warn(
+                    f"neighbouring rows have similar errors (autocorrelation {found:.2f} for "
+                    f"{name}), so intervals that take them as independent are too narrow; give "
+                    f"{arg('time=')} for a series, or {arg('cluster=')} for related rows"
+                )
+            return
+
+    # Each cell's uncertainty
+
+    def uncertainties(self, name: str) -> list[Uncertainty]:
+        return [self.uncertainty(name, model) for model in range(self.n_models)]
+
+    def uncertainty(self, name: str, model: int) -> Uncertainty:
+        return self._by_formula(name, model) or self.once(
+            ("resampled", name, model), lambda: self._by_resampling(name, model)
+        )
+
+    def methods(self, form: Form) -> dict[str, type[Method] | None]:
+        return self.once(form, lambda: methods_for(self.plan, form))
+
+    def _recipe(self, name: str, model: int) -> Recipe:
+        return self.plan.layout(self.data.readings[model].form).recipes[name][0]
+
+    def _rows(self, name: str, model: int) -> Rows:
+        return self.data.rows(model, self._recipe(name, model).statistics[0].view)
+
+    def _by_formula(self, name: str, model: int) -> ByFormula | None:
+        def make() -> ByFormula | None:
+            form, statistics = self.data.readings[model].form, self.statistics[model]
+            if (kind := self.methods(form)[name]) is not OfInfluences:
+                return kind and statistics.uncertainty(name, kind)
+            if not OfInfluences.suits(given := statistics.summaries(name, kind)):
+                return None
+            rows = self._rows(name, model)
+
+            def by_entry(entries: Entries) -> Array:
+                groups = entries.finished.plan.groups_of(self.inputs)
+                assert groups is not None
+                return backend().scatter_add(groups.codes, method.influence(rows), groups.size)
+
+            with np.errstate(all="ignore"):
+                method = OfInfluences(given, rows)
+                return statistics.allowing_for_units(method, by_entry)
+
+        return self.once(("formula", name, model), make)
+
+    def _by_resampling(self, name: str, model: int) -> Uncertainty:
+        recipe, rows, value = self._recipe(name, model), self._rows(name, model), self.values(name)
+        classes = classes_of(rows, recipe.statistics[0].view)
+        unseen = None if classes is None else unseen_moves(recipe, rows, classes, value[model])
+        undefined = self.statistics[model].finished.values[name].undefined
+        designs = [Draws(x.samples[model], x.n_units) for x in self.draws(name)]
+        found = ByResampling(value[model], self.plan.metrics[name].range, designs, unseen)
+        if self.data.readings[model].form == "vector":  # a stand-in for the whole value
+            found.standard_error = np.where(undefined, np.nan, found.standard_error)
+        if isinstance(recipe.nature, LargestGap) and classes is not None:
+            with np.errstate(divide="ignore"):
+                return OfLargestGap(found, class_sizes(rows, classes))
+        return found
+
+    # Influences
+
+    def influence(self, name: str, model: int) -> Array | None:
+        """Each row's first-order effect on its group's value, or None if the metric has none."""
+        formula = self._by_formula(name, model)
+        if formula is None or not formula.method.has_influence:
+            return None
+        return self.of_rows(formula.method.influence, name, model, formula.method.is_of_ranks)
+
+    def of_rows(
+        self, function: Callable[[Rows], Any], name: str, model: int, needs_all: bool = False
+    ) -> Array:
+        """A value for each row, worked out in blocks on all threads."""
+        rows = self.data.unread(model, self._recipe(name, model).statistics[0].view)
+        with np.errstate(all="ignore"):
+            if needs_all:
+                return function(rows.block())
+            out = np.empty(len(rows))
+
+            def fill(cut: slice) -> None:
+                with np.errstate(all="ignore"):
+                    out[cut] = function(rows.block(cut))
+
+            parallel_map(fill, chunks(len(rows), 16 * rows.width))
+        return out
+
+    # Resamples
+
+    def _design(self, entries: Entries | None, across_groups: bool = False) -> Design:
+        unit = None
+        if entries is not None:
+            groups, units = entries.finished.plan.groups_of(self.inputs), entries.maps[0]
+            assert groups is not None
+            of_entry = np.full(groups.size, -1)
+            of_entry[units.entries] = units.identity[units.unit] if across_groups else units.unit
+            unit = of_entry[groups.codes]
+        group = None if across_groups else self.data.groups
+        return design_of(self.data.n_rows, unit, group, self.strata)
+
+    @cached_property
+    def strata(self) -> Array | None:
+        has_classes = not (self.plan.choices.only_numbers or self.inputs.has_row_per_query)
+        truth = None if not has_classes else self.data.readings[0].truth
+        return stratum_codes(
+            self.inputs.extras.get("stratify", self._stratify), truth, self.data.n_rows
+        )
+
+    @cached_property
+    def designs(self) -> list[Design]:
+        """One for each kind of unit. Each group is resampled on its own."""
+        has_units = self.inputs.cluster is not None or self.inputs.time is not None
+        return [self._design(x) for x in (self.statistics[0].entries if has_units else [None])]
+
+    def resample(self, names: Collection[str], design: Design) -> Values:
+        """By (model, group, resample). Those not yet drawn are drawn together."""
+        kept = self.once(("samples", id(design)), dict)
+        if missing := [name for name in names if name not in kept]:
+            batches = with_replacement(design.units, self.n_resamples, [*self.entropy, 0, 0])
+            step = max(
+                _VALUES_SCORED_TOGETHER // (self.data.n_rows * self.data.readings[0].width), 1
+            )
+            starts, parts = range(0, self.n_models, step), []
+            with progress_bar(
+                self.progress, self.n_resamples * len(starts), "resamples"
+            ) as advance:
+                for start in starts:
+                    models = range(start, min(start + step, self.n_models))
+                    scorers = [self.data.scorer(k, missing, design.units.of_row) for k in models]
+                    parts.append(self.data.run(scorers, missing, batches, advance))
+            for name in missing:
+                each = [part[name] for part in parts]
+                kept[name] = (
+                    each[0]
+                    if len(each) == 1
+                    else type(each[0])(*map(np.concatenate, zip(*each, strict=True)))
+                )
+        return {name: kept[name] for name in names}
+
+    def samples(self, name: str) -> Array:
+        """The value on each resample, by (model, group, resample)."""
+        return self.resample([name], self.designs[0])[name].value
+
+    def samples_across_groups(self, name: str) -> Array:
+        """As `samples`, with a cluster that spans groups drawn for all of them at once."""
+        if self.inputs.cluster is None or self.keys is None:
+            return self.samples(name)
+        design = self.once("across", lambda: self._design(self.statistics[0].entries[0], True))
+        return self.resample([name], design)[name].value
+
+    def draws(self, name: str) -> list[Draws]:
+        """For each design. The other metrics that will need resamples get them in the same pass."""
+        return self.once(("draws", name), lambda: self._draws(name))
+
+    def _draws(self, name: str) -> list[Draws]:
+        names = [x for x in self.plan.metrics if x == name or self._by_formula(x, 0) is None]
+        rows = self._rows(name, 0)
+        classes = classes_of(rows, self._recipe(name, 0).statistics[0].view)
+        fewest = self.statistics[0].weights(name).effective_rows
+        if classes is not None and classes.max() < 2:
+            fewest = np.maximum(class_sizes(rows, classes).min(axis=1), 5.0)
+        fewest = np.maximum(fewest, 2.0)
+        found = []
+        for design in self.designs:
+            samples, undefined = self.resample(names, design)[name]
+            if self.data.readings[0].form == "vector":  # where a stand-in is the whole value
+                samples = np.where(undefined, np.nan, samples)
+            found.append(Draws(samples, np.fmin(design.n_units, fewest)))
+        return found

@@ -1,0 +1,87 @@
+"""Draws of many cells' errors together, which tell how large the largest difference gets by chance.
+
+Rows or units are dealt at random, with random signs, into a few hundred buckets. That keeps their
+cells' correlations to within a few hundredths, and each bucket then needs one normal number a draw.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array
+from fastmetrics.inference.differences import standardised
+from fastmetrics.inference.uncertainty import ByFormula
+
+if TYPE_CHECKING:
+    from fastmetrics.inference.evidence import Evidence
+
+_DRAWS, _BUCKETS = 1024, 256
+_PAIRS_AT_ONCE = 64
+
+
+def _generator(evidence: Evidence, *stream: int) -> np.random.Generator:
+    return np.random.default_rng([*evidence.entropy, 3, *stream])
+
+
+def _by_bucket(evidence: Evidence, name: str, model: int) -> Array | None:
+    """(group, bucket) sums of the independent pieces of a model's values, if it has any."""
+    cell, n_groups = evidence.uncertainty(name, model), evidence.data.n_groups
+    if isinstance(cell, ByFormula) and cell.pieces and len(cell.pieces[0].values):
+        units, values = cell.pieces[0]
+        size, group, identity = int(units.identity.max()) + 1, units.group, units.identity
+    elif (influence := evidence.influence(name, model)) is not None:
+        groups, values = evidence.data.groups, influence
+        size, group, identity = len(values), groups and groups.codes, slice(None)
+    else:
+        return None
+    dealt = evidence.once(
+        ("buckets", size),
+        lambda: _generator(evidence, 0).integers(2 * _BUCKETS, size=size, dtype=np.int32),
+    )[identity]
+    index = dealt if group is None else group * np.int64(2 * _BUCKETS) + dealt
+    sums = backend().scatter_add(index, values, n_groups * 2 * _BUCKETS).reshape(n_groups, 2, -1)
+    return sums[:, 0] - sums[:, 1]
+
+
+def _draws(evidence: Evidence, name: str) -> Array:
+    """(cell, draw) errors. A cell that shows no variation of its own gets independent ones."""
+    cells, rng = (
+        evidence.uncertainties(name),
+        _generator(evidence, 1, list(evidence.plan.metrics).index(name)),
+    )
+    errors = np.ravel([x.standard_error for x in cells])
+    sums = [_by_bucket(evidence, name, model) for model in range(evidence.n_models)]
+    scale = np.float32(1) / np.nanmax([*errors, 1e-300])
+    if all(x is not None for x in sums):
+        normals = evidence.once(
+            "normals",
+            lambda: _generator(evidence, 2).standard_normal((_BUCKETS, _DRAWS), np.float32),
+        )
+        buckets = np.nan_to_num(np.concatenate(sums) * scale)
+        draws = buckets.astype(np.float32) @ normals
+    elif any(not isinstance(x, ByFormula) for x in cells):
+        samples = standardised(evidence.samples_across_groups(name)).reshape(len(errors), -1)
+        samples = samples[:, np.arange(_DRAWS) % samples.shape[1]]
+        draws = np.nan_to_num(samples * (errors * scale)[:, None]).astype(np.float32)
+    else:
+        draws = np.zeros((len(errors), _DRAWS), np.float32)
+    if len(flat := np.flatnonzero(~draws.any(axis=1))):
+        draws[flat] = rng.standard_normal((len(flat), _DRAWS), np.float32)
+    return draws
+
+
+def largest_scores(evidence: Evidence, name: str, pairs: Array) -> Array:
+    """For each draw, the largest standardised difference among pairs of cells."""
+    draws, largest = _draws(evidence, name), np.zeros(_DRAWS, np.float32)
+    for start in range(0, pairs.shape[1], _PAIRS_AT_ONCE):
+        first, second = pairs[:, start : start + _PAIRS_AT_ONCE]
+        gaps = draws[first]
+        gaps -= draws[second]
+        variance = np.einsum("ij,ij->i", gaps, gaps) / _DRAWS
+        np.abs(gaps, out=gaps)
+        gaps *= (1 / np.sqrt(np.maximum(variance, 1e-30)))[:, None]
+        np.maximum(largest, gaps.max(axis=0), out=largest)
+    return largest

@@ -1,0 +1,1 @@
+"""The ways of making an interval from statistics of the rows, one for each nature of metric."""

@@ -1,0 +1,188 @@
+"""Intervals for the AUC and for average precision."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array, Numeric, Scored
+from fastmetrics.definitions.metric import Recipe
+from fastmetrics.definitions.natures import Concordance
+from fastmetrics.definitions.ranking import AVERAGE_PRECISION, ROC_AUC
+from fastmetrics.inference.formulas import Limits, logit, newcombe, wider, wilson
+from fastmetrics.inference.methods.base import (
+    Dependence,
+    Method,
+    Summaries,
+    per_cell,
+    per_row,
+    weighed,
+)
+from fastmetrics.inference.methods.means import DELTA
+from fastmetrics.inference.moments import Pieces
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.statistics.base import Statistic, reducer_of
+from fastmetrics.statistics.placements import (
+    PLACEMENTS,
+    PLAIN_PLACEMENTS,
+    SQUARES,
+    WEIGHTED_PLACEMENTS,
+    placements,
+)
+from fastmetrics.statistics.powers import Weights, WeightSums, squared_weights
+from fastmetrics.statistics.tally import Swept, Tally, grouped_order
+
+DELONG = "DeLong-Newcombe"
+# An interval from sizes alone guards one whose variance rests on a few misplaced rows. Between
+# these numbers of them it fades out, as the variance can then be trusted.
+_FEW_MISPLACED, _MANY_MISPLACED = 50.0, 200.0
+_ENOUGH_PER_CLASS = 100
+
+
+def _guarded(limits: Limits, guard: Limits, value: Array, n_misplaced: Array) -> Limits:
+    trust = np.interp(n_misplaced, [_FEW_MISPLACED, _MANY_MISPLACED], [1.0, 0.0])
+    low, high = (value + trust * (end - value) for end in guard)
+    return wider(limits, (low, high))
+
+
+def _class_totals(swept: Swept) -> Array:
+    return np.stack([swept.positives, swept.negatives], axis=-1)
+
+
+def auc_influence(column: Scored, totals: Array, auc: Array, rows: Rows) -> Array:
+    """Each row's share of its class's weight, times how much better than the mean it is placed."""
+    placed = placements(column, totals)
+    np.subtract(per_row(1 - auc, rows), placed, out=placed)
+    placed *= per_cell(1 / totals, (~column.positive).view(np.uint8), rows)
+    return placed
+
+
+def precision_influence(column: Scored, totals: Array, value: Array, rows: Rows) -> Array:
+    order = grouped_order(column.score, column.group, len(totals))
+    slopes = backend().precision_slopes(column, *order)
+    np.subtract(slopes, per_row(value, rows), out=slopes, where=column.positive)
+    slopes *= per_row(1 / totals[:, 0], rows)
+    return weighed(slopes, rows)
+
+
+class OfAuc(Method):
+    """The wider ends of DeLong's (1988) interval on the logit scale and of Newcombe's (2006).
+
+    DeLong's variance is too small just when a good model's few mistakes are absent by luck.
+    Newcombe's depends only on the classes' effective sizes.
+    """
+
+    name = DELONG
+    is_of_ranks = True
+
+    @classmethod
+    def statistics(cls, recipe: Recipe) -> tuple[Statistic, ...]:
+        return PLAIN_PLACEMENTS, WEIGHTED_PLACEMENTS, Weights("binary", "binary", by_class=True)
+
+    def __init__(self, given: Summaries) -> None:
+        super().__init__(given)
+        assert isinstance(given.recipe.nature, Concordance)
+        self._slope, self._offset = given.recipe.nature.slope, given.recipe.nature.offset
+        plain, weighted, by_class = given.extra
+        self._totals = totals = _class_totals(plain)
+        self._auc = auc = ROC_AUC.finish(given.own[0])
+        by_class = WeightSums(*(x[:, ::-1] for x in by_class))  # positives first
+        has_plain_rows = (by_class.n_given.sum(axis=1) < given.weights.n_given)[:, None]
+        sizes = by_class.with_plain_rows(has_plain_rows * np.rint(totals - by_class.weight))
+        # The mean squared distance of each class's placements from 1 - AUC.
+        missed = (1 - auc)[:, None]
+        spread = np.stack([plain.values[x] for x in SQUARES], axis=1) / totals - missed**2
+        if not has_plain_rows.all():
+            first = weighted.values[PLACEMENTS[0]] / weighted.positives
+            second = np.stack([weighted.values[x][:, k] for k, x in enumerate(SQUARES)], axis=1)
+            exact = second / sizes.squares - 2 * missed * first + missed**2
+            spread = np.where(has_plain_rows, spread, exact)
+        self._sizes, counts = sizes.effective_rows, sizes.n_counted
+        spread = np.where(spread > 1e-13 * missed, spread, 0.0)  # less is rounding
+        self._factors = np.where(counts > 1, counts / (counts - 1), np.nan)
+        variance = spread / self._sizes * self._factors
+        self.error = self._slope * np.sqrt(variance.sum(axis=1))
+        self.n_rare = self._sizes.min(axis=1)
+        self.step = self._slope / (2 * self.n_rare)
+
+    def limits(self, z: float, dependence: Dependence) -> Limits:
+        t, auc = dependence.critical(z), self._auc
+        sizes = self._sizes.T / dependence.inflation
+        delong = logit(auc, self.error / self._slope * np.sqrt(dependence.inflation), t)
+        guard = newcombe(auc, sizes[0], sizes[1], t)
+        low, high = _guarded(delong, guard, auc, sizes.min(axis=0) * np.minimum(auc, 1 - auc))
+        return self._offset + self._slope * low, self._offset + self._slope * high
+
+    def influence(self, rows: Rows) -> Array:
+        values = auc_influence(PLAIN_PLACEMENTS.source.single(rows), self._totals, self._auc, rows)
+        return values if self._slope == 1 else self._slope * values
+
+    def unbiased(self, influence: Array, rows: Rows) -> Array:
+        """Scaled for the size of each class, so that their squares add up to DeLong's variance."""
+        return influence * per_cell(np.sqrt(self._factors), ~rows.y, rows.with_weights(None))
+
+    def of_units(self, weights: Array, placed: Array, group: Array) -> Array:
+        """Obuchowski's (1997) influence of each unit, from its (unit, class) sums."""
+        n_groups = len(self._auc)
+        counts = np.column_stack([backend().scatter_add(group, x > 0, n_groups) for x in weights.T])
+        scale = np.sqrt(np.where(counts > 1, counts / (counts - 1), np.nan)) / self._totals
+        moves = weights * (1 - self._auc)[group, None] - placed
+        return self._slope * (moves * scale[group]).sum(axis=1)
+
+
+class OfInfluences(Method):
+    """The delta method on the logit scale, for average precision and for means over classes.
+
+    It is at least as wide as Wilson's interval on the positives, while those are few.
+    """
+
+    name = DELTA
+    needs_rows = is_of_ranks = True
+
+    @staticmethod
+    def suits(given: Summaries) -> bool:
+        """A mean over rare classes is biased, which only resamples show."""
+        positives = given.own[0].positives
+        if positives.ndim == 1:
+            return True
+        rows = positives.T * (given.weights.effective_rows / given.weights.weight)
+        return bool(rows.min() >= _ENOUGH_PER_CLASS)
+
+    def __init__(self, given: Summaries, rows: Rows) -> None:
+        super().__init__(given)
+        tally, swept = given.recipe.statistics[0], given.own[0]
+        assert isinstance(tally, Tally)
+        is_auc, n_groups = isinstance(given.recipe.nature, Concordance), len(self.value)
+        influence_of = auc_influence if is_auc else precision_influence
+        totals = _class_totals(swept).reshape(n_groups, -1, 2)
+        values = (ROC_AUC if is_auc else AVERAGE_PRECISION).finish(swept).reshape(n_groups, -1)
+        self._values, self._sizes = values, totals[..., 0].copy()
+        total: Any = None
+        for k, column in enumerate(tally.source.columns(rows)):
+            one = influence_of(column, totals[:, k], values[:, k], rows)
+            total = one if total is None else np.add(total, one, out=total)
+            if rows.w is not None:
+                squares = reducer_of(rows).cells(squared_weights(rows).w, column.positive, 2)
+                self._sizes[:, k] *= self._sizes[:, k] / squares[..., 1]
+        self._influence = total if values.shape[1] == 1 else total / values.shape[1]
+        pieces = Pieces.of(self._influence, rows.groups, n_groups)
+        error = pieces._replace(count=given.weights.n_counted).error
+        self.error = np.where(totals[..., 0].min(axis=1) > 0, error, np.nan)
+        self.n_rare = self._sizes.min(axis=1)
+        self.step = 1 / (2 * self.n_rare * values.shape[1])
+
+    def limits(self, z: float, dependence: Dependence) -> Limits:
+        t, values = dependence.critical(z), self._values
+        sizes: Numeric = self._sizes / np.reshape(dependence.inflation, (-1, 1))
+        down, up = (
+            np.sqrt(((end - values) ** 2).sum(axis=1)) / values.shape[1]
+            for end in wilson(values, sizes, np.reshape(t, (-1, 1)))
+        )
+        delta = logit(self.value, self.error * np.sqrt(dependence.inflation), t)
+        n_misplaced = (sizes * np.minimum(values, 1 - values)).min(axis=1)
+        return _guarded(delta, (self.value - down, self.value + up), self.value, n_misplaced)
+
+    def influence(self, rows: Rows) -> Array:
+        return self._influence
