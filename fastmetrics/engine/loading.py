@@ -99,7 +99,8 @@ def loaded(
     With `every`, the period becomes the last key of `by`. With `query`, there is a row per query.
     Errors inside the block name the columns, files and lines that the rows came from.
     """
-    chosen = {name: arguments.pop(name) for name in Options._fields if name in arguments}
+    settings = arguments.keys() & ({*Options._fields} - {"query"})  # which here is the column
+    chosen = {name: arguments.pop(name) for name in settings}
     with read_whole(request_for(plan_for(metrics, **chosen), y_true, y_pred, **arguments)) as found:
         plan, inputs = with_periods_as_keys(*per_query(*found))
         if inputs.has_row_per_query:

@@ -134,7 +134,7 @@ class Evidence:
 
     def _warn_if_serial(self) -> None:
         for name in self.plan.metrics:
-            method = getattr(self.uncertainty(name, 0), "method", None)
+            method = getattr(self._by_formula(name, 0), "method", None)
             if method is None or method.is_of_ranks or not method.has_influence:
                 continue
             first = slice(0, min(serial.ROWS_CHECKED, self.data.n_rows))

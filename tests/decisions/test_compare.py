@@ -1,4 +1,5 @@
 import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from tests.families import FAMILIES, draw
 Y, A, W = draw("scores", 400, True)
 B = (A + np.random.default_rng(1).random(400)) / 2
 CUSTOMER = np.random.default_rng(2).integers(0, 80, 400)
-METHODS = ["bootstrap", "permutation", "delong"]
+METHODS = ["bootstrap", "permutation", "delong", "auto"]
 
 
 def test_delong_against_proc(backend, reference):
@@ -26,7 +27,7 @@ def test_delong_against_proc(backend, reference):
     for case in reference.starting("asah/delong_var/"):
         assert variance(**case["params"]) == pytest.approx(case["expected"], abs=case["atol"])
     for case in reference.starting("asah/delong_ci/"):
-        found = fm.delong(data.y, data[case["params"]["score"]])
+        found = fm.delong(data.y, data[case["params"]["score"]], method="wald")
         assert {"lower": found.low, "auc": found.value, "upper": found.high} == pytest.approx(
             case["expected"], abs=1e-12
         )
@@ -76,7 +77,7 @@ def test_copies_within_a_cluster_add_no_certainty(backend):
 
 
 def test_delong_stays_in_range_and_says_when_it_cannot_work(backend):
-    assert fm.delong([0, 0, 1, 0, 1, 1], range(6)).high == 1
+    assert fm.delong([0, 0, 1, 0, 1, 1], range(6), method="wald").high == 1
     for y in ([0, 0, 1], [0, 0, 0]):
         with pytest.warns(fm.UndefinedMetricWarning, match="two or more positives"):
             assert np.isnan(fm.delong(y, [1, 2, 3]).low)
@@ -122,8 +123,8 @@ def test_the_permutation_pvalue_equals_full_enumeration(backend, name):
 
     gaps = np.array([gap(flips) for flips in itertools.product([False, True], repeat=8)])
     options = {"cluster": cluster, "threshold": 0.5, "n_resamples": 6000, "rng": 0}
-    with np.testing.suppress_warnings() as quiet:
-        quiet.filter(fm.UndefinedMetricWarning)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fm.UndefinedMetricWarning)
         found = fm.compare(y, a, b, [name], method="permutation", **options)[name]
     assert found.pvalue == pytest.approx(np.mean(gaps >= gaps[0] - 1e-12), abs=0.02)
 
