@@ -57,7 +57,7 @@ class ClosedForms:
         self._work = X.size * n_splits
         self.batch_size = split_moments.batch_size(len(X), self._width + self._Y.shape[1])
         self._screens_first = preparation.screen is not None and not split_moments.are_worthwhile(
-            *X.shape, preparation.screen
+            len(X), X.shape[1], preparation.screen
         )
 
     def solve(self, batch: SplitBatch, leaves_one_out: bool) -> Solved:
@@ -96,8 +96,8 @@ class ClosedForms:
             return sure, kept
 
         sure, kept = zip(*parallel_map(predict, range(0, len(batch), size)), strict=True)
-        values = values.reshape(n_models, n_outputs, -1).swapaxes(1, 2)
-        return values, np.hstack(sure), None if kept[0] is None else np.vstack(kept)
+        by_model = values.reshape(n_models, n_outputs, -1).swapaxes(1, 2)
+        return by_model, np.hstack(sure), None if kept[0] is None else np.vstack(kept)
 
     def _fit(self, splits: Sequence[Split]) -> tuple[Array, Array, Array, Array | None]:
         """Coefficients and intercepts, models side by side; which are sure; the columns kept."""

@@ -133,7 +133,7 @@ def elastic_net_cv(
         for grid in penalties.attempts(problem, fits.associations):
             folds = _Folds(dataset.n_rows, dataset.w)
             with progress_bar(progress, splits.total, "splits") as advance:
-                found = fits.run(folds.watch(splits), grid, return_paths, advance)
+                found = fits.run(folds.watch(splits), splits.total, grid, return_paths, advance)
             scores = found.scores[1:]
             if folds.are_k_fold:
                 mean, error = split_means.across_folds(scores, np.array(folds.weights))

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.kernels.vectorised.descent import Quadratics, violation
@@ -35,7 +35,16 @@ def row_curvatures(residuals: Array, shares: Array) -> Array:
     return shares * np.maximum(miss * (1 - miss), 1e-10)
 
 
-def is_separated(residuals: Array, shares: Array) -> Array:
+def is_no_worse(
+    loss: Numeric, coef: Array, old_loss: Numeric, old_coef: Array, l1: Array, l2: Array
+) -> Numeric:
+    """Whether the penalised loss did not rise, but for rounding."""
+    sizes = np.abs([coef, old_coef])
+    penalty, old_penalty = (sizes * (l1 + l2 / 2 * sizes)).sum(axis=-1)
+    return loss + penalty <= (old_loss + old_penalty) * (1 + 1e-13)
+
+
+def is_separated(residuals: Array, shares: Array) -> Numeric:
     """Whether every row is on its own side. An unpenalised fit then only improves by growing."""
     return (np.abs(residuals) < np.where(shares > 0, shares / 2, 1.0)).all(axis=-1)
 
@@ -107,9 +116,7 @@ class _Solver:
         trial = kernels().descend(models, np.array([alpha]), coef, self.problem.max_iter)[0][:, 0]
         for _ in range(MOST_HALVINGS if foreseen is None else 1):
             loss, slope = self._pass(fits, trial)
-            sizes = np.abs([coef, trial])
-            before, after = alpha * (sizes * (l1 + l2 / 2 * sizes)).sum(axis=2)
-            good = loss + after <= (self.loss[fits] + before) * (1 + 1e-13)  # allows for rounding
+            good = is_no_worse(loss, trial, self.loss[fits], coef, alpha * l1, alpha * l2)
             moved = fits[good]
             self._learn(moved, (trial - coef)[good], self.slope[moved] - slope[good])
             self.coef[moved], self.loss[moved] = trial[good], loss[good]

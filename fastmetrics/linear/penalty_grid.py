@@ -58,12 +58,13 @@ class PenaltyGrid(NamedTuple):
             yield self.given
             return
         start, weakest = _extent(problem, all_rows)
+        steps = np.arange(self.n_alphas) / max(self.n_alphas - 1, 1)
         ratio = self.min_ratio or (1e-2 if len(problem.X) < problem.X.shape[1] else 1e-4)
         if self.min_ratio is not None:
-            yield np.geomspace(start, start * ratio, self.n_alphas)
+            yield start * ratio**steps
             return
         while True:
-            yield np.geomspace(start, min(start, _SLACK * weakest) * ratio, self.n_alphas)
+            yield start * (min(1, _SLACK * weakest / start) * ratio) ** steps
             if ratio <= problem.tol:  # a weaker penalty would be lost in the tolerance
                 return
             ratio /= _LENGTHENING
@@ -111,7 +112,7 @@ def _extent(problem: Problem, all_rows: Associations) -> tuple[float, float]:
 
 def is_still_falling(alphas: Array, loss: Array, error: Array) -> bool:
     """Whether the curve ends at or near its lowest point, and on its way down."""
-    halving = max(np.count_nonzero(alphas >= 2 * alphas[-1]) - 1, 0)
+    halving = max(int(np.count_nonzero(alphas >= 2 * alphas[-1])) - 1, 0)
     noise = np.nan_to_num(error[-1])
     return bool(
         loss[-1] <= np.nanmin(loss) + noise and loss[halving] - loss[-1] > _MATERIAL_FALL * noise

@@ -28,8 +28,9 @@ class RidgeModel(NamedTuple):
 
 
 @cache
-def _usual_settings(kind: type) -> dict[str, Any]:
-    return vars(kind([]) if kind.__name__ == "Pipeline" else kind())
+def _usual_settings(module: str, name: str) -> dict[str, Any]:
+    kind = getattr(sys.modules[f"sklearn.{module}"], name)
+    return vars(kind([]) if name == "Pipeline" else kind())
 
 
 def _is_plain(estimator: Any, module: str, name: str) -> bool:
@@ -37,7 +38,7 @@ def _is_plain(estimator: Any, module: str, name: str) -> bool:
     kind = getattr(sys.modules.get(f"sklearn.{module}"), name, None)
     if type(estimator) is not kind:
         return False
-    usual = _usual_settings(kind)
+    usual = _usual_settings(module, name)
     return vars(estimator).keys() == usual.keys() and all(
         (type(value) is type(usual[key]) and value == usual[key])
         or (key in _HARMLESS and _HARMLESS[key](value))

@@ -62,6 +62,7 @@ class Fits:
     def run(
         self,
         splits: Iterable[Split],
+        n_splits: int | None,
         alphas: Array,
         keep_paths: bool,
         advance: Callable[[int], None],
@@ -75,8 +76,9 @@ class Fits:
 
         all_rows = Split(-1, np.zeros(len(self.problem.y), bool))
         every, self._stop = itertools.chain([all_rows], splits), threading.Event()
+        n_batches = _BATCHES_AT_ONCE if n_splits is None else (n_splits + 1) // self.batch_size + 1
         try:
-            rounds = lazy_map(work, every, self.batch_size, _BATCHES_AT_ONCE)
+            rounds = lazy_map(work, every, self.batch_size, n_batches)
             scores, converged, paths = zip(*itertools.chain.from_iterable(rounds), strict=True)
         except BaseException:
             self._stop.set()  # after Ctrl-C, other threads leave their paths unfinished

@@ -7,6 +7,7 @@ been zero join the set (Tibshirani and others, 2012).
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from fastmetrics.linear.kernels.vectorised.logistic import LogisticRows
 from fastmetrics.linear.logistic_paths import (
     MOST_HALVINGS,
     MOST_STEPS,
+    is_no_worse,
     is_separated,
     row_curvatures,
 )
@@ -114,7 +116,7 @@ class _Solver:
 
     def advance(self, alphas: Array, previous: float) -> _Run:
         """Solve the first few `alphas`; or none, if the working set must grow first."""
-        length = max(np.count_nonzero(alphas[: self.longest_run] > _RUN_END * alphas[0]), 1)
+        length = max(sum(x > _RUN_END * alphas[0] for x in alphas[: self.longest_run].tolist()), 1)
         alphas = alphas[:length]
         # The sequential strong rule, unless a long jump means that it would exclude nothing.
         bound = alphas[0] if previous > 1.5 * alphas[0] else 2 * alphas[0] - previous
@@ -127,7 +129,8 @@ class _Solver:
         n_passed = int(fails.argmax()) if fails.any() else length
         last = min(n_passed, length - 1)
         self.coef[: self.size], self.slope[:] = run.coefs[last], slopes[last]
-        self.admit(excess.max(axis=0), alphas[0])
+        if n_passed < length:
+            self.admit(excess.max(axis=0), alphas[0])
         return _Run(*(field[:n_passed] for field in run))
 
 
@@ -175,17 +178,15 @@ class _Binomial(_Solver):
         inside, shares = self.data.columns[: self.size], self.data.shares[None]
         centres, residuals = np.zeros((1, self.size)), np.empty(shares.shape)
         rows = LogisticRows(inside, self.signs, shares, centres, residuals)
-        loss, slope = kernels().logistic_pass(rows, np.arange(1), np.append(coef, level)[None])
+        loss, slope = kernels().logistic_pass(
+            rows, np.arange(1), np.concatenate([coef, [level]])[None]
+        )
         return _Point(coef, level, loss[0], slope[0, :-1], residuals[0])
 
     def _move_if_no_worse(self, point: _Point, alpha: float) -> bool:
         inside = slice(self.size)
-
-        def objective(loss: float, coef: Array) -> float:
-            return loss + alpha * (self.l1[inside] @ np.abs(coef) + self.l2[inside] @ coef**2 / 2)
-
-        before = objective(self.loss, self.coef[inside])
-        if not objective(point.loss, point.coef) <= before * (1 + 1e-13):  # allows for rounding
+        penalties = alpha * self.l1[inside], alpha * self.l2[inside]
+        if not is_no_worse(point.loss, point.coef, self.loss, self.coef[inside], *penalties):
             return False
         self.coef[inside], self.level, self.loss, self.slope[inside], self.residual = point
         return True
@@ -233,7 +234,9 @@ def fit(problem: Problem, data: Training, alphas: Array, checkpoint: Callable[[]
         runs.append(solver.advance(alphas[done:], alphas[done - 1] if done else math.inf))
         done += len(runs[-1].levels)
     found, levels, converged = zip(*runs, strict=True)
-    coefs = np.vstack([np.pad(x, [(0, 0), (0, solver.size - x.shape[1])]) for x in found])
+    coefs = np.zeros((len(alphas), solver.size))
+    for row, coef in zip(coefs, itertools.chain(*found), strict=True):
+        row[: len(coef)] = coef
     used = np.flatnonzero(coefs.any(axis=0))
     fits = coefs[:, used], np.concatenate(levels), np.concatenate(converged)
     return Path(data.features[used], data.centre[used], *fits)

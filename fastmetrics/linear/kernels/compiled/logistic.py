@@ -69,41 +69,50 @@ def _logistic_pass(
     coefs: Array,
     start: int,
     stop: int,
-    offset: int,
     line: Out,
+    partial: Out,
     losses: Out,
     slopes: Out,
 ) -> None:
-    """Add the rows from `start` to `stop`. `columns` begins at the row `offset`."""
+    """Add the rows from `start` to `stop`. `columns` must hold at least one tile."""
+    partial[:] = 0.0
     for first in range(start, stop, _TILE):
-        count = min(_TILE, stop - first)
+        # The last tile steps back over rows that were counted, and gives them no residual.
+        count, origin = min(_TILE, stop - first), min(first, columns.shape[1] - _TILE)
+        own = line[first - origin :]
         for place in range(len(fits)):
             fit, loss, total = unsigned(fits[place]), 0.0, 0.0
-            _predict(columns, first - offset, centres[fit], coefs[place], line)
+            _predict(columns, origin, centres[fit], coefs[place], line)
             for i in range(unsigned(count)):
                 row = unsigned(first) + i
-                margin, share = signs[row] * line[i], shares[fit, row]
+                margin, share = signs[row] * own[i], shares[fit, row]
                 odds = exp(-abs(margin))
                 residual = choose(margin > 0, odds, 1.0) * signs[row] * share / (1 + odds)
-                line[i] = residuals[fit, row] = residual
+                own[i] = residuals[fit, row] = residual
                 loss = add(loss, share * (log1p(odds) - choose(margin > 0, 0.0, margin)))
                 total = add(total, residual)
-            for i in range(unsigned(count), unsigned(_TILE)):
-                line[i] = 0.0
-            _add_slopes(columns, first - offset, centres[fit], line, slopes[place])
+            if count < _TILE:
+                line[: first - origin] = 0.0
+                own[count:] = 0.0
+            _add_slopes(columns, origin, centres[fit], line, partial[place])
             losses[place] += loss
-            slopes[place, -1, 0] += total
+            slopes[place, -1] += total
+    for place in range(len(fits)):
+        for j in range(len(columns)):
+            for lane in range(WIDTH):
+                slopes[place, j] += partial[place, j, lane]
 
 
 def logistic_pass(rows: LogisticRows, fits: Array, coefs: Array) -> tuple[Array, Array]:
-    width, n_rows, given = len(rows.columns), len(rows.signs), (*rows[1:], fits, doubles(coefs))
-    losses, slopes = np.zeros(len(fits)), aligned_zeros(*coefs.shape, BLOCK)
-    written, whole = (np.empty(_TILE), losses, slopes), n_rows - n_rows % _TILE
+    columns, (width, length), n_rows = rows.columns, rows.columns.shape, len(rows.signs)
+    if length < _TILE:
+        columns = np.zeros((width, _TILE))
+        columns[:, :length] = rows.columns
+    given = columns, *rows[1:], fits, doubles(coefs)
+    space = aligned_zeros(_TILE + len(fits) * width * BLOCK)
+    scratch = space[:_TILE], space[_TILE:].reshape(len(fits), width, BLOCK)
+    losses, slopes = np.zeros(len(fits)), np.zeros(coefs.shape)
     step = max(_VALUES_PER_CALL // (_TILE * len(fits) * (width + 40)), 1) * _TILE
-    for start in range(0, whole, step):
-        _logistic_pass(rows.columns, *given, start, min(start + step, whole), 0, *written)
-    if whole < n_rows:  # the kernel reads whole tiles, so the last rows get a padded copy
-        rest = np.zeros((width, _TILE))
-        rest[:, : n_rows - whole] = rows.columns[:, whole:n_rows]
-        _logistic_pass(rest, *given, whole, n_rows, whole, *written)
-    return losses, slopes.sum(axis=2)
+    for start in range(0, n_rows, step):
+        _logistic_pass(*given, start, min(start + step, n_rows), *scratch, losses, slopes)
+    return losses, slopes
