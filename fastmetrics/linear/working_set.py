@@ -34,6 +34,7 @@ _RUN_END = 0.6  # a run of alphas ends by this share of its first
 _PRODUCTS_AT_ONCE = 1 << 18
 # A Hessian is kept, across alphas too, while each step shrinks the error by this factor.
 _GOOD_PROGRESS = 0.05
+_MODEL_ERROR = 0.02  # a quadratic model is not worth solving past this share of the error
 
 
 class Training:
@@ -213,7 +214,8 @@ class _Binomial(_Solver):
                 break
             if self.curvature is None or error > _GOOD_PROGRESS * earlier:
                 self.curvature = Curvature(row_curvatures(self.residual, self.data.shares))
-            given = self.curvature, level_slope, np.array([alpha]), self.tol / 2
+            enough = max(self.tol / 2, _MODEL_ERROR * error)
+            given = self.curvature, level_slope, np.array([alpha]), enough
             (coef,), (shift,), _ = self.model_minima(*given)
             for _ in range(MOST_HALVINGS):
                 if self._move_if_no_worse(self._at(coef, self.level + shift), alpha):

@@ -99,6 +99,21 @@ def test_many_rows_with_weights(cv):
         np.testing.assert_allclose(net.scores[k], np.average(errors**2, 0, w[test]), 1e-11)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_logistic_fits_on_unfriendly_data(seed):
+    """Heavy tails, copied columns, rare or separable classes and uneven weights."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(rng.choice([1, 3]), (rng.choice([50, 131]), rng.choice([4, 20, 70])))
+    X[:, -1] = X[:, 0]
+    signal = X[:, :3].sum(axis=1) + seed % 2 * rng.normal(size=len(X))
+    y, w = (signal > np.quantile(signal, 0.85)) * 1, rng.lognormal(0, 2, len(X))
+    folds = fm.KFold(3, stratify=True, rng=0)
+    net = fm.elastic_net_cv(
+        X, y, cv=folds, family="binomial", alphas=15, sample_weight=w, return_paths=True
+    )
+    assert_optimal(net, X, y, folds.split(X, y), w)
+
+
 def test_a_solve_too_long_for_one_kernel_call():
     X, y = data(shape=(1700, 800))
     splits = [next(fm.MonteCarlo(1, 0.5, rng=0).split(X))]
