@@ -111,8 +111,13 @@ def tweedie_sum(power: float) -> Sum:
     return _tweedie_of(options.number("power", power, ends="()"))
 
 
+@lru_cache(maxsize=64)
+def _pinball_of(alpha: float) -> Sum:
+    return Sum(Term(pinball, alpha))
+
+
 def pinball_sum(alpha: float) -> Sum:
-    return Sum(Term(pinball, options.number("alpha", alpha, 0, 1)))
+    return _pinball_of(options.number("alpha", alpha, 0, 1))
 
 
 @parameterised("pinball")

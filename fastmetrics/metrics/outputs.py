@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Numeric
+from fastmetrics.backends.threads import SMALLEST_CHUNK
 from fastmetrics.definitions.regression import TOO_FEW_ROWS
 from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options
@@ -25,7 +26,9 @@ def one_output(y_true: Any, y_pred: Any, sample_weight: Any) -> Rows:
 
 def mean_of(statistic: Sum, y_true: Any, y_pred: Any, sample_weight: Any) -> Numeric:
     """The weighted mean of a term, per output."""
-    value, weight = statistic.of(value_rows(y_true, y_pred, as_weights(sample_weight)))
+    rows = value_rows(y_true, y_pred, as_weights(sample_weight))
+    is_one_block = sample_weight is None and rows.p.size < SMALLEST_CHUNK
+    value, weight = statistic.build(rows) if is_one_block else statistic.of(rows)
     return value / weight
 
 
