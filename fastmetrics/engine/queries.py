@@ -181,7 +181,8 @@ def _of_groups(
         splits = _is_graded(choices, reading) and bool(views & {"binary", "labels", "truth"})
         stand_in = _unretrieved_as(metric, choices, score) if unretrieved else None
         alike.setdefault((splits, stand_in), {})[name] = metric
-    values, groups = {}, Groups(Keys([np.arange(len(queries))]), queries.codes)
+    values: dict[Any, Array] = {}
+    groups = Groups(Keys([np.arange(len(queries))]), queries.codes)
     for (splits, stand_in), some in alike.items():
         rows = replace(inputs, truth=_gains(choices, reading) > 0) if splits else inputs
         if stand_in is not None:

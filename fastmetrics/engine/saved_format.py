@@ -21,6 +21,7 @@ from fastmetrics.definitions import registry
 from fastmetrics.definitions.costs import CELLS, Costs
 from fastmetrics.definitions.metric import Fingerprint, Metric
 from fastmetrics.definitions.registry import Metrics
+from fastmetrics.definitions.regression import RELATIVE
 from fastmetrics.engine.partials import ZONED, ByUnit, Partial, Shape
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.saved_checks import check_models, check_partial
@@ -29,6 +30,7 @@ from fastmetrics.inputs.keys import Categories, Keys, KeyType
 from fastmetrics.inputs.times import zoned_objects
 from fastmetrics.statistics.base import State, Statistic
 from fastmetrics.statistics.class_entries import ClassEntries
+from fastmetrics.statistics.sums import Total
 from fastmetrics.statistics.tally import Columns
 
 FORMAT = "fastmetrics.accumulator"
@@ -201,6 +203,16 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     return header | {"options": options, "models": models}
 
 
+def _with_zero_truths_marked(plan: Plan, partial: Partial) -> Partial:
+    """Version 1 divided MAPE's error by 2^-52 at a truth of 0. Only the sum's size shows that."""
+    statistics, states = plan.layout(partial.shape.form).statistics, list(partial.states)
+    if RELATIVE in statistics:
+        value, weight = states[place := statistics.index(RELATIVE)]
+        is_floored = (np.transpose(value) * partial.n_rows > 2.0**36 * np.transpose(weight)).T
+        states[place] = Total(np.where(is_floored, np.inf, value)[()], weight)
+    return partial._replace(states=tuple(states))
+
+
 def _keys(entry: dict[str, Any], read: Callable[[Any], Any]) -> Keys:
     arrays, types = [], []
     for values, kind in zip(read(entry["keys"]), entry["key_types"], strict=True):
@@ -254,7 +266,7 @@ def _parse(archive: Any, given: dict[str, Metric], source: str, make_plan: MakeP
     def read(value: Any) -> Any:
         return _read_value(value, read_array)
 
-    if header["version"] == 1:
+    if is_version_1 := header["version"] == 1:
         header = _from_version_1(header)
     options = {name: read(value) for name, value in header["options"].items()}
     plan = make_plan(_saved_metrics(header["metrics"], given, source), **options)
@@ -264,6 +276,8 @@ def _parse(archive: Any, given: dict[str, Metric], source: str, make_plan: MakeP
         track = ByUnit(name, *entry["units"]) if "units" in entry else name
         partials[track] = _partial(plan.of_track(track), entry, read)
     check_models(partials, len(header["models"]))
+    if is_version_1:
+        partials = {k: _with_zero_truths_marked(plan, x) for k, x in partials.items()}
     return Saved(plan, header["max_bins"], partials)
 
 

@@ -67,8 +67,10 @@ class Queries:
 
     def earliest(self, times: Array) -> Array:
         """The row of each query that has its least time."""
-        order = np.argsort(times, kind="stable")
-        return order[np.unique(self.codes[order], return_index=True)[1]]
+        least = self.of_runs(np.minimum.reduceat(self.in_runs(times), self.starts[:-1]))
+        rows, chosen = np.flatnonzero(times == least[self.codes]), np.empty(len(self), np.intp)
+        chosen[self.codes[rows]] = rows
+        return chosen
 
     def varying(self, values: Array) -> Array:
         """The rows that differ from the first of their query. Missing values are all alike."""

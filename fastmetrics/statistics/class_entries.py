@@ -101,7 +101,7 @@ class ByClass(Statistic):
         if not isinstance(state, ClassEntries):
             return state
         sums = np.zeros((len(state.sums), state.n_groups, *[len(state.classes)] * self.n_axes))
-        sums[:, state.group, *state.places] = state.sums
+        sums.reshape(len(sums), -1)[:, state.cells()] = state.sums
         return self.state_of(state.classes, sums, state.totals)
 
     def take(self, state: State, groups: Array) -> State:
@@ -119,7 +119,7 @@ class ByClass(Statistic):
             return False
         n_groups = len(states[0].seen) if regrouping is None else regrouping.n_groups
         return self.is_sparse(n_groups, size, 0) and self.is_sparse(
-            n_groups, size, sum(np.count_nonzero(x[1]) for x in states)
+            n_groups, size, sum(int(np.count_nonzero(x[1])) for x in states)
         )
 
     def summarise(self, state: State) -> Any:
@@ -140,7 +140,8 @@ class ByClass(Statistic):
             at = spans(starts[groups], sizes[groups])
             lane = np.repeat(np.arange(len(groups)), sizes[groups])
             block = np.zeros((len(sums), len(groups), *[width] * self.n_axes))
-            block[:, lane, *slots[:, at]] = sums[:, at]
+            cells = np.ravel_multi_index((lane, *slots[:, at]), block.shape[1:])
+            block.reshape(len(sums), -1)[:, cells] = sums[:, at]
             if totals is None:
                 own = np.full((len(groups), width), len(classes) - 1)
                 own[lane, slots[0, at]] = places[0, at]

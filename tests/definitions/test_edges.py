@@ -1,5 +1,7 @@
 """Values at the edges of definitions: zero truths, bin edges, short lists and skipped grades."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
@@ -110,3 +112,23 @@ def test_prevalence_and_the_mean_need_no_threshold():
     for names in (["prevalence"], ["prevalence", "mean"], ["prevalence", "mean", "roc_auc"]):
         found = fm.evaluate(y, margins, names, pos_label="spam")
         assert list(found.values()) == pytest.approx([0.25, 1.0, 2 / 3][: len(names)])
+
+
+def test_accumulators_of_version_1_finish_by_these_rules():
+    """Each was saved with by=[0, 0, 1, 1], from the rows that its comment gives."""
+
+    def results(name):
+        found = fm.Accumulator.load(Path(__file__).parents[1] / "fixtures/edges-v1" / name).result()
+        return found.columns()["value"].tolist()
+
+    with pytest.warns(fm.UndefinedMetricWarning, match="mape is undefined in 1 of 2"):
+        assert results("mape.zip") == pytest.approx(
+            [np.nan, 0.25], nan_ok=True
+        )  # y 0 2 2 2, p 1 2 3 2
+    assert results("precision_at_k.zip") == [0.2, 0.1]  # k=10, y 1 1 1 0
+    y, p = [0, 1, 0, 4], [1, 4, 1, 4]  # the highest of five columns
+    expected = [
+        cohen_kappa_score(y[k : k + 2], p[k : k + 2], labels=range(5), weights="linear")
+        for k in (0, 2)
+    ]
+    assert results("kappa.zip") == pytest.approx(expected)

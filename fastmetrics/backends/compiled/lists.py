@@ -18,7 +18,7 @@ from fastmetrics.backends.records import Array, Hits
 from fastmetrics.backends.vectorised import lists as vectorised
 
 # Counting reads a list once for each hit. With more hits than this, sorting it is faster.
-_MOST_HITS = 512
+_MOST_HITS = 384
 # So many hits are remembered by their leading bits, which spares equal grades their counting.
 _RECENT = 16
 _SIGN = np.uint64(1 << 63)
@@ -79,6 +79,16 @@ def _rank_hits(
         hit_starts[k + 1] = done
 
 
+def _count_by_sorting(score: Array, gain: Array, out: Array) -> None:
+    """The four counts of one long list. Searches for ascending values stay in cache."""
+    of_hits = score[gain != 0]
+    order = np.argsort(of_hits)
+    of_hits = of_hits[order]
+    for counts, among in ((out[:2], np.sort(score)), (out[2:], of_hits)):
+        counts[0, order] = len(among) - np.searchsorted(among, of_hits, "right")
+        counts[1, order] = len(among) - np.searchsorted(among, of_hits, "left")
+
+
 def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
     of_hits, of_others = np.empty((2, np.diff(starts).max() + FAN))
     gains, out = np.empty(len(score) + 1), np.empty((5, len(score)), np.int32)
@@ -87,8 +97,8 @@ def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
     _rank_hits(native(score), native(gain), starts, *scratch, gains, out, hit_starts)
     for k in np.flatnonzero(np.diff(hit_starts) > _MOST_HITS):
         rows, hits = slice(*starts[k : k + 2]), slice(*hit_starts[k : k + 2])
-        alone = vectorised.rank_hits(score[rows], gain[rows], starts[k : k + 2] - starts[k])
-        out[0, hits], out[1:, hits] = k, alone[2:6]
+        out[0, hits] = k
+        _count_by_sorting(score[rows], gain[rows], out[1:, hits])
     owner, above, through, hits_above, hits_through = out[:, : hit_starts[-1]]
     return Hits(owner, gains[: len(owner)], above, through, hits_above, hits_through, hit_starts)
 
