@@ -123,6 +123,11 @@ def function_of(metric: Metric) -> Callable[..., Any]:
 def is_greater_better(metric: Metric) -> bool:
     """A function does not declare its direction, so it is tried on good and bad predictions."""
     metric = metric.of_rows or metric
+    if metric.is_signed:
+        raise InputError(
+            f"{metric.name} is best at 0, so neither a higher nor a lower one is better",
+            "choose by an error such as mae or wape",
+        )
     if metric.kind != "function":
         return metric.greater_is_better
     (call,) = metric.recipe("vector").statistics

@@ -110,6 +110,8 @@ class Metric:
     rates: Any = field(default=None, repr=False)  # the `Rates` of a cost
     # With `query=`, `lists.of(RankedLists)` is each query's value, in place of a recipe.
     lists: Term | None = field(default=None, repr=False)
+    # Whether its best value is 0, with worse ones on both sides, so that it has no direction.
+    is_signed: bool = field(default=False, repr=False)
     # If this is a mean over queries, the metric that each query has.
     of_rows: Metric | None = field(default=None, repr=False)
     # Whether whole numbers as truths are column numbers, even if some never occur.

@@ -124,7 +124,11 @@ register(
         "smape", Recipe((Sum(Term(symmetric_relative_error)),), mean), range=(0.0, 2.0)
     )
 )
-register(regression_metric("bias", Recipe((Sum(Term(signed_error)),), mean), range=UNBOUNDED))
+register(
+    regression_metric(
+        "bias", Recipe((Sum(Term(signed_error)),), mean), range=UNBOUNDED, is_signed=True
+    )
+)
 register(
     regression_metric(
         "mean", Recipe((Sum(Term(prediction), view="predictions"),), mean), True, range=UNBOUNDED

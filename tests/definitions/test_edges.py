@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import cohen_kappa_score
 
 import fastmetrics as fm
@@ -132,3 +134,14 @@ def test_accumulators_of_version_1_finish_by_these_rules():
         for k in (0, 2)
     ]
     assert results("kappa.zip") == pytest.approx(expected)
+
+
+def test_the_most_negative_bias_never_wins():
+    X = np.arange(20.0)[:, None]
+    models = {"fair": LinearRegression(), "low": DummyRegressor(strategy="constant", constant=-99)}
+    found = fm.cross_validate(models, X, X[:, 0], ["bias", "mae"])
+    assert found["bias"]["low"].value == pytest.approx(-108.5) and "bias" in str(found)
+    assert found.best("mae") == "fair"
+    for choose in (found.best, fm.scorer):
+        with pytest.raises(ValueError, match="best at 0"):
+            choose("bias")

@@ -2,6 +2,7 @@
 
 import pickle
 from fractions import Fraction
+from functools import partial
 from itertools import permutations
 
 import dask.dataframe as dd
@@ -10,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import pytrec_eval
+from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fastmetrics as fm
@@ -280,3 +282,17 @@ def test_files_may_hold_fractional_grades_and_unretrieved_rows(tmp_path):
     (tmp_path / "run.csv").write_text("q,y,s\n007,0.5,2\n7,1,1\n007,1.5,-inf\n")
     found = fm.evaluate_files(tmp_path, truth="y", pred="s", metrics=["ndcg"], query="q")
     assert found["ndcg"] == pytest.approx((1 + 0.5 / (1.5 + 0.5 / np.log2(3))) / 2)
+
+
+@pytest.mark.parametrize("call", [partial(fm.evaluate, ci=True), partial(fm.bootstrap, rng=0)])
+def test_an_interval_is_that_of_the_mean_of_the_queries_that_count(call):
+    rows = judged(400)
+    with pytest.warns(fm.UndefinedMetricWarning, match="leaves out") as caught:
+        found = call("y", "s", ["ndcg", "roc_auc"], data=rows, query="q")
+    assert len(caught) == 1
+    with pytest.warns(fm.UndefinedMetricWarning):
+        each = fm.evaluate("y", "s", ["ndcg", "roc_auc"], data=rows, query="q", by="q")
+    for name, estimate in found.items():
+        marks = [x for x in each[name].values() if x == x]
+        ends = stats.ttest_1samp(marks, 0).confidence_interval()
+        assert (estimate.low, estimate.high) == pytest.approx(ends, abs=(ends[1] - ends[0]) / 10)
