@@ -12,6 +12,7 @@ from fastmetrics.metrics.agreement import (
     zero_one_loss,
 )
 from fastmetrics.metrics.areas import auc, average_precision_score, roc_auc_score
+from fastmetrics.metrics.at_thresholds import metric_at_thresholds
 from fastmetrics.metrics.calibration import calibration_curve, ece
 from fastmetrics.metrics.class_report import classification_report
 from fastmetrics.metrics.confusion import (
@@ -22,7 +23,6 @@ from fastmetrics.metrics.confusion import (
 from fastmetrics.metrics.curves import (
     confusion_matrix_at_thresholds,
     det_curve,
-    metric_at_thresholds,
     precision_recall_curve,
     roc_curve,
 )

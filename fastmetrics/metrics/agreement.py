@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions import counts as formulas
+from fastmetrics.definitions import agreement as formulas
 from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import positions_in
