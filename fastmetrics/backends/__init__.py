@@ -41,7 +41,8 @@ def uses_kernels(n_values: int) -> bool:
 
 def backend_for(n_values: int) -> Backend:
     """One of the two packages, chosen by `uses_kernels`."""
-    return _load("numba" if uses_kernels(n_values) else "numpy")
+    name = "numba" if uses_kernels(n_values) else "numpy"
+    return _loaded.get(name) or _loaded.setdefault(name, _load(name))
 
 
 def _load(name: str) -> Backend:

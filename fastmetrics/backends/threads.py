@@ -49,6 +49,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
+def map_chunks(task: Callable[[slice], Output], n_rows: int) -> list[Output]:
+    """`task` of each chunk of a vector, on all threads."""
+    if n_rows < 2 * SMALLEST_CHUNK:
+        return [task(slice(0, n_rows))]
+    return parallel_map(task, chunks(n_rows))
+
+
 def can_use_threads() -> bool:
     return not _inside_task.get() and thread_count() > 1
 

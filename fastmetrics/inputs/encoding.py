@@ -13,7 +13,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.threads import SMALLEST_CHUNK, chunks, parallel_map
+from fastmetrics.backends.threads import SMALLEST_CHUNK, map_chunks
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.arrays import (
     MISSING,
@@ -67,7 +67,7 @@ def _from_candidates(candidates: Any, codes: Array, name: str, first_code: int =
 
     It may be a column of a frame library, where many texts sort far sooner than in Python.
     """
-    used = np.flatnonzero(backend().occurring(codes, first_code, len(candidates)))
+    used = backend().occurring(codes, first_code, len(candidates)).nonzero()[0]
     values = candidates
     if len(used) < len(candidates):
         values = candidates.take(used) if hasattr(candidates, "take") else candidates[used]
@@ -142,8 +142,8 @@ def _encode_objects(array: Array, name: str) -> Encoded:
 
 
 def _extremes(array: Array) -> tuple[int, int]:
-    pairs = parallel_map(lambda cut: (array[cut].min(), array[cut].max()), chunks(len(array)))
-    return int(min(low for low, _ in pairs)), int(max(high for _, high in pairs))
+    pairs = map_chunks(lambda cut: (int(array[cut].min()), int(array[cut].max())), len(array))
+    return min(pairs)[0], max([high for _, high in pairs])
 
 
 def encode(array: Array, name: str) -> Encoded:

@@ -249,8 +249,13 @@ def label_rows(truth: Labels, prediction: Labels, w: Array | None) -> Rows:
         or (may_round and _has_huge_labels(y, p))
     ):
         first, second = truth.encoded(), prediction.encoded()
+        rows.y, rows.p, rows.categories = first.codes, second.codes, first.distinct
+        if (
+            first.distinct.dtype == second.distinct.dtype
+            and first.distinct.tolist() == second.distinct.tolist()
+        ):
+            return rows
         rows.categories, tables = union([first.distinct, second.distinct], " with ".join(names))
-        rows.y, rows.p = first.codes, second.codes
         if any(len(table) < len(rows.categories) for table in tables):
             rows.read_y = lambda codes, _: tables[0].take(codes)
             rows.read_p = lambda codes, _: tables[1].take(codes)

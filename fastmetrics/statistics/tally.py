@@ -165,7 +165,9 @@ class Tally(Statistic):
         shares = {x.parameter if x.function in QUANTILE_FUNCTIONS else None for x in self.terms}
         near = None
         if len(shares) == 1 and (share := shares.pop()) is not None:
-            near = backend().near_quantile(pieces, n_groups, share)
+            near = backend_for(sum(len(x.score) for x in pieces)).near_quantile(
+                pieces, n_groups, share
+            )
         pieces, beyond = near or (pieces, None)
         return backend().sweep(pieces, n_groups, self.terms, beyond)
 

@@ -12,17 +12,32 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.compiled.hashing import HashTable, number_words
-from fastmetrics.backends.compiled.hashing_text import ENTRY_WIDTH, number_texts, texts_at, texts_of
+from fastmetrics.backends.compiled.hashing_text import (
+    ENTRY_WIDTH,
+    address_of,
+    number_texts,
+    texts_at,
+    texts_of,
+)
 from fastmetrics.backends.compiled.intrinsics import unsigned
 from fastmetrics.backends.compiled.jit import Out, kernel, native
 from fastmetrics.backends.compiled.sorting import ascending
 from fastmetrics.backends.records import Array
-from fastmetrics.backends.threads import LARGEST_CHUNK, chunks, parallel_map
+from fastmetrics.backends.threads import (
+    CHUNKS_WANTED,
+    LARGEST_CHUNK,
+    SMALLEST_CHUNK,
+    map_chunks,
+    parallel_map,
+)
 from fastmetrics.backends.vectorised import codes as vectorised
 from fastmetrics.config import thread_count
 
 # Gives some rows in pieces: for each, the values as a table's kernel takes them, and their count.
 Pieces = Callable[[slice], Iterator[tuple[tuple[Any, ...], int]]]
+_GLANCE = 1 << 15  # rows, which usually show every value
+_FEW_TEXTS = 64  # so few sort soonest as Python's strings
+_WORD = frozenset([np.dtype(np.uint64)])
 _WHOLE_NUMBERS = frozenset(map(np.dtype, (np.int8, np.int32, np.int64)))
 
 
@@ -31,22 +46,22 @@ def _whole(values: Array) -> Array:
 
 
 @kernel
-def _mark_occurring(values: Array, low: int, found: Out) -> None:
+def _mark_occurring(values: Array, low: int, found: Out) -> bool:
+    """Returns whether every value has now been found."""
     for value in values:
         at = unsigned(value - low)
         if at < unsigned(len(found)) and not found[at]:  # threads that only read share the table
             found[at] = True
+    is_full = True
+    for flag in found:
+        is_full &= flag
+    return is_full
 
 
 def occurring(values: Array, low: int, size: int) -> Array:
-    found = np.zeros(size, bool)
-
-    def mark(cut: slice) -> None:
-        if not found.all():  # the first rows usually show every value
-            _mark_occurring(_whole(values[cut]), low, found)
-
-    mark(slice(1 << 15))
-    parallel_map(mark, chunks(len(values)) if len(values) > 1 << 15 else [])
+    found = np.zeros(size, np.bool_)
+    if not _mark_occurring(_whole(values[:_GLANCE]), low, found) and len(values) > _GLANCE:
+        map_chunks(lambda cut: _mark_occurring(_whole(values[cut]), low, found), len(values))
     return found
 
 
@@ -58,50 +73,37 @@ def _look_up(table: Array, values: Array, low: int, out: Out) -> None:
 
 def looked_up(table: Array, values: Array, low: int) -> Array:
     out = np.empty(len(values), np.int32)
-    parallel_map(lambda cut: _look_up(table, _whole(values[cut]), low, out[cut]), chunks(len(out)))
+    map_chunks(lambda cut: _look_up(table, _whole(values[cut]), low, out[cut]), len(out))
     return out
 
 
-def _numbered(
-    n_rows: int, pieces: Pieces, number: Callable[..., Any], width: int
-) -> tuple[Array, list[tuple[HashTable, Array]]]:
-    """The codes, and each thread's table and codes. The last arguments are a table's."""
-    codes, n_shares = np.empty(n_rows, np.int32), len(chunks(n_rows))
-    n_shares = min(n_shares, thread_count()) if n_shares > 1 else 1
+def _factorized(
+    n_rows: int,
+    pieces: Pieces,
+    new_table: Callable[[], HashTable],
+    factorize_entries: Callable[[Array], tuple[Array, Array]],
+) -> tuple[Array, Array]:
+    """`factorize_entries` gets the entries of all the tables, among which a value may repeat."""
+    codes, n_shares = np.empty(n_rows, np.int32), n_rows // SMALLEST_CHUNK
+    n_shares = min(n_shares, CHUNKS_WANTED, thread_count()) if n_shares > 1 else 1
+    edges = [n_rows * share // n_shares for share in range(n_shares + 1)]
 
-    def number_share(share: int) -> tuple[HashTable, Array]:
-        first, last = n_rows * share // n_shares, n_rows * (share + 1) // n_shares
-        table, row = HashTable(number, width), first
-        for start in range(first, last, LARGEST_CHUNK):
-            for values, count in pieces(slice(start, min(start + LARGEST_CHUNK, last))):
+    def number(share: int) -> Array:
+        table, row, last = new_table(), edges[share], edges[share + 1]
+        while row < last:
+            for values, count in pieces(slice(row, min(row + LARGEST_CHUNK, last))):
                 table.number(values, codes[row : row + count])
                 row += count
-        return table, codes[first:last]
+        return table.entries
 
-    return codes, parallel_map(number_share, range(n_shares))
+    entries = parallel_map(number, range(n_shares))
+    distinct, ranks = factorize_entries(np.concatenate(entries))
 
+    def rank(share: int) -> None:
+        first = sum(map(len, entries[:share]))
+        _renumber(ranks[first:], codes[edges[share] : edges[share + 1]])
 
-def _factorize_words(values: Array) -> tuple[Array, Array]:
-    def words_of(part: Array) -> Array:
-        part = part + 0 if part.dtype.kind == "f" else part  # -0.0 becomes 0.0
-        return native(part.view(f"u{part.itemsize}"), frozenset([np.dtype(np.uint64)]), np.uint64)
-
-    def pieces(cut: slice) -> Iterator[tuple[tuple[Any, ...], int]]:
-        yield (words_of(values[cut]),), cut.stop - cut.start
-
-    codes, shares = _numbered(len(values), pieces, number_words, 1)
-    found = np.concatenate([table.entries[:, 0] for table, _ in shares])
-    found = found.astype(f"u{values.itemsize}", copy=False).view(values.dtype)
-    ordered = ascending(found.view(np.int64) if found.dtype.kind in "Mm" else found)
-    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])].view(values.dtype)
-
-    def rank(share: tuple[HashTable, Array]) -> None:
-        table, own = share
-        ranks = np.zeros(len(table.entries) + 1, np.int32)  # the last takes what it never saw
-        ranks[table.codes_of(words_of(distinct))] = np.arange(len(distinct), dtype=np.int32)
-        _renumber(ranks, own)
-
-    parallel_map(rank, shares)
+    parallel_map(rank, range(n_shares))
     return distinct, codes
 
 
@@ -111,19 +113,50 @@ def _renumber(ranks: Array, codes: Out) -> None:
         codes[i] = ranks[unsigned(codes[i])]
 
 
-def _factorize_texts(
-    n_rows: int,
-    pieces: Pieces,
-    factorize_found: Callable[[Array, Array], tuple[Array, Array]],
-) -> tuple[Array, Array]:
-    """`factorize_found` takes the texts that the tables found, as bytes and offsets."""
-    codes, shares = _numbered(n_rows, pieces, number_texts, ENTRY_WIDTH)
-    entries = np.concatenate([table.entries for table, _ in shares])
-    distinct, ranks = factorize_found(*texts_of(entries))
-    ends = np.cumsum([len(table.entries) for table, _ in shares])
-    own_ranks = np.split(ranks.astype(np.int32), ends[:-1])
-    parallel_map(lambda k: _renumber(own_ranks[k], shares[k][1]), range(len(shares)))
-    return distinct, codes
+def _by_argsort(values: Array) -> tuple[Array, Array]:
+    """`np.unique`, in fewer steps."""
+    order, leads = values.argsort(), np.empty(len(values), np.bool_)
+    ordered, ranks = values[order], np.empty(len(values), np.int32)
+    leads[0], leads[1:] = True, ordered[1:] != ordered[:-1]
+    ranks[order] = leads.cumsum() - 1
+    return ordered[leads], ranks
+
+
+def _words(values: Array) -> Array:
+    values = values + 0 if values.dtype.kind == "f" else values  # -0.0 becomes 0.0
+    return native(values.view(f"u{values.itemsize}"), _WORD, np.uint64)
+
+
+def _word_table() -> HashTable:
+    return HashTable(number_words, 1)
+
+
+def _text_table() -> HashTable:
+    return HashTable(number_texts, ENTRY_WIDTH)
+
+
+def _factorize_words(values: Array) -> tuple[Array, Array]:
+    def pieces(cut: slice) -> Iterator[tuple[tuple[Any, ...], int]]:
+        yield (_words(values[cut]),), cut.stop - cut.start
+
+    def factorize_entries(entries: Array) -> tuple[Array, Array]:
+        found = entries[:, 0].astype(f"u{values.itemsize}", copy=False).view(values.dtype)
+        if found.dtype.kind in "Mm":
+            found = found.view(np.int64)
+        distinct, ranks = (_by_argsort if len(found) < _GLANCE else _by_sorting_words)(found)
+        return distinct.view(values.dtype), ranks
+
+    return _factorized(len(values), pieces, _word_table, factorize_entries)
+
+
+def _by_sorting_words(values: Array) -> tuple[Array, Array]:
+    """A table that meets the distinct values in order numbers them by rank."""
+    ordered = ascending(values)
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    table, ranks = HashTable(number_words, 1, len(distinct)), np.empty(len(values), np.int32)
+    table.number((_words(distinct),), ranks[: len(distinct)])
+    map_chunks(lambda cut: table.number((_words(values[cut]),), ranks[cut]), len(values))
+    return distinct, ranks
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
@@ -134,11 +167,15 @@ def factorize(values: Array) -> tuple[Array, Array]:
     values = np.ascontiguousarray(values)
 
     def pieces(cut: slice) -> Iterator[tuple[tuple[Any, ...], int]]:
-        yield texts_at([values[cut].ctypes.data], width=values.itemsize), cut.stop - cut.start
+        yield (
+            texts_at([address_of(values[cut].view(np.uint8))], width=values.itemsize),
+            cut.stop - cut.start,
+        )
 
-    return _factorize_texts(
-        len(values), pieces, lambda text, _: vectorised.factorize(text.view(values.dtype))
-    )
+    def factorize_entries(entries: Array) -> tuple[Array, Array]:
+        return _by_argsort(texts_of(entries)[0].view(values.dtype))
+
+    return _factorized(len(values), pieces, _text_table, factorize_entries)
 
 
 def factorize_text(column: Any) -> tuple[Array, Array]:
@@ -159,9 +196,12 @@ def factorize_text(column: Any) -> tuple[Array, Array]:
                 offsets = np.frombuffer(index, f"i{size}", n + 1, size * start)
                 yield texts_at(buffers, offsets=offsets), n
 
-    def factorize_found(text: Array, offsets: Array) -> tuple[Array, Array]:
+    def factorize_entries(entries: Array) -> tuple[Array, Array]:
+        text, offsets = texts_of(entries)
         buffers = [None, pyarrow.py_buffer(offsets), pyarrow.py_buffer(text)]
-        found = pyarrow.Array.from_buffers(pyarrow.large_string(), len(offsets) - 1, buffers)
+        found = pyarrow.Array.from_buffers(pyarrow.large_string(), len(entries), buffers)
+        if len(found) < _FEW_TEXTS:
+            return _by_argsort(found.to_numpy(zero_copy_only=False))
         return vectorised.factorize_text(pyarrow.chunked_array([found]))
 
-    return _factorize_texts(len(column), pieces, factorize_found)
+    return _factorized(len(column), pieces, _text_table, factorize_entries)

@@ -16,6 +16,7 @@ from fastmetrics.backends.compiled.jit import Out, inlined, kernel
 from fastmetrics.backends.records import Array
 
 SPARSE_SLOTS = 1 << 16  # up to here a table is kept nearly empty, so that probes seldom collide
+_SIZES = (1 << 11, 1 << 6), (SPARSE_SLOTS, 1 << 13), (1 << 18, 1 << 17), (1 << 21, 1 << 20)
 _AHEAD = 32  # rows by which fetching a slot runs ahead of probing it, in larger tables
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -44,10 +45,7 @@ def _move(old: Array, shift: int, slots: Out) -> None:
 def number_words(
     words: Array, start: int, found: int, shift: int, slots: Out, entries: Out, codes: Out
 ) -> tuple[int, int]:
-    """Stops where `entries` is full, and returns that row and the count of codes.
-
-    With no entries at all it only looks up, and gives -1 for what is not there.
-    """
+    """Stops where `entries` is full, and returns that row and the count of codes."""
     for i in range(start, len(words)):
         if len(slots) > SPARSE_SLOTS:
             ahead = words[unsigned(min(i + _AHEAD, len(words) - 1))]
@@ -56,7 +54,7 @@ def number_words(
         slot = home_of(key, shift)
         while (slots[slot, 0] != key) & (slots[slot, 1] != 0):
             slot = next_slot(slot, slots)
-        if slots[slot, 1] == 0 and len(entries):
+        if slots[slot, 1] == 0:
             if found + 1 == len(entries):
                 return i, found
             found += 1
@@ -65,13 +63,20 @@ def number_words(
     return len(words), found
 
 
+def _storage(room: int, width: int) -> tuple[Array, Array]:
+    """Slots and entries for more than `room` codes. Long steps spare moving the codes often."""
+    bits = (room + 1).bit_length()
+    n_slots, n_entries = next((x for x in _SIZES if x[1] > room + 1), (2 << bits, 1 << bits))
+    return np.zeros((n_slots, 2), np.uint64), np.empty((n_entries, width), np.uint64)
+
+
 class HashTable:
     """Each code has an entry of `width` words. `number` is a kernel like `number_words`."""
 
-    def __init__(self, number: Callable[..., tuple[int, int]], width: int) -> None:
+    def __init__(self, number: Callable[..., tuple[int, int]], width: int, room: int = 0) -> None:
         self._number, self._found = number, 0
-        self._slots = np.zeros((1 << 12, 2), np.uint64)
-        self._entries = np.full((1 << 7, width), 2**64 - 1, np.uint64)
+        self._slots, self._entries = _storage(room, width)
+        self._entries[0] = 2**64 - 1
 
     @property
     def entries(self) -> Array:
@@ -83,12 +88,7 @@ class HashTable:
 
     def _grow(self) -> None:
         old, entries = self._slots, self._entries
-        size = {1 << 12: SPARSE_SLOTS, SPARSE_SLOTS: 1 << 18, 1 << 18: 1 << 21}.get(
-            len(old), 2 * len(old)
-        )
-        self._slots = np.zeros((size, 2), np.uint64)
-        room = size // (8 if size <= SPARSE_SLOTS else 2)
-        self._entries = np.empty((room, entries.shape[1]), np.uint64)
+        self._slots, self._entries = _storage(len(entries), entries.shape[1])
         self._entries[: len(entries)] = entries
         _move(old, self._shift, self._slots)
 
@@ -101,9 +101,3 @@ class HashTable:
             if row == len(codes):
                 return
             self._grow()
-
-    def codes_of(self, words: Array) -> Array:
-        """Each word's code, or -1."""
-        codes = np.empty(len(words), np.int32)
-        number_words(words, 0, 0, self._shift, self._slots, self._entries[:0], codes)
-        return codes

@@ -82,6 +82,9 @@ def _address_of(array: Array) -> int:
     return np.int64(array.ctypes.data)  # type: ignore[return-value]
 
 
+address_of = kernel(_address_of)  # several times as quick as NumPy's `ctypes`
+
+
 @inlined
 def _turned(word: Any, bits: int) -> Any:
     return (word << unsigned(bits)) | (word >> unsigned(64 - bits))
@@ -266,7 +269,7 @@ def texts_at(
     """
     scratch = np.empty(4 * _BLOCK, np.uint64), np.zeros((4, _BLOCK), np.int64)
     spare = np.zeros(_HEAD, np.uint8)
-    addresses = np.array([address or spare.ctypes.data for address in buffers or [0]])
+    addresses = np.array([address or address_of(spare) for address in buffers or [0]])
     return views if are_short else None, views, offsets, width, addresses, *scratch, spare
 
 
@@ -281,7 +284,8 @@ def _copy_texts(entries: Array, out: Out) -> None:
 
 def texts_of(entries: Array) -> tuple[Array, Array]:
     """The entries' bytes end to end, and the offsets between them."""
-    offsets = np.append(0, entries[:, _LENGTH].cumsum(dtype=np.int64))
+    offsets = np.zeros(len(entries) + 1, np.int64)
+    entries[:, _LENGTH].view(np.int64).cumsum(out=offsets[1:])
     text = np.empty(offsets[-1], np.uint8)
     _copy_texts(entries, text)
     return text, offsets

@@ -41,10 +41,17 @@ def _fold_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any,
     identity = captured.identity
 
     def narrow(y: Array, p: Array, reference: Array, out: Out) -> None:
+        values = partial_sums()
         for i in range(len(p)):
             total, own = identity, _reference_at(y, p, reference, i)
-            for k in range(p.shape[1]):
-                total = combine(total, term(_truth_at(y, i, k), double(p[i, k]), own))
+            if p.shape[1] < 8:
+                for k in range(p.shape[1]):
+                    total = combine(total, term(_truth_at(y, i, k), double(p[i, k]), own))
+            else:  # apart from the adding, the terms vectorise
+                for k in range(p.shape[1]):
+                    values[k] = term(_truth_at(y, i, k), double(p[i, k]), own)
+                for k in range(p.shape[1]):
+                    total = combine(total, values[k])
             out[i] = total + 0.0
 
     def wide(y: Array, p: Array, reference: Array, out: Out) -> None:
