@@ -4,7 +4,9 @@ import time
 
 import pytest
 
+import fastmetrics as fm
 from bench import (
+    cases_columns,
     cases_core,
     cases_files,
     cases_functions,
@@ -22,6 +24,7 @@ TABLES = {
         x
         for m in (
             cases_core,
+            cases_columns,
             cases_linear,
             cases_validation,
             cases_files,
@@ -67,10 +70,11 @@ class Contender:
 )
 def test_race(table, case, benchmark, outcomes):
     race, budget = case.setup(), SECONDS_EACH.get(table, 0.06)
+    with fm.config_context(backend="numba"):  # small work would first run a while on NumPy
+        race.ours()
     ours, peers = Contender(race.ours), {name: Contender(x) for name, x in race.peers.items()}
     for peer in peers.values():
         race.agree(ours.answer, peer.answer)
-    ours.round()  # the first call may have compiled
 
     def let_peers_run():
         """Between our rounds, so that both sides meet the same load on the machine."""

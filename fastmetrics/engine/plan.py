@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.records import Array, Scored, Term
-from fastmetrics.backends.threads import chunks, parallel_map
+from fastmetrics.backends.threads import parallel_map
 from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
 from fastmetrics.definitions.over_queries import UndefinedQueries, over_queries
 from fastmetrics.definitions.probability import warn_unless_normalised
@@ -176,10 +176,7 @@ class Plan:
         wanted = [s.ungrouped_view if groups is None else s.view for s in statistics]
         views = {view: reading.view(view, groups) for view in wanted}
 
-        # Each chunk has a state for every group, so it should have many more rows than groups.
-        n_groups = 0 if groups is None else groups.size
-        at_least = max(min(12 * n_groups, reading.n_rows // 2), 4 * n_groups)
-        cuts = chunks(reading.n_rows, reading.width, at_least)
+        cuts = min((rows.cuts() for rows in views.values()), key=len)
         pairs = list(zip(statistics, wanted, strict=True))
 
         def states_of(cut: slice | None) -> list[State]:
