@@ -33,8 +33,8 @@ def _feature_names(columns: ColumnNames, given: Namespace) -> list[str]:
     header = columns.header
 
     def as_in_header(names: Iterable[str]) -> list[str]:
-        near = {folded(name): name for name in header}
-        return [name if name in header else near.get(folded(name), name) for name in names]
+        exact, near = set(header), {folded(name): name for name in header}
+        return [name if name in exact else near.get(folded(name), name) for name in names]
 
     ignored = as_in_header(columns.matched(given.ignore))
     if absent := [name for name in ignored if name not in header]:

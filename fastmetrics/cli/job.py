@@ -13,11 +13,13 @@ from fastmetrics.cli.output import check_writable
 from fastmetrics.definitions.costs import Costs
 from fastmetrics.engine.in_files import Glance, glanced
 from fastmetrics.engine.loading import request_for
-from fastmetrics.engine.plan import Options, plan_for
+from fastmetrics.engine.plan import plan_for
 from fastmetrics.errors import InputError, warn
 from fastmetrics.files.description import Files
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.task import Task, guess_task, refuse_stray_class
+
+_SETTINGS = ("pos_label", "labels", "every", "window")  # the options that name no column
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,6 @@ class Job:
             options.update(sample_weight=x.weight, by=x.keys or None, cluster=x.cluster)
             options.update(labels=some.get("labels"))
             return x.truth, x.models
-
-    def thresholds_as(self, **roles: str) -> Any:
-        """The threshold for a call that knows models by their roles, such as `a` and `b`."""
-        if not isinstance(self.threshold, dict):
-            return self.threshold
-        return {role: self.threshold[model] for role, model in roles.items()}
 
 
 @contextmanager
@@ -114,7 +110,11 @@ def _with_task(job: Job, task: Task, more: Sequence[str]) -> Job:
 
 @contextmanager
 def prepared(
-    given: Namespace, more: Sequence[str] = (), *, holds_rows: bool, needs_task: bool = False
+    given: Namespace,
+    more: Sequence[str] = (),
+    *,
+    holds_rows: bool = False,
+    needs_task: bool = False,
 ) -> Iterator[Job]:
     """The job, with the usual metrics if none were named, and `more` metrics in either case.
 
@@ -126,10 +126,10 @@ def prepared(
             job = replace(job, metrics=[*dict.fromkeys([*job.metrics, *more])])
         # Until the metrics are known, these stand for how the columns are to be read.
         stand_in = "mse" if given.task == "regression" else "ndcg" if given.query else "accuracy"
-        settings = {name: x for name, x in job.options.items() if name in Options._fields}
+        settings = {name: x for name, x in job.options.items() if name in _SETTINGS}
         plan = plan_for(job.metrics or stand_in, job.threshold, **settings)
-        holds_rows |= job.costs is not None or bool(given.ci)
-        if job.metrics and not (holds_rows or given.ci):
+        holds_rows |= job.costs is not None
+        if job.metrics and not (holds_rows or needs_task):
             yield job
             return
         columns = {name: x for name, x in job.options.items() if name not in settings}

@@ -12,6 +12,7 @@ import numpy as np
 from fastmetrics.cli.arguments import items
 from fastmetrics.definitions.registry import named
 from fastmetrics.errors import InputError
+from fastmetrics.inference.methods.base import NO_INTERVAL
 from fastmetrics.inputs.arrays import as_list
 from fastmetrics.inputs.names import as_number
 from fastmetrics.results.printing import cell_text, exact_text
@@ -54,10 +55,11 @@ def metrics_in(requirements: Sequence[Requirement]) -> list[str]:
     return [x.metric for x in requirements if x.metric not in COST_ROWS]
 
 
-def _shortfall(requirement: Requirement, row: Mapping[str, Any], has_intervals: bool) -> str | None:
+def _shortfall(requirement: Requirement, row: Mapping[str, Any]) -> str | None:
     """What is wrong in a row of results, if anything is."""
+    has_interval = row.get("method", "") not in ("", NO_INTERVAL)
     end = "low" if ">" in requirement.sign else "high"
-    number = row[end] if has_intervals else row["value"]
+    number = row[end] if has_interval else row["value"]
     if requirement.holds(number):
         return None
     if number != number:
@@ -68,7 +70,7 @@ def _shortfall(requirement: Requirement, row: Mapping[str, Any], has_intervals: 
         )
     shown = cell_text(number)
     shown = exact_text(number) if requirement.holds(float(shown)) else shown
-    return f"its interval reaches {shown}" if has_intervals else f"it is {shown}"
+    return f"its interval reaches {shown}" if has_interval else f"it is {shown}"
 
 
 def failures(requirements: Sequence[Requirement], results: Results) -> list[str]:
@@ -81,11 +83,10 @@ def failures(requirements: Sequence[Requirement], results: Results) -> list[str]
             raise InputError(
                 f"--require names {requirement.metric}, which is not among the results"
             )
-        names = [x for x in ("model", "group", "value", "low", "high") if x in columns]
+        names = [x for x in ("model", "group", "value", "low", "high", "method") if x in columns]
         cells = zip(*(as_list(columns[name][places]) for name in names), strict=True)
         rows = [dict(zip(names, row, strict=True)) for row in cells]
-        has_intervals = "low" in columns and not np.isnan(columns["low"][places]).all()
-        failed = [(row, x) for row in rows if (x := _shortfall(requirement, row, has_intervals))]
+        failed = [(row, x) for row in rows if (x := _shortfall(requirement, row))]
         for row, shortfall in failed[:_MOST_NAMED]:
             group = "" if row["group"] is None else f" in {cell_text(row['group']):.100}"
             said.append(f"{requirement.text} for {row['model']}{group}: {shortfall}")

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
+from fastmetrics.cli.arguments import interval_options
 from fastmetrics.cli.job import Job, prepared
 from fastmetrics.cli.output import Exact, write_results
 from fastmetrics.cli.requirements import failures, metrics_in, requirements_in
+from fastmetrics.decisions.thresholds import best_threshold
 from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.errors import InputError, warn
-from fastmetrics.inference.intervals import checked_resamples, tail_of
+from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
 
@@ -30,34 +31,17 @@ def _check_interval_options(given: Namespace) -> None:
     for option, is_used in used.items():
         if is_used and not given.ci:
             raise InputError(f"{option} only affects intervals", "add --ci")
-    tail_of(given.confidence_level)
-    if given.resamples is not None:
-        checked_resamples(given.resamples, given.confidence_level)
 
 
 def _measure(job: Job, given: Namespace, metrics: Any, threshold: Any) -> Results:
-    call: Callable[..., Results] = evaluate
-    options = job.options | {"threshold": threshold}
-    if given.ci:
-        options |= {"confidence_level": given.confidence_level, "rng": given.seed}
-    if given.ci:  # TRANSITION
-        from fastmetrics.inference.bootstrap import bootstrap
-
-        call, options = (
-            bootstrap,
-            options | {"stratify": given.stratify, "progress": given.progress},
-        )
-        options |= {"n_resamples": given.resamples} if given.resamples else {}
-    elif given.ci:
-        options["ci"] = True
-    if given.ci:  # TRANSITION
-        return call(*job.arrays(options), metrics, **options)
-    return call(job.truth, job.models, metrics, **options)
+    options = job.options | {"threshold": threshold} | interval_options(given)
+    if given.resamples or given.stratify:
+        options |= {"stratify": given.stratify, "progress": given.progress}
+        return bootstrap(job.truth, job.models, metrics, **options)
+    return evaluate(job.truth, job.models, metrics, ci=given.ci, **options)
 
 
 def _best_thresholds(job: Job) -> dict[str, Any]:
-    from fastmetrics.decisions.thresholds import best_threshold
-
     options = {
         x: job.options[x] for x in job.options.keys() & {"data", "sample_weight", "pos_label"}
     }
@@ -81,12 +65,12 @@ def _scored(job: Job, given: Namespace) -> Results:
             parts.append(_measure(job, given, {"best_cost": job.costs}, best))
     first, cells = parts[0], {name: part.estimates(name) for part in parts for name in part}
     if best:
-        each = [[Exact(x) if isinstance(x, float) else x] * len(first.n) for x in best.values()]
+        each = [[Exact(x) if float(x) == x else int(x)] * len(first.n) for x in best.values()]
         cells["best_threshold"] = Estimates(np.array(each, object))
     return Results(cells, first.n, first.models, first.group_keys)
 
 
-def announce_methods(results: Results, confidence_level: float) -> None:
+def _announce_methods(results: Results, confidence_level: float) -> None:
     by_method: dict[str, list[str]] = {}
     for name in results:
         for method in filter(None, dict.fromkeys(results.estimates(name).field("method").flat)):
@@ -98,11 +82,10 @@ def announce_methods(results: Results, confidence_level: float) -> None:
 def run(given: Namespace) -> list[str]:
     _check_interval_options(given)
     requirements = requirements_in(given.require)
-    with prepared(
-        given, metrics_in(requirements), holds_rows=bool(given.resamples or given.stratify)
-    ) as job:
+    interval_options(given)
+    with prepared(given, metrics_in(requirements)) as job:
         results = _scored(job, given)
-    announce_methods(results, given.confidence_level)
+    _announce_methods(results, given.confidence_level)
     failed = failures(requirements, results)
     write_results(results, given, failed)
     return failed

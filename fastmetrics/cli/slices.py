@@ -23,6 +23,9 @@ def run(given: Namespace) -> None:
                 "slices judges by one metric", "give one name in --metrics, or --costs"
             )
         roles = dict(zip(("y_pred", "baseline"), job.models, strict=False))
+        threshold = job.threshold
+        if isinstance(threshold, dict):
+            threshold = {role: threshold[model] for role, model in roles.items()}
         sizes = {} if given.min_size is None else {"min_size": given.min_size}
         found = slices(
             job.truth,
@@ -30,7 +33,7 @@ def run(given: Namespace) -> None:
             job.costs or job.metrics[0],
             baseline=job.models[roles["baseline"]] if given.baseline else None,
             depth=given.depth,
-            threshold=job.thresholds_as(**roles),
+            threshold=threshold,
             **job.options,
             **intervals,
             **sizes,

@@ -35,8 +35,10 @@ def _models(a: Any, b: Any, threshold: Any) -> tuple[dict[Any, Any], list[Any] |
 
     is_several = isinstance(a, Mapping) and not isinstance(a, Several)
     models, last = dict(a) if is_several else {name_of("a", a): a}, name_of("b", b)
+    if isinstance(b, Mapping) and not isinstance(b, Several) and len(b) == 1:
+        ((last, b),) = b.items()
     while last in models:
-        last += "'"
+        last = f"{last}'"
     return models | {last: b}, list(models) if is_several else None
 
 
@@ -78,7 +80,7 @@ def _plainly(evidence: Evidence, name: str, swapped: Array | None) -> Estimates:
 def compare(
     y_true: Column | None,
     a: Predictions,
-    b: Column,
+    b: Predictions,
     metrics: Metrics,
     *,
     data: Data | None = None,
@@ -107,7 +109,7 @@ def compare(
     will find differences that are not there.
 
     - `a`: One model's predictions, or a dict of models that are each compared with `b`.
-    - `b`: The predictions to compare with.
+    - `b`: The predictions to compare with. A dict of one model gives them a name.
     - `method`: "auto" chooses a safe test for each metric. The textbook ones are "bootstrap",
       "permutation", which swaps the models within rows or clusters, and "delong" for the AUC.
     - `n_resamples`: How many resamples to draw: 2,000 by default. Past 100,000 rows, "auto" draws

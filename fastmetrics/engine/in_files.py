@@ -62,7 +62,8 @@ def evaluate_in_files(request: Request) -> Results:
     assert files is not None
     plan.refuse_without_rows("files are read a batch at a time", "read the columns into a frame")
     with files.opened(names, plan.choices, drop_missing, plan.options.every) as scan:
-        return scan.read(lambda batches: _evaluate_batches(plan, scan, batches))
+        results = scan.read(lambda batches: _evaluate_batches(plan, scan, batches))
+        return scan.with_keys_as_written(results)
 
 
 class Glance(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import product
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from fastmetrics.backends.records import Array
 from fastmetrics.errors import BadValueError
 from fastmetrics.files.buffers import array_of, values_of
+from fastmetrics.files.cells import encoded
 from fastmetrics.files.numbers import MISSING_WORD, matching
 from fastmetrics.inputs.arrays import first_row
 
@@ -26,7 +28,8 @@ _BEYOND_DOUBT = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%d.%m.%Y", "%d.%m.%y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y"),
 ]
-_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+_CLOCKS = ["%H:%M:%S", "%H:%M", "", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
+_PARTS = r"^(.*?)(?:(?:T|,? +)(\d+:.*))?$"  # a date, and any clock
 _OFFSET = r"\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -53,11 +56,17 @@ def _iso(cells: Any) -> Times | None:
     return None
 
 
-def _parsed(text: str, form: str) -> datetime | None:
-    try:
-        return datetime.strptime(text, form)
-    except ValueError:
-        return None
+def _parsed(text: str, forms: Sequence[str]) -> datetime | None:
+    for form in forms:
+        with suppress(ValueError):
+            return datetime.strptime(text, form)
+    return None
+
+
+def _moments(cells: Any, forms: Sequence[str]) -> Array:
+    """NaT where no form fits. Each distinct text is parsed once."""
+    texts, codes = encoded(cells)
+    return np.array([_parsed(text, forms) for text in texts.to_pylist()], "M8[us]")[codes]
 
 
 class Calendar:
@@ -65,7 +74,6 @@ class Calendar:
 
     def __init__(self, name: str) -> None:
         self._name, self._orders = name, list(_ORDERS)
-        self._recent: list[str] = []  # forms that have fitted, which are tried first
 
     def parsed(self, cells: Any) -> Times:
         """From Arrow strings without nulls."""
@@ -90,12 +98,7 @@ class Calendar:
         has_offset = matching(cells, _OFFSET)
         if has_offset.any():
             raise self._odd_one(cells, has_offset)
-        coded = cells.dictionary_encode()
-        try:
-            values = self._by_python(coded.dictionary.to_pylist())
-        except BadValueError as error:
-            raise error.moved(first_row(values_of(coded.indices) == error.position)) from None
-        return Times(values[values_of(coded.indices)], None, [])
+        return Times(self._by_python(cells), None, [])
 
     def _odd_one(self, cells: Any, has_offset: Array) -> BadValueError:
         if not has_offset.all():
@@ -112,31 +115,22 @@ class Calendar:
         problem = f"is {text!r:.60}, which is not a date or time such as 2026-03-01 14:30"
         return BadValueError(self._name, row, problem)
 
-    def _reading(self, text: str, dates: list[str]) -> datetime | None:
-        recent = (form for form in self._recent if form.startswith(tuple(dates)))
-        others = (date + clock for date in dates for clock in _CLOCKS)
-        for forms in (recent, others):
-            for form in forms:
-                if (found := _parsed(text, form)) is not None:
-                    self._recent += [form] * (form not in self._recent)
-                    return found
-        return None
-
-    def _by_python(self, texts: list[str]) -> Array:
-        readings: dict[str, list[Any]] = {order: [] for order in self._orders}
-        for row, text in enumerate(texts):
-            spaced = re.sub(r"(?<=\d)T(?=\d)|,? +(?=\d+:)", " ", text)
-            for order, found in list(readings.items()):
-                found.append(self._reading(spaced, _ORDERS[order] + _BEYOND_DOUBT))
-                if found[-1] is None:
-                    del readings[order]
-            if not readings:
-                raise self._unreadable(row, text)
-        self._orders = list(readings)
-        first, *others = (np.array(found, "M8[us]") for found in readings.values())
+    def _by_python(self, cells: Any) -> Array:
+        """Dates and clocks are parsed apart, as there are few of each."""
+        dates, clocks = (pc.replace_substring_regex(cells, _PARTS, part) for part in (r"\1", r"\2"))
+        since_midnight = _moments(clocks, _CLOCKS) - np.datetime64("1900-01-01")
+        readings = {
+            order: _moments(dates, _BEYOND_DOUBT + _ORDERS[order]) + since_midnight
+            for order in self._orders
+        }
+        self._orders = [order for order, x in readings.items() if not np.isnat(x).any()]
+        if not self._orders:
+            row = max(first_row(np.isnat(x)) for x in readings.values())
+            raise self._unreadable(row, cells[row].as_py())
+        first, *others = map(readings.__getitem__, self._orders)
         if others and (differs := first != others[0]).any():
             row = first_row(differs)
             both = " or ".join(str(x[row].astype("M8[D]")) for x in (first, *others))
-            problem = f"is {texts[row]!r}, which could be {both}"
+            problem = f"is {cells[row].as_py()!r}, which could be {both}"
             raise BadValueError(self._name, row, problem, "write the year first")
         return first

@@ -22,24 +22,24 @@ from fastmetrics.files.buffers import (
 from fastmetrics.files.cells import as_text, decoded, encoded, objects_of
 from fastmetrics.files.columns import Column, Read
 from fastmetrics.files.sources import FileError
-from fastmetrics.inputs.encoding import Coded
+from fastmetrics.inputs.encoding import Coded, encode
 from fastmetrics.inputs.keys import Categorical, Categories
 from fastmetrics.inputs.times import Zoned
 
 _DECIMAL = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
-SAFE_DIGITS = 15  # spreadsheets and JavaScript round longer integers
+_SAFE_DIGITS = 15  # spreadsheets and JavaScript round longer integers
 
 
 class StartAgain(Exception):
     """A column that was read as numbers has proved to hold text, so earlier rows must be reread."""
 
 
-def as_integers(texts: Any, most_digits: int = 20) -> Array | None:
+def as_integers(texts: Any) -> Array | None:
     """Arrow strings as integers, if that changes the spelling of none. A blank becomes 0."""
     import pyarrow.compute as pc
 
     lengths = values_of(pc.binary_length(texts))
-    if lengths.max(initial=0) > most_digits:
+    if lengths.max(initial=0) > len(str(-(2**63))):
         return None
     filled = texts if lengths.all() else texts.filter(pc.binary_length(texts).cast(pa.bool_()))
     try:
@@ -83,10 +83,6 @@ class KeyColumn(Column):
     _family: Any = None
     _typed_as: Any = None
 
-    def __init__(self, name: str, most_digits: int = 20) -> None:
-        super().__init__(name)
-        self._most_digits = most_digits
-
     def accepts(self, kind: Any) -> bool:
         return not pa.types.is_nested(getattr(kind, "storage_type", kind))
 
@@ -116,7 +112,7 @@ class KeyColumn(Column):
             cells = ("" if is_float and x == "nan" else x for x in texts.to_pylist())
             texts = strings_of([self._respelled(x).encode() for x in cells])
         if self.is_untyped and self._are_integers is not False:
-            were_integers, integers = self._are_integers, as_integers(texts, self._most_digits)
+            were_integers, integers = self._are_integers, as_integers(texts)
             self._are_integers = integers is not None
             if integers is not None:
                 return Read(integers[codes], _blank(texts, codes))
@@ -150,6 +146,15 @@ class KeyColumn(Column):
                     return whole
                 return f"{float(key):.0f}" if float(key) % 1 == 0 else repr(float(key))
         return key
+
+    def long_ids_as_text(self, values: Any) -> Any:
+        """Ids from text are worked on as integers, for speed, but long ones go back as text."""
+        if not self._are_integers or all(
+            len(str(x)) <= _SAFE_DIGITS for x in (values.min(), values.max())
+        ):
+            return values
+        distinct, codes = encode(values, self.name)
+        return Coded(distinct.astype(str).astype(object), codes)
 
     def presented(self, values: Any) -> Any:
         if self._zone is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ import numpy as np
 from fastmetrics.errors import ExtraClassError, InputError
 from fastmetrics.files.buffers import is_list
 from fastmetrics.files.columns import Column, ListColumn
-from fastmetrics.files.keys import SAFE_DIGITS, FeatureColumn, KeyColumn, StartAgain
+from fastmetrics.files.keys import FeatureColumn, KeyColumn, StartAgain
 from fastmetrics.files.labels import LabelColumn
 from fastmetrics.files.reader import Batch, Reader, joined
 from fastmetrics.files.shard import Shard
@@ -20,10 +21,13 @@ from fastmetrics.files.times import TimeColumn
 from fastmetrics.inputs.arrays import Several, first_row
 from fastmetrics.inputs.class_columns import in_class_order
 from fastmetrics.inputs.encoding import listed
+from fastmetrics.inputs.groups import as_groups
+from fastmetrics.inputs.keys import Keys
 from fastmetrics.inputs.labels import as_labels
 from fastmetrics.inputs.names import folded, matches_of, spellings_of
 from fastmetrics.inputs.record import Inputs, Origin, Place
 from fastmetrics.inputs.task import Choices
+from fastmetrics.results.results import Results
 
 if TYPE_CHECKING:
     from fastmetrics.files.description import Files
@@ -78,7 +82,7 @@ class Scan:
         patterns = list(given) if isinstance(given, Several) else [given]
 
         def in_shard(shard: Shard) -> list[str]:
-            others = [x for x in shard.names if x != names.truth]
+            others = [x for x in shard.stored_names if x != names.truth]
             return [
                 x
                 for name in patterns
@@ -103,9 +107,7 @@ class Scan:
         role, choices = place.role, self._choices
         if role == "time":
             return TimeColumn(name, self._files.time_zone, has_periods=isinstance(self._every, str))
-        if role == "keys":
-            return KeyColumn(name, SAFE_DIGITS)
-        if role in ("cluster", "query", "features"):
+        if role in ("keys", "cluster", "query", "features"):
             return FeatureColumn(name) if role == "features" else KeyColumn(name)
         if role not in ("truth", "models") or place.part is not None:
             return Column(name)
@@ -171,7 +173,23 @@ class Scan:
                 n_rows += len(batch.rows)
             return joined(held), True
 
-        return self.read(taken)
+        head, is_whole = self.read(taken)
+        for key in self._columns.keys.values():
+            head.values[key] = key.long_ids_as_text(head.values[key])
+        return head, is_whole
+
+    def with_keys_as_written(self, results: Results) -> Results:
+        """For results of batches, since only all the rows show whether any id is long."""
+        if (keys := results.group_keys) is None:
+            return results
+        written = [
+            x.long_ids_as_text(y) for x, y in zip(self._columns.keys.values(), keys, strict=False)
+        ]
+        if all(map(operator.is_, written, keys)):
+            return results
+        arrays = [*map(np.asarray, written), *keys.arrays[len(written) :]]
+        order = as_groups(arrays, keys.n_groups).codes.argsort()
+        return results.regrouped(Keys(arrays, keys.types).take(order), order)
 
     def whole(self) -> Batch:
         return self.head(np.inf)[0]

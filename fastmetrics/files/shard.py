@@ -52,7 +52,8 @@ class Shard:
         those that partition folders add.
         """
         self.source, self.n_plain = source, n_plain
-        partitions = {x: v for x, v in partitions_of(source.name).items() if x not in names}
+        self.stored_names, own = names, set(map(folded, names))
+        partitions = {x: v for x, v in partitions_of(source.name).items() if folded(x) not in own}
         self.names, self.types = [*names, *partitions], types + [None] * len(partitions)
         self._constants = dict(enumerate(partitions.values(), len(names)))
 

@@ -1,8 +1,10 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import sklearn.metrics as sk
@@ -89,17 +91,37 @@ def test_costs(cli, rows):
         }
 
 
+@pytest.mark.parametrize("form", ["table", "markdown", "csv", "json"])
+@pytest.mark.parametrize("cut", [0.7654328, np.float32(0.7654328), 2.1234567891e-19, 2**62 + 1])
+def test_the_printed_threshold_flags_the_same_rows(cli, cut, form):
+    below = cut - 1 if isinstance(cut, int) else np.nextafter(cut, type(cut)(0))
+    pd.DataFrame({"y": [0, 1], "old": np.array([below, cut])}).to_parquet("a.csv")
+    command = f"{SCORE} --task binary --metrics roc_auc --costs fp=1,fn=1"
+    out = cli(f"{command} --format {form}").out
+    printed = re.search(r"best_threshold\D+([-+.e\d]+)", out.replace('"value"', ""))[1]
+    assert cli.values(f"{command} --threshold {printed}")["cost"] == 0
+
+
 class TestIntervals:
-    def test_are_the_librarys_and_repeat(self, cli, rows):
-        command = f"{SCORE} --pred new --metrics roc_auc,f1 --ci --cluster customer --by shop"
-        models = {"old": rows.old, "new": rows.new}
-        expected = fm.bootstrap(
-            rows.y, models, ["roc_auc", "f1"], by=rows.shop, cluster=rows.customer, rng=0
-        )
-        got = cli.records(command)
+    @pytest.mark.parametrize("limit", ["1GB", "1"])
+    @pytest.mark.parametrize("metrics", ["roc_auc,f1", "average_precision"])
+    def test_are_the_librarys(self, cli, rows, limit, metrics):
+        rows = pd.concat([rows.assign(customer=rows.customer + 60 * k) for k in range(12)])
+        rows.to_parquet("a.csv")
+        command = f"{SCORE} --pred new --metrics {metrics} --ci --cluster customer --by shop"
+        options = {"data": rows, "by": "shop", "cluster": "customer", "ci": True}
+        expected = fm.evaluate("y", ["old", "new"], metrics.split(","), **options).to_records()
+        got = cli.records(f"{command} --memory-limit {limit}")
         assert list(got[0]) == ["model", "group", "metric", "value", "n", "low", "high"]
-        assert got == [{key: x[key] for key in got[0]} for x in expected.to_records()]
-        assert cli.records(f"{command} --seed 1") != got
+        assert got == [approx({key: x[key] for key in got[0]}) for x in expected]
+        assert expected[0]["method"] in cli(command).err
+
+    def test_resamples_ask_for_the_bootstrap(self, cli, rows):
+        command = f"{SCORE} --metrics ks --ci --resamples 300 --stratify --confidence-level 0.9"
+        options = {"n_resamples": 300, "stratify": True, "confidence_level": 0.9, "rng": 5}
+        expected = fm.bootstrap(rows.y, rows.old, ["ks"], **options)["ks"]
+        (got,) = cli.records(f"{command} --seed 5")
+        assert (got["low"], got["high"]) == (expected.low, expected.high)
 
 
 class TestOutput:
@@ -133,6 +155,14 @@ class TestOutput:
     def test_the_table_is_never_cut(self, cli, rows):
         out = cli(f"{SCORE} --metrics mse,mae --by customer").out
         assert out.count("\n") == 1 + 2 * rows.customer.nunique()
+
+    @pytest.mark.parametrize("form", ["table", "markdown"])
+    def test_one_long_key_does_not_widen_every_row(self, cli, form):
+        keys = ["x" * 20_000, *map(str, range(99))]
+        pd.DataFrame({"y": 1, "old": 0.5, "k": keys}).to_csv("a.csv")
+        command = f"{SCORE} --metrics mae --by k"
+        assert len(cli(f"{command} --format {form}").out) < 15_000
+        assert cli.records(command)[-1]["group"] == keys[0]
 
     def test_a_failure_leaves_the_old_file(self, cli, rows):
         cli(f"{SCORE} --metrics mse -o out.json")

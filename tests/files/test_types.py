@@ -104,6 +104,14 @@ def test_a_late_word_makes_every_key_text(tmp_path):
     assert scored(tmp_path, by="k", memory_limit=1)["mae"] == {"007": 3, "10": 1, "9": 2}
 
 
+def test_a_late_long_id_makes_every_key_text(tmp_path):
+    (tmp_path / "a").write_text("y,p,k\n" + "0,1,10\n0,2,9\n" * 5000 + f"0,3,{2**62}\n")
+    got = scored(tmp_path, by=["y", "k"], memory_limit=1)["mae"]
+    assert list(got.items()) == [((0, "10"), 1), ((0, str(2**62)), 3), ((0, "9"), 2)]
+    with loaded("y", "p", "mae", data=tmp_path, by="k") as (_, inputs):
+        assert inputs.groups.keys.tolist() == ["10", str(2**62), "9"]
+
+
 def test_features_keep_missing_values(tmp_path):
     (tmp_path / "a").write_text("y,p,age,zip,kind\n0,1,30.5,007,a\n0,1,,012,\n0,1,NA,007,7\n")
     features = {name: name for name in ("age", "zip", "kind")}
