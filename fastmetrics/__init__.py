@@ -13,6 +13,10 @@ from fastmetrics.api.evaluate_files import evaluate_files
 from fastmetrics.api.warmup import warmup
 from fastmetrics.config import config_context, get_config, set_config
 from fastmetrics.decisions.compare import compare
+from fastmetrics.decisions.gaps import Gaps, gaps
+from fastmetrics.decisions.leaderboard import Leaderboard, leaderboard
+from fastmetrics.decisions.segments import segments
+from fastmetrics.decisions.slices import Slices, slices
 from fastmetrics.decisions.thresholds import BestThreshold, best_threshold, threshold_table
 from fastmetrics.definitions.costs import Costs
 from fastmetrics.definitions.custom import count_metric, row_metric
@@ -47,11 +51,14 @@ __all__ = [
     "ElasticNetResult",
     "Estimate",
     "Files",
+    "Gaps",
     "KFold",
+    "Leaderboard",
     "Metric",
     "MonteCarlo",
     "Results",
     "RollingOrigin",
+    "Slices",
     "Table",
     "UndefinedMetricWarning",
     "best_threshold",
@@ -64,7 +71,9 @@ __all__ = [
     "elastic_net_cv",
     "evaluate",
     "evaluate_files",
+    "gaps",
     "get_config",
+    "leaderboard",
     "lightgbm_metric",
     "list_metrics",
     "metric",
@@ -74,7 +83,9 @@ __all__ = [
     "roc_band",
     "row_metric",
     "scorer",
+    "segments",
     "set_config",
+    "slices",
     "threshold_table",
     "train_test_split",
     "warmup",

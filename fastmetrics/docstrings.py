@@ -28,6 +28,8 @@ SHARED = {
     "pos_label": "The positive class. It may be left out for 0/1, -1/1 and booleans.",
     "labels": "Every class, in the order of the columns of scores, if the truths lack some.",
     "drop_missing": "Leave out rows with a missing value, which are otherwise an error.",
+    "metric": "A name, a `Metric`, `Costs` or a function of (y, p).",
+    "greater_is_better": "Which way is better, if the metric does not say or says otherwise.",
     "ci": "Give each value as an `Estimate` with a confidence interval.",
     "confidence_level": "How often an interval should hold the true value.",
     "n_resamples": "How many resamples to draw.",

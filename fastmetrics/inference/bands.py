@@ -171,6 +171,7 @@ def roc_band(
     confidence_level: float = 0.95,
     sample_weight: Column | None = None,
     cluster: KeyColumns | None = None,
+    time: Column | None = None,
     stratify: bool | Column = False,
     rng: Seed = None,
     pos_label: Label = None,
@@ -191,7 +192,12 @@ def roc_band(
     True
     """
     resampling = Resampling.of(n_resamples, confidence_level, rng, progress)
-    columns = {"sample_weight": sample_weight, "cluster": cluster, "stratify": stratify}
+    columns = {
+        "sample_weight": sample_weight,
+        "cluster": cluster,
+        "time": time,
+        "stratify": stratify,
+    }
     reading = {"data": data, "pos_label": pos_label, "drop_missing": drop_missing}
     return _band(_ROC, y_true, y_score, fpr, method, resampling, columns | reading)
 
@@ -208,6 +214,7 @@ def pr_band(
     confidence_level: float = 0.95,
     sample_weight: Column | None = None,
     cluster: KeyColumns | None = None,
+    time: Column | None = None,
     stratify: bool | Column = False,
     rng: Seed = None,
     pos_label: Label = None,
@@ -228,6 +235,11 @@ def pr_band(
     True
     """
     resampling = Resampling.of(n_resamples, confidence_level, rng, progress)
-    columns = {"sample_weight": sample_weight, "cluster": cluster, "stratify": stratify}
+    columns = {
+        "sample_weight": sample_weight,
+        "cluster": cluster,
+        "time": time,
+        "stratify": stratify,
+    }
     reading = {"data": data, "pos_label": pos_label, "drop_missing": drop_missing}
     return _band(_PR, y_true, y_score, recall, method, resampling, columns | reading)

@@ -172,22 +172,23 @@ def _families(contrasts: Sequence[Contrasts]) -> Iterator[tuple[Array, Array]]:
 
 
 def simultaneous(
-    contrasts: Sequence[Contrasts], among: Sequence[Contrasts] | None = None
+    contrasts: Sequence[Contrasts], among: Sequence[Contrasts] | None = None, more: int = 0
 ) -> list[Estimates]:
     """Intervals that hold all together, and p-values that allow for every comparison made.
 
     Each contrast keeps its own safe test, whose level is read as a normal score and compared with
     the largest of many correlated ones (max-T; Westfall and Young 1993). Šidák's bound, which holds
-    for any correlation, serves where it is tighter. `among` is a larger family to allow for.
+    for any correlation, serves where it is tighter. `among` is a larger family to allow for,
+    and `more` counts further comparisons that were too many to form.
     """
     from scipy.special import ndtri
 
     evidence, families = contrasts[0].evidence, list(_families(among or contrasts))
-    size = sum(pairs.shape[1] for _, pairs in families)
+    size = sum(pairs.shape[1] for _, pairs in families) + more
     if size < 2:
         return [x.estimates() for x in contrasts]
     each = (joint_draws.largest_scores(evidence, x.name, pairs) for x, pairs in families)  # type: ignore[attr-defined]
-    largest = np.sort(np.max(list(each), axis=0))
+    largest = np.array([np.inf]) if more else np.sort(np.max(list(each), axis=0))
     alpha, n_draws = 2 * tail_at(evidence.z), len(largest)
     critical = float(-ndtri(-np.expm1(np.log1p(-alpha) / size) / 2))
     if allowed := int(alpha * (n_draws + 1) + 1e-9):

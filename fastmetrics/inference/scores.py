@@ -15,6 +15,7 @@ from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.reading import Reading
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inference import intervals
+from fastmetrics.inference.evidence import Evidence
 from fastmetrics.inference.resampling import (
     Units,
     entropy_of,
@@ -42,6 +43,10 @@ class Scores(NamedTuple):
     def units(self) -> Units:
         """What `bootstrap` would resample."""
         inputs, n_rows = self.inputs, self.reading.n_rows
+        if inputs.time is not None:  # stretches of time or else clusters, whichever are fewer
+            designs = Evidence(self.plan, inputs, stratify=self.stratify is True).designs
+            units = min((x.units for x in designs), key=lambda x: x.size)
+            return units._replace(n_clusters=units.size)
         cluster = None if inputs.cluster is None else inputs.grouped_by("cluster").codes
         return units_of(n_rows, cluster, stratum_codes(self.stratify, self.reading.truth, n_rows))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array
 from fastmetrics.decisions.thresholds.criteria import Goal, Limit, criterion_of
+from fastmetrics.decisions.thresholds.guarantee import evidence_at, guaranteed
 from fastmetrics.decisions.thresholds.limits import read_limits, unmet
 from fastmetrics.decisions.thresholds.resampled import Rechooser
 from fastmetrics.decisions.thresholds.sweeping import (
@@ -19,6 +20,7 @@ from fastmetrics.decisions.thresholds.sweeping import (
 )
 from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.definitions.registry import MetricLike, named
+from fastmetrics.errors import InputError, arg
 from fastmetrics.inference import intervals
 from fastmetrics.inference.scores import METHODS, Resampling, Scores, loaded_scores
 from fastmetrics.inputs import options
@@ -128,6 +130,7 @@ def best_threshold(
     *,
     at_least: Mapping[MetricLike, float] | None = None,
     at_most: Mapping[MetricLike, float] | None = None,
+    guarantee: float | None = None,
     data: Data | None = None,
     sample_weight: Column | None = None,
     pos_label: Label = None,
@@ -136,6 +139,7 @@ def best_threshold(
     method: str = "auto",
     confidence_level: float = 0.95,
     cluster: KeyColumns | None = None,
+    time: Column | None = None,
     stratify: bool | Column = False,
     rng: Seed = None,
     progress: bool | None = None,
@@ -147,6 +151,8 @@ def best_threshold(
     - `objective`: A count metric, or `Costs`.
     - `at_least`: A floor for each of some count metrics or costs; "flagged" is the share flagged.
     - `at_most`: A ceiling for each.
+    - `guarantee`: How often the limits should hold on new data, such as 0.95. Without it they hold
+      on these rows, and on new data about half the time.
     - `n_resamples`: Repeat the choice on this many resamples, for its interval and its optimism.
     - `method`: "percentile" gives the plain interval, which is too short if a class is scarce.
 
@@ -159,7 +165,13 @@ def best_threshold(
     if n_resamples is not None:
         resampling = Resampling.of(n_resamples, confidence_level, rng, progress)
     name, metric = named([objective]).popitem()
-    given = read_limits("at_least", at_least, 1) + read_limits("at_most", at_most, -1)
+    given = read_limits(at_least, at_most)
+    if guarantee is not None:
+        guarantee = options.number("guarantee", guarantee, 0.5, 1, "[)")
+        if not given:
+            raise InputError(
+                f"{arg('guarantee')} is for limits", f"give {arg('at_least=')} or {arg('at_most=')}"
+            )
     with loaded_scores(
         y_true,
         y_score,
@@ -167,6 +179,7 @@ def best_threshold(
         data=data,
         sample_weight=sample_weight,
         cluster=cluster,
+        time=time,
         stratify=stratify,
         pos_label=pos_label,
         drop_missing=drop_missing,
@@ -176,7 +189,11 @@ def best_threshold(
         goal = Goal(
             criterion_of(name, metric, rows), 1 if is_greater_better(metric) else -1, limits
         )
-        sweep = narrowed_sweep(rows, goal)
+        if guarantee is None:
+            sweep = narrowed_sweep(rows, goal)
+        else:
+            sweep = sweep_of(rows, goal.ledgers)
+            goal = guaranteed(goal, sweep, scores, guarantee)
         values = [sweep.values(criterion) for criterion in goal.criteria]
         if (at := goal.best(values)) is None:
             sweep = sweep_of(rows, goal.ledgers)
@@ -184,6 +201,11 @@ def best_threshold(
         tp, fp, positives, negatives, _ = map(float, sweep.sums[None].at(at))
         threshold, value = sweep.thresholds[at].item(), float(values[0].value[at])
         best = BestThreshold(threshold, value, tp, fp, positives - tp, negatives - fp)
+        if limits:
+            evidence = evidence_at(threshold, limits, scores, confidence_level)
+            best.limits.update(
+                {x: evidence.estimates(x).tolist()[0] for x in evidence.plan.metrics}
+            )
         if resampling is None:
             return best
         return _with_resamples(best, scores, goal, resampling, method)

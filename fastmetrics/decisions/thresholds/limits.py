@@ -14,14 +14,18 @@ from fastmetrics.errors import InputError, invalid_parameter
 from fastmetrics.inputs import options
 
 
-def read_limits(argument: str, given: Any, sign: int) -> list[tuple[str, Metric, float, int]]:
-    """Each limit's name, metric, bound and `sign`."""
-    if not isinstance(given, Mapping | None):
-        raise invalid_parameter(argument, given, "a dict such as {'precision': 0.9}")
-    return [
-        (*named([key]).popitem(), options.number(argument, bound, ends="()"), sign)
-        for key, bound in (given or {}).items()
-    ]
+def read_limits(at_least: Any, at_most: Any) -> list[tuple[str, Metric, float, int]]:
+    """Each limit's name, metric, bound and sign. A second metric of one name is numbered."""
+    found, sources = [], dict[str, Any]()
+    for argument, given, sign in (("at_least", at_least, 1), ("at_most", at_most, -1)):
+        if not isinstance(given, Mapping | None):
+            raise invalid_parameter(argument, given, "a dict such as {'precision': 0.9}")
+        for key, bound in (given or {}).items():
+            name, metric = named([key]).popitem()
+            if sources.setdefault(name, key) != key:
+                name = f"{name} {len(found) + 1}"
+            found.append((name, metric, options.number(argument, bound, ends="()"), sign))
+    return found
 
 
 def unmet(goal: Goal, values: Sequence[Filled]) -> InputError:

@@ -1,0 +1,133 @@
+"""Many models in order of merit, with those that are tied for best."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.decisions.judging import one_metric, sign_of
+from fastmetrics.decisions.thresholds import BestThreshold
+from fastmetrics.definitions.registry import MetricLike
+from fastmetrics.engine.loading import loaded
+from fastmetrics.errors import InputError, arg
+from fastmetrics.inference.contrasts import simultaneous
+from fastmetrics.inference.evidence import Evidence
+from fastmetrics.results.estimates import Estimate
+from fastmetrics.results.tables import Table
+from fastmetrics.spellings import public
+from fastmetrics.typing import Column, Data, KeyColumns, Label, Predictions, Seed
+
+MOST_MODELS = 2000
+
+
+class Leaderboard(Table):
+    """A `Table` of models, best first: model, value, low, high, difference, pvalue and tied.
+
+    `best` is the first model's name.
+
+    - `metric`: The name of the metric.
+    - `values`: Each model's `Estimate`, best first.
+    - `differences`: An `Estimate` of each model less the best. The intervals hold all at once.
+    - `confidence_level`: That of the intervals.
+    """
+
+    def __init__(
+        self,
+        metric: str,
+        values: Mapping[Any, Estimate],
+        differences: Mapping[Any, Estimate],
+        confidence_level: float,
+    ) -> None:
+        self.metric, self.values, self.differences = metric, values, differences
+        self.best, self.confidence_level = next(iter(values)), confidence_level
+        columns = {"model": np.fromiter(values, object, len(values))}
+        for name in ("value", "low", "high"):
+            columns[name] = np.array([getattr(x, name) for x in values.values()])
+        columns["difference"] = np.array([differences[model].value for model in values])
+        columns["pvalue"] = np.array([differences[model].pvalue for model in values], float)
+        # With too few rows for a test, nothing tells a model from the best.
+        is_behind = (columns["pvalue"] < 1 - confidence_level) | np.isnan(columns["value"])
+        super().__init__({**columns, "tied": ~is_behind})
+
+
+def _cuts_and_optimism(threshold: Any) -> tuple[Any, dict[Any, float]]:
+    if not isinstance(threshold, Mapping):
+        return threshold, {}
+    chosen = {model: x for model, x in threshold.items() if isinstance(x, BestThreshold)}
+    optimism = {model: float(np.nan_to_num(x.optimism or 0.0)) for model, x in chosen.items()}
+    return {**threshold, **{model: x.threshold for model, x in chosen.items()}}, optimism
+
+
+@public
+def leaderboard(
+    y_true: Column | None,
+    y_pred: Predictions,
+    metric: MetricLike,
+    *,
+    data: Data | None = None,
+    sample_weight: Column | None = None,
+    cluster: KeyColumns | None = None,
+    time: Column | None = None,
+    query: KeyColumns | None = None,
+    threshold: float | Mapping[Any, float | BestThreshold | None] | None = None,
+    pos_label: Label = None,
+    labels: Sequence[Label] | None = None,
+    drop_missing: bool = False,
+    greater_is_better: bool | None = None,
+    confidence_level: float = 0.95,
+    n_resamples: int | None = None,
+    rng: Seed = None,
+    progress: bool | None = None,
+) -> Leaderboard:
+    """Models in order of one metric, with those marked that the data cannot tell from the best.
+
+    Returns a `Leaderboard`, which is a `Table`. `low` and `high` bound each model's own `value`.
+    `difference` is from the best model, and its `pvalue` allows for every pair of models. `tied`
+    marks those that pass for the best, itself included.
+
+    - `y_true`: The truths; or None for scores per item, with the metric "mean".
+    - `y_pred`: A dict of the models' predictions or, with `data`, a list of their columns.
+    - `threshold`: One for all, or a dict by model. There, a `BestThreshold` that was chosen on
+      these rows for this metric has its `optimism` taken off the model's value.
+
+    >>> marks = {"a": [1, 1, 1, 0] * 50, "b": [1, 0, 0, 0] * 50, "c": [0, 1, 1, 1] * 50}
+    >>> board = fm.leaderboard(None, marks, "mean")
+    >>> board["model"].tolist(), board["tied"].tolist()
+    (['a', 'c', 'b'], [True, True, False])
+    """
+    metrics, (threshold, optimism) = one_metric(metric), _cuts_and_optimism(threshold)
+    ((name, record),) = metrics.items()
+    sign = sign_of(record, greater_is_better)
+    columns = {"sample_weight": sample_weight, "cluster": cluster, "time": time, "query": query}
+    reading = {"threshold": threshold, "pos_label": pos_label, "labels": labels}
+    with loaded(
+        y_true, y_pred, metrics, data=data, drop_missing=drop_missing, **columns, **reading
+    ) as (plan, inputs):
+        models = inputs.model_names
+        if models is None or len(models) > MOST_MODELS:
+            raise InputError(
+                f"{arg('y_pred')} must name its models, in a dict, and at most {MOST_MODELS:,}"
+            )
+        evidence = Evidence(plan, inputs, confidence_level, rng, n_resamples, progress)
+        shift = -np.array([optimism.get(model, 0.0) for model in models])
+        values = evidence.estimates(name)[:, 0]
+        values = replace(values, **{x: values.field(x) + shift for x in ("value", "low", "high")})
+        order = np.argsort(-sign * values.value, kind="stable")
+        # The best model was picked by the data, so the family is every pair (Tukey).
+        pairs = [(x, 0) for x in np.triu_indices(len(models), 1)]
+        from_best = evidence.differences(name, (order, 0), (order[0], 0))
+        (differences,) = simultaneous(
+            [from_best.shifted(shift[order] - shift[order[0]])],
+            among=[evidence.differences(name, *pairs)] if len(models) > 1 else None,
+        )
+        evidence.warn()
+    ranked = [models[k] for k in order]
+    return Leaderboard(
+        name,
+        dict(zip(ranked, values[order].tolist(), strict=True)),
+        dict(zip(ranked, differences.tolist(), strict=True)),
+        confidence_level,
+    )
