@@ -68,6 +68,8 @@ def per_query(plan: Plan, inputs: Inputs) -> tuple[Plan, Inputs]:
             values |= _of_groups(others, choices, reading, rows, model, queries)
         models[model] = Several(values)
     shared = _shared_columns(inputs, queries)
+    if inputs.features:  # a slice's mask is of rows, not of queries
+        shared.reductions += (queries.codes,)
     return plan.with_options(query=True), replace(
         shared, truth=has_relevant, models=models, weight=weight, has_row_per_query=True
     )

@@ -69,7 +69,10 @@ def without_missing(inputs: Inputs) -> tuple[Inputs, int]:
         if len(flags) != n_rows:
             raise unequal_lengths(name, len(flags), inputs.name_of(model), n_rows)
         gaps |= flags & (place.role != "features")
-    return inputs.take(np.flatnonzero(~gaps)) if gaps.any() else inputs, n_rows
+    if gaps.any():
+        inputs = inputs.take(np.flatnonzero(~gaps))
+        inputs.reductions += (~gaps,)
+    return inputs, n_rows
 
 
 def warn_of_dropped(n_kept: int, n_rows: int) -> None:

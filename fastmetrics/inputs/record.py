@@ -75,6 +75,8 @@ class Inputs:
     is_batch: bool = False  # part of the data, so it may lack a class or all weight
     has_row_per_query: bool = False  # as `engine.queries.per_query` leaves it
     origin: Origin | None = None
+    # How the caller's rows became these: a mask of those kept, or each one's number among these.
+    reductions: tuple[Array, ...] = ()
     _made: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod

@@ -30,7 +30,9 @@ def test_values_equal_fairlearns(w, ratio):
         sample_params={name: {"sample_weight": w} for name in metrics},
     )
     found = fm.gaps(Y, FLAGS, list(metrics), by=GROUP, sample_weight=w, ratio=ratio)
-    against = fm.gaps(Y, FLAGS, list(metrics), by=GROUP, sample_weight=w, ratio=ratio, reference="A")
+    against = fm.gaps(
+        Y, FLAGS, list(metrics), by=GROUP, sample_weight=w, ratio=ratio, reference="A"
+    )
     for name, expected in (frame.ratio() if ratio else frame.difference()).items():
         assert found[name].low <= found[name].value == pytest.approx(expected)
         assert found[name].value <= found[name].high

@@ -25,7 +25,15 @@ MODELS = {
 def test_best_first_with_the_tied_marked(metric, peer):
     w = np.linspace(0.5, 2, 1500)
     board = fm.leaderboard(Y, MODELS, metric, sample_weight=w, n_resamples=64)
-    assert list(board.columns()) == "model value low high difference pvalue tied".split()
+    assert list(board.columns()) == [
+        "model",
+        "value",
+        "low",
+        "high",
+        "difference",
+        "pvalue",
+        "tied",
+    ]
     assert board["model"][-1] == "weak" and board.best == board["model"][0]
     expected = np.array([peer(Y, MODELS[x], sample_weight=w) for x in board["model"]])
     np.testing.assert_allclose(board["value"], expected)

@@ -18,7 +18,7 @@ def test_every_segment_is_listed_worst_first_and_the_thin_last():
     table = fm.segments("y", "new", ["roc_auc"], by="store", data=frame)
     assert len(table) == 46 and sorted(table["store"][table["worse"]]) == [0, 1, 2, 3, 4]
     assert (np.diff(table["value"][:45]) >= 0).all() and table["thin"][-1] == "8 rows"
-    worst = STORE == table["group"][0]
+    worst = table["group"][0] == STORE
     assert table["value"][0] == pytest.approx(sklearn.metrics.roc_auc_score(Y[worst], NEW[worst]))
     assert table["reference"][0] == pytest.approx(sklearn.metrics.roc_auc_score(Y, NEW))
 
@@ -29,7 +29,7 @@ def test_against_a_baseline_with_costs_per_case():
     table = fm.segments(Y, models, [costs, "fn"], by=STORE, baseline="old", threshold=cuts)
     assert set(table["model"]) == {"new"}
     assert sorted(table["group"][table["worse"]]) == sorted([*range(5)] * 2)
-    rows = STORE == table["group"][0]
+    rows = table["group"][0] == STORE
     old = np.where(Y, 20 * (OLD < 0.5), OLD >= 0.5)[rows].mean()
     assert table["reference"][0] == pytest.approx(old) and table["value"][46] < 1
 
@@ -43,7 +43,9 @@ def test_segments_that_only_differ_in_prevalence_are_not_worse():
 
 def test_noise_is_seldom_found():
     found = [
-        fm.segments(np.zeros(4000), RNG.standard_t(3, 4000), ["mse"], by=STORE[:4000])["worse"].any()
+        fm.segments(np.zeros(4000), RNG.standard_t(3, 4000), ["mse"], by=STORE[:4000])[
+            "worse"
+        ].any()
         for _ in range(60)
     ]
     assert sum(found) <= 4

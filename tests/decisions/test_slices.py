@@ -148,7 +148,9 @@ def test_plain_functions_weights_and_queries():
         return np.quantile(abs(y - p), 0.9)
 
     few, west = FRAME[["region", "channel"]], (FRAME.region == "West").to_numpy()
-    assert fm.slices(*errors(west), worst_tenth, features=few)["slice"].tolist() == ["region = West"]
+    assert fm.slices(*errors(west), worst_tenth, features=few)["slice"].tolist() == [
+        "region = West"
+    ]
     assert len(fm.slices(*errors(west), "mse", features=few, sample_weight=~west)) == 0
     query = np.arange(N) // 40
     weak = west[query]

@@ -20,6 +20,7 @@ from fastmetrics.errors import InputError, arg
 from fastmetrics.inference.intervals import checked_resamples, tail_of
 from fastmetrics.inputs import options
 from fastmetrics.inputs.groups import Position, key_columns, own_name
+from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.tables import Table
 from fastmetrics.spellings import public
 from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed, Threshold
@@ -35,14 +36,15 @@ class Slices(Table):
     """
 
     def __init__(
-        self, metric: str, has_baseline: bool, features: Sequence[Feature], found: Sequence[Found]
+        self, metric: str, inputs: Inputs, features: Sequence[Feature], found: Sequence[Found]
     ) -> None:
-        self.metric, self.has_baseline = metric, has_baseline
+        self.metric, self.has_baseline = metric, len(inputs.models) > 1
+        self._reductions = inputs.reductions
         self._features, self._slices = features, [x.conditions for x in found]
         self.conditions = [tuple(clauses_of(features, x)) for x in self._slices]
         columns = {
             "slice": np.array([text_of(features, x) for x in self._slices], object),
-            "n": np.array([np.count_nonzero(self.mask(k)) for k in range(len(found))], np.int64),
+            "n": np.array([np.count_nonzero(mask_of(features, x)) for x in self._slices], np.int64),
         }
         for name in ("value", "low", "high"):
             columns[name] = np.array([getattr(x.estimate, name) for x in found], float)
@@ -54,7 +56,11 @@ class Slices(Table):
         """Which rows are in the slice at this `position` of the table, as booleans."""
         if not -len(self._slices) <= position < len(self._slices):
             raise IndexError(f"there is no slice {position}; {len(self._slices)} were found")
-        return mask_of(self._features, self._slices[position])
+        mask = mask_of(self._features, self._slices[position])
+        for reduction in reversed(self._reductions):
+            is_kept = reduction.dtype == bool
+            mask = reduction & mask[reduction.cumsum() - 1] if is_kept else mask[reduction]
+        return mask
 
 
 def _named_features(features: Any) -> dict[Any, Any]:
@@ -153,4 +159,4 @@ def slices(
         candidates = Candidates(varying, depth, contest.has_baseline)
         found = list(Search(contest, candidates, min_size, 2 * tail_of(confidence_level)))
     found.sort(key=lambda x: sign * x.estimate.value)
-    return Slices(name, contest.has_baseline, varying, found)
+    return Slices(name, inputs, varying, found)
