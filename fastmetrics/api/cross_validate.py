@@ -138,7 +138,8 @@ def cross_validate(
         shortcut,
     )
     held_out = HeldOut(dataset, list(candidates), return_predictions, splits.given_time)
-    scores, kept, pairs = [], [], []
+    scores, pairs = [], []
+    kept: list[Any] = []
     estimators: dict[Any, list[Any]] = {name: [] for name in candidates}
     with progress_bar(progress, splits.total, "splits") as advance:
         for tested in driver.run(splits, advance):

@@ -127,7 +127,7 @@ def with_every_class(
         return source
 
     while idle < _STEPS_WITHOUT_GAIN:
-        n_gaps = np.count_nonzero(held == 0)
+        n_gaps = int(np.count_nonzero(held == 0))
         best, fewest, idle = (
             (side.copy(), n_gaps, 0) if n_gaps < fewest else (best, fewest, idle + 1)
         )

@@ -66,6 +66,22 @@ class HeldOut:
             return len(np.unique(query[self.is_tested]))
         return int(np.count_nonzero(self.is_tested))
 
+    @property
+    def share_tested(self) -> float:
+        """Of the rows ever tested, the share that a split tests on average."""
+        return float(np.mean(self.sizes) / np.count_nonzero(self.is_tested))
+
+    @cached_property
+    def n_rarest(self) -> int:
+        """The tested rows of the rarest class, or the groups or queries if they are fewer."""
+        y, groups = self._columns.truth, self._columns.cluster
+        counts = [self.n_tested, *([] if groups is None else [groups.max() + 1])]
+        if y.ndim > 1:
+            counts.append((y > 0).sum(axis=0).min() if y.dtype.kind in "fiub" else 0)
+        elif not self.has_queries:
+            counts.append(np.bincount(encode(y[self.is_tested], "y").codes).min())
+        return int(min(counts))
+
     @cached_property
     def rows(self) -> Array:
         """The row that each prediction is of."""

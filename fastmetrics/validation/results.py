@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends.records import Array
+from fastmetrics.decisions.leaderboard import Leaderboard
 from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.definitions.metric import Filled, Metric
-from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.engine.queries import per_query, warn_of_undefined_queries
 from fastmetrics.errors import warn, warn_undefined
+from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.formulas import z_of
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.record import Inputs, names_of_models
-from fastmetrics.results.estimates import Estimates
+from fastmetrics.results.estimates import Estimate, Estimates
 from fastmetrics.results.results import Results
 from fastmetrics.results.tables import Column
+from fastmetrics.typing import Seed
+from fastmetrics.validation.few_mistakes import has_few_mistakes, tested_by_row, widened
 from fastmetrics.validation.held_out import HeldOut
 from fastmetrics.validation.predictions import Need
 from fastmetrics.validation.scoring import outcomes_of
+from fastmetrics.validation.selection import corrected_best
 from fastmetrics.validation.split_means import choose, estimates, without_stand_ins
 from fastmetrics.validation.splits import Splits
 
@@ -76,9 +84,36 @@ class CrossValidation(Results):
         super().__init__(cells, held_out.n_tested, names_of_models(dict.fromkeys(held_out.models)))
         self._warn_of_undefined()
 
+    def _evidence(self, name: str, level: float) -> Evidence:
+        """Of each tested row's first prediction."""
+        plan = self._plans[need := self._needs[name]]
+        return Evidence(*per_query(plan, self._held_out.each_row_once(need)), level)
+
+    def _can_be_perfect(self, name: str) -> bool:
+        return self.metrics[name].kind not in ("regression", "function")
+
     def _estimates(self, name: str) -> Estimates:
-        scores, bounds = self._scores[name], self.metrics[name].range
-        return estimates(scores, self._test_to_train, self.confidence_level, bounds)[:, None]
+        metric, held_out, level = self.metrics[name], self._held_out, self.confidence_level
+        found = estimates(self._scores[name], self._test_to_train, level, metric.range)
+        if (
+            self._can_be_perfect(name)
+            and (where := has_few_mistakes(found, metric, held_out.n_rarest)).any()
+        ):
+            found = widened(found, where, self._evidence(name, level), name, held_out.share_tested)
+        return found[:, None]
+
+    def _differences(self, name: str, first: Array, second: int, level: float) -> Estimates:
+        """The models at the places `first`, less the one at `second`."""
+        scores = self._scores[name]
+        found = estimates(scores[first] - scores[second], self._test_to_train, level, test=True)
+        is_constant = (found.field("standard_error") < 1e-12) & (first != second)
+        if not self._can_be_perfect(name) or not is_constant.any():
+            return found
+        evidence = self._evidence(name, self.confidence_level)
+        by_row = evidence.differences(name, (first, 0), (second, 0)).estimates(z_of(level))
+        return tested_by_row(
+            found, is_constant, by_row, evidence, name, self._held_out.share_tested
+        )
 
     def _warn_of_undefined(self) -> None:
         if self._held_out.has_queries:
@@ -137,7 +172,11 @@ class CrossValidation(Results):
 
     def _displayed(self) -> dict[str, Column]:
         columns = self._printed()
-        return super()._displayed() if all(x is None for x in columns["pooled"]) else columns
+        return (
+            super()._displayed()
+            if all(x is None for x in np.asarray(columns["pooled"]))
+            else columns
+        )
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n{self.note}".rstrip()
@@ -180,11 +219,45 @@ class CrossValidation(Results):
             if name not in models:
                 raise KeyError(f"no model named {name!r}; there are {listed(models)}")
         level = self.confidence_level if confidence_level is None else confidence_level
-        first, second = models.index(a), models.index(b)
-        cells = {
-            name: estimates(x[[first]] - x[[second]], self._test_to_train, level, test=True)[
-                :, None
-            ]
-            for name, x in self._scores.items()
-        }
-        return Results(cells, self.n)
+        first, second = np.array([models.index(a)]), models.index(b)
+        return Results(
+            {x: self._differences(x, first, second, level)[:, None] for x in self}, self.n
+        )
+
+    def leaderboard(self, metric: str | Metric | None = None) -> Leaderboard:
+        """Returns a `Table` of the models, best first, with the columns of `fm.leaderboard`.
+
+        Each is compared with the best as in `compare`. Any pair might have been the one compared,
+        so tests and intervals allow for all pairs, by Šidák's correction.
+
+        - `metric`: By default, the first.
+        """
+        models, name = self._names(), self._name(metric)
+        found, n_pairs = self.estimates(name)[:, 0], max(math.comb(len(models), 2), 1)
+        sign = 1 if is_greater_better(self.metrics[name]) else -1
+        order = np.argsort(-sign * found.value, kind="stable")
+        gaps = self._differences(
+            name, order, self._chosen(name)[0], self.confidence_level ** (1 / n_pairs)
+        )
+        with np.errstate(divide="ignore"):
+            gaps = replace(gaps, pvalue=-np.expm1(n_pairs * np.log1p(-gaps.field("pvalue"))))
+        ranked = [models[k] for k in order]
+        values, differences = (
+            dict(zip(ranked, x.tolist(), strict=True)) for x in (found[order], gaps)
+        )
+        return Leaderboard(name, values, differences, self.confidence_level)
+
+    def best_estimate(self, metric: str | Metric | None = None, *, rng: Seed = 0) -> Estimate:
+        """Returns an `Estimate` for the best model on new data, less the luck of having won.
+
+        It resamples the pooled predictions, so nothing is fitted again.
+
+        - `metric`: By default, the first.
+        - `rng`: A seed or a NumPy generator, for the resamples.
+        """
+        name = self._name(metric)
+        plan, held_out = self._plans[need := self._needs[name]], self._held_out
+        alone = plan_for({name: self.metrics[name]}, **plan.options._asdict())
+        return corrected_best(
+            alone, held_out.inputs(need), self.confidence_level, rng, len(held_out.sizes)
+        )

@@ -45,7 +45,7 @@ def outcomes_of(plan: Plan, inputs: Inputs) -> dict[str, Filled]:
     for place, model in enumerate(inputs.models):
         if (partial := plan.partial(inputs, model)).has_weight:
             for name, outcome in plan.finish(partial).items():
-                found[name].value[place], found[name].undefined[place] = outcome  # type: ignore[index]
+                found[name].value[place], found[name].undefined[place] = outcome
     return found
 
 
@@ -66,7 +66,7 @@ class Scoring:
         numbers = np.arange(len(batch), dtype=np.int32)
         splits = Groups(Keys([numbers]), numbers.repeat(np.diff(batch.ends, prepend=0)))
         rows = self._inputs.map(lambda _, column: take_rows(column, batch.test_rows))
-        scores = {}
+        scores: dict[str, Filled] = {}
         for need, plan in self._plans.items():
             models = {name: x[need] for name, x in zip(self._titles, predictions, strict=True)}
             inputs = replace(rows, models=models, keys={"split": splits.codes})

@@ -55,7 +55,7 @@ class _RowAlone(Split):
         self.number, self.n_test, self.n_train, self._rows = row, 1, n_rows - 1, None
 
     @property
-    def mask(self) -> Array:  # type: ignore[override]
+    def mask(self) -> Array:
         return np.arange(self.n_train + 1) == self.number
 
     def __reduce__(self) -> Any:
@@ -193,7 +193,7 @@ class Splits:
         self.leaves_one_out = (
             (is_per_row or _is_from_sklearn(cv, "LeaveOneOut"))
             and self.groups is None
-            and (w is None or np.count_nonzero(w) > 1)
+            and (w is None or int(np.count_nonzero(w)) > 1)
         )
 
     def _count(self) -> int | None:

@@ -227,7 +227,7 @@ def train_test_split(
     """
     if not arrays:
         raise ValueError("train_test_split needs at least one array")
-    others = {f"array {k + 1}": array for k, array in enumerate(arrays)}
+    others: dict[str, Any] = {f"array {k + 1}": array for k, array in enumerate(arrays)}
     if stratify is None or isinstance(stratify, bool | np.bool_):
         classes = arrays[1] if stratify and len(arrays) > 1 else None
     else:

@@ -1,0 +1,90 @@
+"""How well the best of many candidates does, once the luck of being picked is taken off."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fastmetrics.backends.records import LANES, Array
+from fastmetrics.definitions.functions import is_greater_better
+from fastmetrics.engine.plan import Plan
+from fastmetrics.engine.queries import per_query
+from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.intervals import quantiles, tail_of
+from fastmetrics.inference.resampling import Batches, with_replacement
+from fastmetrics.inputs.record import Inputs
+from fastmetrics.results.estimates import Estimate
+from fastmetrics.typing import Seed
+
+_RESAMPLES = 1000
+
+
+def is_total(evidence: Evidence, name: str) -> bool:
+    """Whether a metric, like a cost, doubles when every row counts twice."""
+    data, values = evidence.data, np.nan_to_num(evidence.values(name)[:, 0])
+    if evidence.plan.metrics[name].range[1] < math.inf:
+        return False
+    model = int(np.abs(values).argmax())
+    twice = data.scorer(model, [name])(np.full((data.n_rows, LANES), 2, np.uint8))[name].value
+    return bool(values[model]) and math.isclose(np.ravel(twice)[0], 2 * values[model])
+
+
+def _resampled(evidence: Evidence, name: str, model: int, batches: Batches) -> Array:
+    scorer = evidence.data.scorer(model, [name], evidence.designs[0].units.of_row)
+    value, undefined = evidence.data.run([scorer], [name], batches)[name]
+    return np.where(undefined, np.nan, value)[0, 0]
+
+
+def corrected_best(
+    plan: Plan, inputs: Inputs, confidence_level: float, rng: Seed = 0, n_splits: int = 1
+) -> Estimate:
+    """Bootstrap bias correction (Tsamardinos, Greasidou and Borboudakis 2018).
+
+    Each resample picks the best candidate on the rows drawn, and scores it on those not drawn.
+    `plan` has one metric. `inputs` has a row for each out-of-fold prediction, with those of one
+    row or group as a cluster. A total is divided by `n_splits`.
+    """
+    ((name, metric),) = plan.metrics.items()
+    sign, tail = 1 if is_greater_better(metric) else -1, tail_of(confidence_level)
+    evidence = Evidence(*per_query(plan, inputs), confidence_level, rng)
+    pooled, units = evidence.values(name)[:, 0], evidence.designs[0].units
+    if np.isnan(pooled).all():
+        raise ValueError(f"{name} is undefined on the pooled predictions, so it cannot choose")
+    drawn = with_replacement(units, max(_RESAMPLES, math.ceil(1 / tail)), evidence.entropy)
+    not_drawn = drawn._replace(counts=lambda batch: (drawn.counts(batch) == 0).view(np.uint8))
+
+    merits = np.array([sign * _resampled(evidence, name, k, drawn) for k in range(len(pooled))])
+    winners = np.where(np.isnan(merits), -np.inf, merits).argmax(axis=0)
+    scale, share_not_drawn = 1.0, 1.0
+    if is_total(evidence, name):
+        scale, share_not_drawn = 1 / n_splits, (1 - 1 / units.size) ** units.size
+    samples = np.full(drawn.size, np.nan)
+    for model in np.unique(winners).tolist():
+        own = _resampled(evidence, name, model, not_drawn) / share_not_drawn
+        # A third of the rows biases metrics such as R² and F1. That is not luck, so it comes off.
+        if (is_finite := np.isfinite(own)).any():
+            samples[winners == model] = (own - own[is_finite].mean() + pooled[model])[
+                winners == model
+            ]
+
+    best = int(np.nanargmax(sign * pooled))
+    defined, own_interval = samples[np.isfinite(samples)], evidence.estimates(name)[best, 0]
+    if not len(defined):
+        defined = np.array([np.nan])
+    luck = sign * np.maximum(sign * (pooled[best] - defined.mean()), 0.0)
+    low, high = quantiles(defined, [tail, 1 - tail])
+    # Near perfection resamples hardly vary, so the winner's own interval may reach further.
+    low, high = (
+        np.fmin(low, own_interval.field("low") - luck),
+        np.fmax(high, own_interval.field("high") - luck),
+    )
+    ends = scale * np.clip([pooled[best] - luck, low, high], *metric.range)
+    n_undefined = int(np.count_nonzero(np.isnan(samples)))
+    return Estimate(
+        *ends.tolist(),
+        standard_error=scale * float(defined.std()),
+        samples=scale * samples,
+        n_undefined=n_undefined,
+        method="bootstrap bias correction",
+    )
