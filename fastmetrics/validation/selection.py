@@ -6,28 +6,34 @@ import math
 
 import numpy as np
 
-from fastmetrics.backends.records import LANES, Array
+from fastmetrics.backends.records import Array
 from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query
 from fastmetrics.inference.evidence import Evidence
 from fastmetrics.inference.intervals import quantiles, tail_of
 from fastmetrics.inference.resampling import Batches, with_replacement
+from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.estimates import Estimate
 from fastmetrics.typing import Seed
+from fastmetrics.validation.scoring import outcomes_of
 
 _RESAMPLES = 1000
+_ROWS_PROBED = 10_000
 
 
 def is_total(evidence: Evidence, name: str) -> bool:
     """Whether a metric, like a cost, doubles when every row counts twice."""
-    data, values = evidence.data, np.nan_to_num(evidence.values(name)[:, 0])
-    if evidence.plan.metrics[name].range[1] < math.inf:
+    plan, inputs = evidence.plan, evidence.inputs
+    if plan.metrics[name].range[1] < math.inf or inputs.has_row_per_query:
         return False
-    model = int(np.abs(values).argmax())
-    twice = data.scorer(model, [name])(np.full((data.n_rows, LANES), 2, np.uint8))[name].value
-    return bool(values[model]) and math.isclose(np.ravel(twice)[0], 2 * values[model])
+    # With the truths shuffled, even a perfect model has mistakes to count.
+    order = np.random.default_rng(0).permutation(inputs.n_rows)
+    shuffled = Inputs(take_rows(inputs.truth, order), inputs.models, extras=inputs.extras)
+    some = order[:_ROWS_PROBED]
+    once, twice = (outcomes_of(plan, shuffled.take(x))[name].value for x in (some, some.repeat(2)))
+    return bool(np.any(once) and np.allclose(twice, 2 * once, atol=0))
 
 
 def _resampled(evidence: Evidence, name: str, model: int, batches: Batches) -> Array:

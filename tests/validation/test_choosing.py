@@ -88,14 +88,24 @@ def test_the_winner_of_equal_models_loses_its_luck():
         result = fm.cross_validate(models, rng.normal(size=(100, 30)), LABELS, "accuracy")
         honest = result.best_estimate()
         tied = result.leaderboard()["tied"].all()
-        found.append((result["accuracy"][result.best()].value, honest.value, honest.low < 0.5 < honest.high, tied))
+        found.append(
+            (
+                result["accuracy"][result.best()].value,
+                honest.value,
+                honest.low < 0.5 < honest.high,
+                tied,
+            )
+        )
     naive, corrected, covered, all_tied = np.mean(found, axis=0)
     assert naive > 0.58 and corrected == pytest.approx(0.5, abs=0.025)
     assert covered >= 0.9 and all_tied >= 0.9
 
 
 def test_best_estimate_matches_a_plain_bootstrap():
-    rng, margins = np.random.default_rng(2), RNG.normal(size=(100, 8)) + 0.5 * (2 * LABELS[:, None] - 1)
+    rng, margins = (
+        np.random.default_rng(2),
+        RNG.normal(size=(100, 8)) + 0.5 * (2 * LABELS[:, None] - 1),
+    )
     right, found = (margins > 0) == LABELS[:, None], []
     for rows in rng.integers(100, size=(4000, 100)):
         found.append(np.delete(right, rows, axis=0)[:, right[rows].mean(axis=0).argmax()].mean())
@@ -106,7 +116,10 @@ def test_best_estimate_matches_a_plain_bootstrap():
 
 @pytest.mark.parametrize("copies", ["splits", "groups"])
 def test_repeated_rows_do_not_hide_the_luck(copies):
-    margins, models = np.random.default_rng(3).normal(size=(100, 20)), {k: Column(k) for k in range(20)}
+    margins, models = (
+        np.random.default_rng(3).normal(size=(100, 20)),
+        {k: Column(k) for k in range(20)},
+    )
     once = fm.cross_validate(models, margins, LABELS, "accuracy").best_estimate()
     rows = np.arange(100).repeat(6 if copies == "groups" else 1)
     options = {"groups": rows} if copies == "groups" else {"cv": fm.KFold(5, repeats=6, rng=0)}
@@ -133,7 +146,15 @@ def test_the_leaderboard_marks_ties_allowing_for_every_pair():
     result = fm.cross_validate(models, X, Y + X[:, 1], ["mse", "r2"], cv=fm.MonteCarlo(30, rng=0))
     for name in result:
         board, best = result.leaderboard(name), result.best(name)
-        assert list(board.columns()) == ["model", "value", "low", "high", "difference", "pvalue", "tied"]
+        assert list(board.columns()) == [
+            "model",
+            "value",
+            "low",
+            "high",
+            "difference",
+            "pvalue",
+            "tied",
+        ]
         assert board["model"][[0, 2]].tolist() == [best, "mean"]
         assert board["tied"].tolist() == [True, True, False]
         for row in board:
