@@ -48,16 +48,19 @@ class HeldOut:
 
     def add(self, batch: SplitBatch, predictions: Sequence[Predicted]) -> None:
         self.is_tested[batch.test_rows] = True
-        has_enough = self._n_values > _MOST_VALUES and (
-            sum(self.sizes) >= _FEWEST_PER_ROW * len(self.is_tested)
-        )
-        if self._keep_all or not has_enough:
+        if not self.has_enough:
             self._rows.append(batch.test_rows)
             self._predictions.append(predictions)
             self.sizes += np.diff(batch.ends, prepend=0).tolist()
             self._n_values += len(batch.test_rows) + sum(
                 x.size for model in predictions for x in model.values()
             )
+
+    @property
+    def has_enough(self) -> bool:
+        """Whether the predictions of further splits would be let go."""
+        is_large = self._n_values > _MOST_VALUES and not self._keep_all
+        return is_large and sum(self.sizes) >= _FEWEST_PER_ROW * len(self.is_tested)
 
     @property
     def n_tested(self) -> int:

@@ -42,14 +42,25 @@ def _resampled(evidence: Evidence, name: str, model: int, batches: Batches) -> A
     return np.where(undefined, np.nan, value)[0, 0]
 
 
+def _picked(merits: Array, margin: float) -> Array:
+    merits = np.where(np.isnan(merits), -np.inf, merits)
+    return (merits >= merits.max(axis=0) - margin).argmax(axis=0)
+
+
 def corrected_best(
-    plan: Plan, inputs: Inputs, confidence_level: float, rng: Seed = 0, n_splits: int = 1
+    plan: Plan,
+    inputs: Inputs,
+    confidence_level: float,
+    rng: Seed = 0,
+    n_splits: int = 1,
+    margin: float = 0.0,
 ) -> Estimate:
     """Bootstrap bias correction (Tsamardinos, Greasidou and Borboudakis 2018).
 
     Each resample picks the best candidate on the rows drawn, and scores it on those not drawn.
     `plan` has one metric. `inputs` has a row for each out-of-fold prediction, with those of one
-    row or group as a cluster. A total is divided by `n_splits`.
+    row or group as a cluster. A total is divided by `n_splits`. The first candidate within
+    `margin` of the best is the one picked, as by the one-standard-error rule.
     """
     ((name, metric),) = plan.metrics.items()
     sign, tail = 1 if is_greater_better(metric) else -1, tail_of(confidence_level)
@@ -61,10 +72,10 @@ def corrected_best(
     not_drawn = drawn._replace(counts=lambda batch: (drawn.counts(batch) == 0).view(np.uint8))
 
     merits = np.array([sign * _resampled(evidence, name, k, drawn) for k in range(len(pooled))])
-    winners = np.where(np.isnan(merits), -np.inf, merits).argmax(axis=0)
     scale, share_not_drawn = 1.0, 1.0
     if is_total(evidence, name):
         scale, share_not_drawn = 1 / n_splits, (1 - 1 / units.size) ** units.size
+    winners, best = (_picked(x, margin / scale) for x in (merits, sign * pooled))
     samples = np.full(drawn.size, np.nan)
     for model in np.unique(winners).tolist():
         own = _resampled(evidence, name, model, not_drawn) / share_not_drawn
@@ -74,7 +85,6 @@ def corrected_best(
                 winners == model
             ]
 
-    best = int(np.nanargmax(sign * pooled))
     defined, own_interval = samples[np.isfinite(samples)], evidence.estimates(name)[best, 0]
     if not len(defined):
         defined = np.array([np.nan])
