@@ -30,7 +30,7 @@ def scores(weak, noise=NOISE):
 
 
 def errors(where):
-    return np.zeros(N), NOISE * np.where(where, 2.5, 1)
+    return np.zeros(N), NOISE * np.where(where, 4, 1)
 
 
 @pytest.mark.parametrize(
