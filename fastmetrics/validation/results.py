@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
+from fastmetrics.decisions.judging import sign_of
 from fastmetrics.decisions.leaderboard import Leaderboard
 from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.definitions.metric import Filled, Metric
@@ -234,8 +235,7 @@ class CrossValidation(Results):
         """
         models, name = self._names(), self._name(metric)
         found, n_pairs = self.estimates(name)[:, 0], max(math.comb(len(models), 2), 1)
-        sign = 1 if is_greater_better(self.metrics[name]) else -1
-        order = np.argsort(-sign * found.value, kind="stable")
+        order = np.argsort(-sign_of(self.metrics[name], None) * found.value, kind="stable")
         gaps = self._differences(
             name, order, self._chosen(name)[0], self.confidence_level ** (1 / n_pairs)
         )

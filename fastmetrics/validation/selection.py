@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions.functions import is_greater_better
+from fastmetrics.decisions.judging import sign_of
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query
 from fastmetrics.inference.evidence import Evidence
@@ -19,6 +19,7 @@ from fastmetrics.results.estimates import Estimate
 from fastmetrics.typing import Seed
 from fastmetrics.validation.scoring import outcomes_of
 
+_METHOD = "bootstrap bias correction"
 _RESAMPLES = 1000
 _ROWS_PROBED = 10_000
 
@@ -39,7 +40,8 @@ def is_total(evidence: Evidence, name: str) -> bool:
 def _resampled(evidence: Evidence, name: str, model: int, batches: Batches) -> Array:
     scorer = evidence.data.scorer(model, [name], evidence.designs[0].units.of_row)
     value, undefined = evidence.data.run([scorer], [name], batches)[name]
-    return np.where(undefined, np.nan, value)[0, 0]
+    # An average over classes would be lost on nearly every resample for lack of one rare class.
+    return np.where(undefined & evidence.plan.metrics[name].binary, np.nan, value)[0, 0]
 
 
 def _picked(merits: Array, margin: float) -> Array:
@@ -63,7 +65,7 @@ def corrected_best(
     `margin` of the best is the one picked, as by the one-standard-error rule.
     """
     ((name, metric),) = plan.metrics.items()
-    sign, tail = 1 if is_greater_better(metric) else -1, tail_of(confidence_level)
+    sign, tail = sign_of(metric, None), tail_of(confidence_level)
     evidence = Evidence(*per_query(plan, inputs), confidence_level, rng)
     pooled, units = evidence.values(name)[:, 0], evidence.designs[0].units
     if np.isnan(pooled).all():
@@ -81,9 +83,8 @@ def corrected_best(
         own = _resampled(evidence, name, model, not_drawn) / share_not_drawn
         # A third of the rows biases metrics such as R² and F1. That is not luck, so it comes off.
         if (is_finite := np.isfinite(own)).any():
-            samples[winners == model] = (own - own[is_finite].mean() + pooled[model])[
-                winners == model
-            ]
+            own += pooled[model] - own[is_finite].mean()
+            np.copyto(samples, own, where=winners == model)
 
     defined, own_interval = samples[np.isfinite(samples)], evidence.estimates(name)[best, 0]
     if not len(defined):
@@ -91,16 +92,8 @@ def corrected_best(
     luck = sign * np.maximum(sign * (pooled[best] - defined.mean()), 0.0)
     low, high = quantiles(defined, [tail, 1 - tail])
     # Near perfection resamples hardly vary, so the winner's own interval may reach further.
-    low, high = (
-        np.fmin(low, own_interval.field("low") - luck),
-        np.fmax(high, own_interval.field("high") - luck),
-    )
-    ends = scale * np.clip([pooled[best] - luck, low, high], *metric.range)
-    n_undefined = int(np.count_nonzero(np.isnan(samples)))
-    return Estimate(
-        *ends.tolist(),
-        standard_error=scale * float(defined.std()),
-        samples=scale * samples,
-        n_undefined=n_undefined,
-        method="bootstrap bias correction",
-    )
+    low = np.fmin(low, own_interval.field("low") - luck)
+    high = np.fmax(high, own_interval.field("high") - luck)
+    value, low, high = (scale * np.clip([pooled[best] - luck, low, high], *metric.range)).tolist()
+    error, n_undefined = scale * float(defined.std()), int(np.isnan(samples).sum())
+    return Estimate(value, low, high, error, None, scale * samples, n_undefined, _METHOD)
