@@ -189,7 +189,8 @@ class Tally(Statistic):
         order, ends = grouped_order(piece.score, group, rows.n_groups)
         _, in_order, signed, last = _in_order(piece._replace(group=unit), order)
         last[ends[ends > 0] - 1] = True
-        swept: Any = in_order.group, in_order.score.astype(np.float64), signed, last, ends
+        units: Any = in_order.group
+        swept = units, in_order.score.astype(np.float64), signed, last, ends
 
         def sweep(counts: Array) -> list[Array]:
             sums = ByResample(counts, unit).cells(piece.weight, cell, 2 * rows.n_groups)

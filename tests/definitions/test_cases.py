@@ -172,7 +172,7 @@ def by_resample(name, y, p, w):
     """Two copies of the rows are two clusters, so every resample has the rows' own value."""
     twice = [None if x is None else np.concatenate([x, x]) for x in (y, p, w)]
     options = {"sample_weight": twice[2], "cluster": np.repeat([0, 1], len(y)), "n_resamples": 40}
-    return fm.bootstrap(*twice[:2], [name], rng=0, **options)[name].low
+    return fm.bootstrap(*twice[:2], [name], method="percentile", rng=0, **options)[name].low
 
 
 @pytest.mark.parametrize("way", [by_function, by_evaluate, by_group, by_stream, by_resample])

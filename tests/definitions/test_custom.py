@@ -34,7 +34,8 @@ def test_a_row_metric_works_everywhere_however_it_is_written(style, reduce):
     )
     assert fm.evaluate(Y, P, [metric], sample_weight=W)["short"] == expected
     assert fm.evaluate(Y, P, [metric], sample_weight=W, by=Y * 0)["short"][0] == expected
-    assert fm.bootstrap(Y, P, [metric], sample_weight=W, n_resamples=40)["short"].value == expected
+    resampled = fm.bootstrap(Y, P, [metric], sample_weight=W, method="percentile", n_resamples=40)
+    assert resampled["short"].value == expected
     stream = fm.Accumulator([metric]).update(Y[:100], P[:100], sample_weight=W[:100])
     rest = pickle.loads(pickle.dumps(fm.Accumulator([metric]))).update(
         Y[100:], P[100:], sample_weight=W[100:]
