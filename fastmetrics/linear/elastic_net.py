@@ -18,6 +18,7 @@ from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.labels import as_label_vector, positive_class
 from fastmetrics.linear.penalty_grid import PenaltyGrid, is_still_falling
 from fastmetrics.linear.problem import Problem
+from fastmetrics.linear.replay import Replay
 from fastmetrics.linear.result import RULES, ElasticNetResult
 from fastmetrics.linear.scoring import PathMetric
 from fastmetrics.linear.split_fits import fits_for
@@ -113,6 +114,7 @@ def elastic_net_cv(
     values = np.ascontiguousarray(as_matrix(dataset.X))
     check_finite(values)
     target, classes = _target(dataset.y, binomial, pos_label)
+    dataset.inputs = replace(dataset.inputs, truth=target)
     problem = Problem(
         values,
         target.astype(np.float64, copy=False),
@@ -129,7 +131,7 @@ def elastic_net_cv(
     splits = Splits(cv, dataset, binomial, rng)
     # A user's function may not be safe on other threads.
     with on_threads(1 if judge.record.kind == "function" else n_jobs):
-        fits = fits_for(problem, judge, replace(dataset.inputs, truth=target))
+        fits = fits_for(problem, judge, dataset.inputs)
         for grid in penalties.attempts(problem, fits.associations):
             folds = _Folds(dataset.n_rows, dataset.w)
             with progress_bar(progress, splits.total, "splits") as advance:
@@ -173,6 +175,7 @@ def elastic_net_cv(
         split_intercepts,
         splits.note,
         _path=refit,
+        _replay=Replay(problem, judge, dataset, splits, fits.associations, n_jobs),
     )
 
 

@@ -10,9 +10,13 @@ import numpy as np
 
 from fastmetrics import typing
 from fastmetrics.backends.records import Array
+from fastmetrics.errors import InputError
+from fastmetrics.inference.intervals import tail_of
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.linear.problem import Path, probability
+from fastmetrics.linear.replay import Replay
+from fastmetrics.results.estimates import Estimate
 from fastmetrics.results.tables import Column, Table, Tabular, cell_text
 from fastmetrics.validation.columns import check_finite
 from fastmetrics.validation.features import as_matrix, column_names, take_columns
@@ -55,10 +59,16 @@ class ElasticNetResult(Tabular):
     split_intercepts: Array | None
     note: str
     _path: Path = field(kw_only=True)
+    _replay: Replay | None = field(kw_only=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_replay": None}  # a saved model must not hold its training rows
+
+    def _rule(self, rule: str | None) -> str:
+        return self.rule if rule is None else options.one_of("rule", rule, RULES)
 
     def _index(self, rule: str | None) -> int:
-        rule = self.rule if rule is None else options.one_of("rule", rule, RULES)
-        return self.index_min if rule == "min" else self.index_1se
+        return self.index_min if self._rule(rule) == "min" else self.index_1se
 
     @cached_property
     def _spread_out(self) -> tuple[Array, Array]:
@@ -124,6 +134,27 @@ class ElasticNetResult(Tabular):
         check_finite(values)
         predictor = self._path.linear(values, self._index(rule))
         return probability(predictor) if self.family == "binomial" else predictor
+
+    def best_estimate(
+        self, *, rule: str | None = None, confidence_level: float = 0.95, rng: typing.Seed = 0
+    ) -> Estimate:
+        """Returns an `Estimate` of the chosen penalty's score on new data, less its luck.
+
+        It fits the splits again, so the data must be unchanged, and the result not pickled.
+
+        - `rule`: "min" or "1se", if not the one that the call was given.
+        - `confidence_level`: How often the interval should hold the true value.
+        - `rng`: A seed or a NumPy generator, for the resamples.
+        """
+        tail_of(confidence_level)  # refused now, not after the fits
+        if self._replay is None:
+            raise InputError(
+                "best_estimate needs the training rows, which a pickle or a copy leaves out",
+                "call it on the result that elastic_net_cv returned",
+            )
+        error = float(np.nan_to_num(self.standard_error[self.index_min]))
+        margin = error if self._rule(rule) == "1se" else 0.0
+        return self._replay.best_estimate(self.alphas, margin, confidence_level, rng)
 
     def columns(self) -> dict[str, Column]:
         return {
