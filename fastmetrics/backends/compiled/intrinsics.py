@@ -83,6 +83,16 @@ def float_of(typing: Any, bits: Any, like: Any) -> Any:
 
 
 @intrinsic
+def ones_in(typing: Any, word: Any) -> Any:
+    """How many bits of a uint64 are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.uint64(types.uint64), generate
+
+
+@intrinsic
 def top_bit(typing: Any, like: Any) -> Any:
     """The highest bit of the type of `like`, as a uint64."""
 

@@ -20,6 +20,7 @@ from fastmetrics.backends.compiled.intrinsics import (
     choose,
     double,
     float_of,
+    ones_in,
     prefetch,
     top_bit,
     unsigned,
@@ -30,6 +31,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import parallel_map
 
 _AHEAD = 48  # rows by which a gather's fetches run ahead of it
+_RUN = 64  # words that are tallied by vector operations, unless two of them tie
 _ONE = np.uint64(1)
 FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 WORD_TYPES: dict[int, Any] = {4: np.dtype(np.uint32), 8: np.dtype(np.uint64)}
@@ -79,24 +81,43 @@ def pack_labelled(score: Array, labels: Array, words: Out) -> int:
     return split if valid else -1
 
 
+@inlined
+def _has_no_tie(run: Array, previous_key: Any) -> bool:
+    tied = unsigned(run[0]) >> _ONE == previous_key
+    for j in range(len(run) - 1):
+        tied |= run[j] ^ run[unsigned(j + 1)] <= _ONE
+    return not tied
+
+
 @kernel
 def tally_labelled(words: Array, split: int, like: Array, out: Out) -> int:
     """Write score, TP and FP at each distinct score as the rows of `out`, and count these."""
     steps = positives = unsigned(0)
-    sign = top_bit(like[0])
+    sign, scores, tp, fp = top_bit(like[0]), out[0], out[1], out[2]
     for start, stop, flip in ((0, split, sign - _ONE), (split, len(words), sign)):
-        if start == stop:
-            continue
-        previous = unsigned(words[start]) >> _ONE
-        for i in range(unsigned(start), unsigned(stop)):
-            key = unsigned(words[i]) >> _ONE
-            steps += unsigned(key != previous)
-            positives += unsigned(words[i]) & _ONE
-            out[0, steps] = float_of(key ^ flip, like[0])
-            out[1, steps] = np.int64(positives)
-            out[2, steps] = np.int64(i + _ONE - positives)
-            previous = key
-        steps += _ONE
+        previous = ~unsigned(0)  # no key
+        for first in range(start, stop, _RUN):
+            run = words[first : min(first + _RUN, stop)]
+            if len(run) == _RUN and _has_no_tie(run, previous):
+                classes = unsigned(0)  # one bit for each word, so that no count waits for another
+                for j in range(len(run)):
+                    classes |= (unsigned(run[j]) & _ONE) << unsigned(j)
+                for j in range(len(run)):
+                    at, earlier = steps + unsigned(j), classes << unsigned(_RUN - 1 - j)
+                    found = np.int64(positives + ones_in(earlier))
+                    scores[at] = float_of((unsigned(run[j]) >> _ONE) ^ flip, like[0])
+                    tp[at], fp[at] = found, first + j + 1 - found
+                steps, positives = steps + unsigned(_RUN), positives + ones_in(classes)
+                previous = unsigned(run[_RUN - 1]) >> _ONE
+                continue
+            for j in range(len(run)):
+                key = unsigned(run[j]) >> _ONE
+                steps += unsigned(key != previous)
+                positives += unsigned(run[j]) & _ONE
+                scores[steps - _ONE] = float_of(key ^ flip, like[0])
+                tp[steps - _ONE] = np.int64(positives)
+                fp[steps - _ONE] = first + j + 1 - np.int64(positives)
+                previous = key
     return np.int64(steps)  # type: ignore[return-value]
 
 

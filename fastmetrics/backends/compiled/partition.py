@@ -63,6 +63,7 @@ def _scatter_labelled(route: Array, score: Array, positive: Array, cursor: Out, 
         place = cursor[route[i]]
         cursor[route[i]] = place + 1
         words[unsigned(place)] = labelled_word(score[i], positive[i])
+        prefetch(words, place + _AHEAD)
 
 
 @kernel
