@@ -6,6 +6,9 @@ faster, so each row becomes one integer that sorts by descending score:
 - A *labelled* word holds the whole score, less its sign, and the class. It needs no gather.
 - An *indexed* word holds the group, the score's leading bits and the row's place in its range.
   It serves weights and groups, and its gather stays in cache.
+
+Such a row's score and weight lie side by side as a *pair*, so that one fetch brings both. A pair is
+a complex number: the score is its real part, and the weight, negated for a negative, its imaginary.
 """
 
 from __future__ import annotations
@@ -18,7 +21,6 @@ from fastmetrics.backends import vectorised
 from fastmetrics.backends.compiled.intrinsics import (
     bits_of,
     choose,
-    double,
     float_of,
     ones_in,
     prefetch,
@@ -155,8 +157,7 @@ def _pack_indexed(
 @kernel
 def _tally_indexed(
     words: Array,
-    score: Array,
-    signed: Array,
+    pairs: Array,
     key_bits: int,
     index_bits: int,
     running: bool,
@@ -169,9 +170,8 @@ def _tally_indexed(
     tp = fp = 0.0
     for i, word in enumerate(words):
         ahead = np.int64(words[unsigned(min(i + _AHEAD, len(words) - 1))] & mask)
-        prefetch(score, ahead)
-        prefetch(signed, ahead)
-        value, weight = double(score[word & mask]) + 0.0, signed[word & mask]
+        prefetch(pairs, ahead)
+        value, weight = pairs[word & mask].real + 0.0, pairs[word & mask].imag
         if weight == 0:
             continue
         group = min(word >> unsigned(index_bits) >> unsigned(key_bits), unsigned(len(ends) - 1))
@@ -216,18 +216,19 @@ def descending_order(score: Array) -> Array:
 
 
 def sort_indexed(
-    score: Array, signed: Array, group: Array | None, n_groups: int, first_group: int, running: bool
+    pairs: Array, group: Array | None, n_groups: int, first_group: int, running: bool
 ) -> tuple[Array, Array]:
-    """Tally rows whose weights are negated for negatives: rows as in `sort_labelled`, and ends."""
-    index_bits = len(score).bit_length()
+    """Tally `pairs`: rows as in `sort_labelled`, and where each group ends."""
+    index_bits = len(pairs).bit_length()
     key_bits = 64 - index_bits - (n_groups - 1).bit_length()
-    words = np.empty(len(score), np.uint64)
-    _pack_indexed(score, group, first_group, key_bits, index_bits, words)
+    out, ends = np.empty((3, len(pairs))), np.empty(n_groups, np.int64)
+    words = np.empty(len(pairs), np.uint64)
+    out[0] = pairs.real  # only contiguous scores pack by vector operations
+    _pack_indexed(out[0], group, first_group, key_bits, index_bits, words)
     sort(words, index_bits)
-    out, ends = np.empty((3, len(score))), np.empty(n_groups, np.int64)
-    given = words, score, signed, key_bits, index_bits, running, out, ends
+    given = words, pairs, key_bits, index_bits, running, out, ends
     if not _tally_indexed(*given):
-        _order_shortened_ties(words, score, index_bits)
+        _order_shortened_ties(words, pairs.real, index_bits)
         if not _tally_indexed(*given):
             raise changed_while_read()
     return out, ends

@@ -11,28 +11,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.compiled.intrinsics import choose, prefetch, unsigned
+from fastmetrics.backends.compiled.intrinsics import choose, double, prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
 from fastmetrics.backends.compiled.packed_rows import WORD_TYPES, labelled_word
 from fastmetrics.backends.compiled.routing import router
-from fastmetrics.backends.compiled.sums import scatter_add, weight_at
+from fastmetrics.backends.compiled.sums import add_at, weight_at
 from fastmetrics.backends.records import Array, Scored
 from fastmetrics.backends.sampling import sample_positions
-from fastmetrics.backends.threads import parallel_map
+from fastmetrics.backends.threads import CHUNKS_WANTED, parallel_map
 
 RANGE_ROWS = 1 << 15
 LARGE_GROUP = 1 << 17  # rows; a group this large is worth partitioning again, by score
 _MAX_RANGES = 256  # a range's number fits a byte
 _SAMPLES_PER_RANGE = 64
-_AHEAD = 16  # places by which fetches lead the writes, where each range has several streams
+_AHEAD = 16  # places by which fetches lead the writes
 
 
 class Partition(NamedTuple):
     """Rows ordered by range. Range k is `edges[k]:edges[k + 1]` of each array."""
 
     edges: list[int]
-    values: Array  # labelled words if `signed` is None, else scores
-    signed: Array | None
+    values: Array  # labelled words, or with weights or groups, pairs
     group: Array | None
 
 
@@ -67,24 +66,22 @@ def _scatter_labelled(route: Array, score: Array, positive: Array, cursor: Out, 
 
 
 @kernel
-def _scatter_signed(
+def _scatter_pairs(
     route: Array,
     score: Array,
     positive: Array,
     weight: Any,
     group: Any,
     cursor: Out,
-    scores: Out,
-    signed: Out,
+    pairs: Out,
     groups: Out,
 ) -> None:
     for i in range(len(route)):
         place = cursor[route[i]]
         cursor[route[i]] = place + 1
         w_i = weight_at(weight, i)
-        scores[unsigned(place)], signed[unsigned(place)] = score[i], choose(positive[i], w_i, -w_i)
-        prefetch(scores, place + _AHEAD)
-        prefetch(signed, place + _AHEAD)
+        pairs[unsigned(place)] = complex(double(score[i]), choose(positive[i], w_i, -w_i))
+        prefetch(pairs, place + _AHEAD // 2)
         if group is not None:
             groups[unsigned(place)] = group[i]
             prefetch(groups, place + _AHEAD)
@@ -110,21 +107,20 @@ def _scatter(
     ends = np.cumsum(per_piece.T).reshape(n_ranges, -1).T
     n_rows, grouped = int(ends[-1, -1]), pieces[0].group is not None
     labelled = not grouped and all(piece.weight is None for piece in pieces)
-    values = np.empty(n_rows, WORD_TYPES[dtype.itemsize] if labelled else dtype)
-    signed = None if labelled else np.empty(n_rows)
+    values = np.empty(n_rows, WORD_TYPES[dtype.itemsize] if labelled else complex)
     groups = np.empty(n_rows if grouped else 0, np.int32)
 
     def copy(k: int) -> None:
         piece, cursor = pieces[k], ends[k] - per_piece[k]
         rows = routes[k], scores_of(piece, dtype), native(piece.positive)
-        if signed is None:
+        if labelled:
             _scatter_labelled(*rows, cursor, values)
         else:
             extras = doubles(piece.weight), indices(piece.group)
-            _scatter_signed(*rows, *extras, cursor, values, signed, groups)
+            _scatter_pairs(*rows, *extras, cursor, values, groups)
 
     parallel_map(copy, range(len(pieces)))
-    partition = Partition([0, *ends[-1].tolist()], values, signed, groups if grouped else None)
+    partition = Partition([0, *ends[-1].tolist()], values, groups if grouped else None)
     return partition, weights.sum(axis=0).reshape(-1, 2)
 
 
@@ -144,14 +140,21 @@ def by_group(
 
     Also gives the first group of each run, and the end.
     """
-    every_group = np.concatenate([piece.group for piece in pieces])
-    sizes = scatter_add(every_group, None, n_groups)
+    n_shares = min(max(n_rows // (4 * n_groups), 1), len(pieces), CHUNKS_WANTED)
+
+    def count(share: int) -> Array:
+        sizes = np.zeros(n_groups, np.int64)
+        for piece in pieces[share::n_shares]:
+            add_at(indices(piece.group), None, sizes)
+        return sizes
+
+    sizes = np.sum(parallel_map(count, range(n_shares)), axis=0)
     large = sizes > max(LARGE_GROUP, n_rows // 64)
     target = max(RANGE_ROWS, -(-n_rows // (_MAX_RANGES - 1 - 2 * np.count_nonzero(large))))
     stretch = (np.cumsum(sizes) - sizes) // target
     begins = (stretch[1:] != stretch[:-1]) | large[1:] | large[:-1]
     range_of_group = np.append(0, np.cumsum(begins)).astype(np.uint8)
     n_ranges = int(range_of_group[-1]) + 1
-    partition, _ = _scatter(pieces, dtype, n_ranges, lambda piece: range_of_group[piece.group])
+    partition, _ = _scatter(pieces, dtype, n_ranges, lambda piece: range_of_group.take(piece.group))
     firsts = np.searchsorted(range_of_group, np.arange(n_ranges, dtype=np.uint8))
     return partition, [*firsts.tolist(), n_groups]

@@ -17,7 +17,7 @@ from fastmetrics.backends.records import (
     Tallied,
     joined,
 )
-from fastmetrics.backends.threads import LARGEST_CHUNK, SMALLEST_CHUNK, parallel_map
+from fastmetrics.backends.threads import LARGEST_CHUNK, SMALLEST_CHUNK, map_chunks, parallel_map
 
 Output = TypeVar("Output")
 Visitor = Callable[[Tallied, Beyond | None], Output]
@@ -34,11 +34,9 @@ def sort_whole(score: Array, labels: Array) -> tuple[Array, int] | None:
 
 
 def sort_whole_indexed(rows: Scored, n_groups: int, running: bool) -> tuple[Array, Array]:
-    signed = np.where(rows.positive, 1.0, -1.0)
-    if rows.weight is not None:
-        signed *= rows.weight
-    score = native(rows.score, packed_rows.FLOATS)
-    return packed_rows.sort_indexed(score, signed, indices(rows.group), n_groups, 0, running)
+    pairs, weight = np.empty(len(rows.score), complex), 1.0 if rows.weight is None else rows.weight
+    pairs.real, pairs.imag = rows.score, np.where(rows.positive, 1.0, -1.0) * weight
+    return packed_rows.sort_indexed(pairs, indices(rows.group), n_groups, 0, running)
 
 
 def _as_tallied(out: Array, steps: int, running: bool) -> Tallied:
@@ -92,13 +90,11 @@ def _each_score_range(
         if is_tie[k]:
             out = np.array([[cuts[k] + 0.0], *weights[k, :, None]])
             tallied = _as_tallied(out, int(weights[k].any()), running=True)
-        elif parts.signed is None:
+        elif values.dtype.kind == "u":
             split = len(values) if k < len(cuts) and cuts[k] >= 0 else 0
             tallied = _as_tallied(*packed_rows.sort_labelled(values, split, like), running)
         else:
-            tallied = _with_ends(
-                *packed_rows.sort_indexed(values, parts.signed[rows], None, 1, 0, running)
-            )
+            tallied = _with_ends(*packed_rows.sort_indexed(values, None, 1, 0, running))
         return visit(tallied, Beyond(above[k : k + 1], through[-1:]))
 
     return parallel_map(sort_and_visit, np.flatnonzero(np.diff(parts.edges)).tolist())
@@ -112,14 +108,14 @@ def _each_run_of_groups(
     running: bool,
     visit: Visitor[Output],
 ) -> list[Output]:
-    (edges, scores, signed, groups), firsts = partition.by_group(pieces, dtype, n_rows, n_groups)
-    assert signed is not None and groups is not None
+    (edges, pairs, groups), firsts = partition.by_group(pieces, dtype, n_rows, n_groups)
+    assert groups is not None
     weighted = any(piece.weight is not None for piece in pieces)
 
     def of_small_groups(k: int) -> list[Output]:
         rows, first = slice(edges[k], edges[k + 1]), firsts[k]
         found = packed_rows.sort_indexed(
-            scores[rows], signed[rows], groups[rows], firsts[k + 1] - first, first, running
+            pairs[rows], groups[rows], firsts[k + 1] - first, first, running
         )
         return [visit(_with_ends(*found, first), None)]
 
@@ -127,9 +123,13 @@ def _each_run_of_groups(
         def visit_as_group(tallied: Tallied, beyond: Beyond | None) -> Output:
             return visit(tallied._replace(first_group=firsts[k]), beyond)
 
-        rows = slice(edges[k], edges[k + 1])
-        alone = Scored(scores[rows], signed[rows] > 0, np.abs(signed[rows]) if weighted else None)
-        return each_range([alone], dtype, 1, running, visit_as_group)
+        own = pairs[edges[k] : edges[k + 1]]
+
+        def unpaired(cut: slice) -> Scored:
+            score, signed = own[cut].real.astype(dtype), own[cut].imag
+            return Scored(score, signed > 0, abs(signed) if weighted else None)
+
+        return each_range(map_chunks(unpaired, len(own)), dtype, 1, running, visit_as_group)
 
     sizes = np.diff(edges)
     is_large = (np.diff(firsts) == 1) & (sizes > partition.LARGE_GROUP)

@@ -181,7 +181,7 @@ def centred_sums(
 
 
 @kernel
-def _scatter_add(index: Array, values: Any, out: Out) -> None:
+def add_at(index: Array, values: Any, out: Out) -> None:
     for i in range(len(index)):
         at = unsigned(index[i])
         if at < unsigned(len(out)):
@@ -191,7 +191,7 @@ def _scatter_add(index: Array, values: Any, out: Out) -> None:
 def scatter_add(index: Array, values: Array | None, size: int) -> Array:
     # Integers add sooner, which pays for converting them if there are many to each index.
     out = np.zeros(size, np.int64 if values is None and len(index) > 4 * size else np.float64)
-    _scatter_add(indices(index), None if values is None else native(values, _ADDENDS), out)
+    add_at(indices(index), None if values is None else native(values, _ADDENDS), out)
     return out.astype(np.float64, copy=False)
 
 
