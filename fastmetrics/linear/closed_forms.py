@@ -65,14 +65,14 @@ class ClosedForms:
         scaled = [x.has_scaler or self._preparation.standardize for x in self._models.values()]
         # Each split would scale by its own deviations, which matters only to a penalty.
         is_one_problem = self._preparation.screen is None and not alphas[scaled].any()
-        with np.errstate(all="ignore"):  # what overflows is not sure
-            if leaves_one_out and is_one_problem:
+        if leaves_one_out and is_one_problem:
+            with np.errstate(all="ignore"):
                 residuals, sure = hat_matrix.left_out_residuals(self._X, self._Y, self._w, alphas)
-                values, kept = self._Y - residuals, None
-            elif self._width <= min(len(self._X), split_moments.MOST_FEATURES):
-                values, sure, kept = self._by_splits(batch)
-            else:  # the estimator does better, from the products of the rows
-                return Solved({}, {}, None)
+            values, kept = self._Y - residuals, None
+        elif self._width <= min(len(self._X), split_moments.MOST_FEATURES):
+            values, sure, kept = self._by_splits(batch)
+        else:  # the estimator does better, from the products of the rows
+            return Solved({}, {}, None)
         shaped = {
             place: x[:, 0] if x.shape[1] == 1 and (self._y_is_vector or model.flattens) else x
             for (place, model), x in zip(self._models.items(), values, strict=True)
@@ -85,14 +85,14 @@ class ClosedForms:
         values = np.empty((n_models * n_outputs, len(batch.test_rows)))
         size = self.batch_size
 
-        @np.errstate(all="ignore")
         def predict(first: int) -> tuple[Array, Array | None]:
             places = range(first, min(first + size, len(batch)))
-            coefs, intercepts, sure, kept = self._fit([batch[k] for k in places])
             own = slice(bounds[first], bounds[places.stop])
             sizes = np.diff(bounds[first : places.stop + 1])
-            values[:, own] = _predicted(self._X, batch.test_rows[own], sizes, coefs, kept)
-            values[:, own] += intercepts.T.repeat(sizes, axis=1)
+            with np.errstate(all="ignore"):  # what overflows is not sure
+                coefs, intercepts, sure, kept = self._fit([batch[k] for k in places])
+                values[:, own] = _predicted(self._X, batch.test_rows[own], sizes, coefs, kept)
+                values[:, own] += intercepts.T.repeat(sizes, axis=1)
             return sure, kept
 
         sure, kept = zip(*parallel_map(predict, range(0, len(batch), size)), strict=True)
@@ -143,7 +143,7 @@ class ClosedForms:
         outputs = np.tile(np.arange(k, len(rounding)), (len(kept), 1))
         return train.of_columns(np.hstack([kept, outputs])), kept
 
-    def _moments(self, train: CrossProducts, kept: Any) -> tuple[ridge.Moments, Array, Array]:
+    def _moments(self, train: CrossProducts, kept: Any) -> tuple[ridge.TrainingMoments, Array, Array]:
         """Also the features' deviations, and whether each feature is clearly constant or not."""
         mean, k = train.pivot + train.offset, train.pivot.shape[1] - self._Y.shape[1]
         covariance = train.products / train.weight[:, None, None]
@@ -152,7 +152,7 @@ class ClosedForms:
         rounding = self._rounding if kept is None else self._rounding[kept]
         doubt = 2 * np.maximum(rounding, len(self._X) * ridge.EPSILON)
         is_clear = ((deviation == 0) | varies(mean[:, :k], deviation, doubt)).all(axis=1)
-        return ridge.Moments(train.weight, mean, covariance, k), deviation, is_clear
+        return ridge.TrainingMoments(train.weight, mean, covariance, k), deviation, is_clear
 
 
 def _predicted(X: Array, rows: Array, sizes: Array, coefs: Array, kept: Array | None) -> Array:

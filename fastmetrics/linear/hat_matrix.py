@@ -37,7 +37,7 @@ def _by_columns(
     """Fill in `residuals` and `sure` from the products of the columns."""
     k = centred.shape[1] - residuals.shape[2]
     X, Y, weighted = centred[:, :k], centred[:, k:], centred * np.sqrt(shares)[:, None]
-    all_rows = ridge.Moments(np.ones(1), mean[None], (weighted.T @ weighted)[None], k)
+    all_rows = ridge.TrainingMoments(np.ones(1), mean[None], (weighted.T @ weighted)[None], k)
     waiting = np.argsort(penalties)
     while len(waiting):
         base = ridge.fit(all_rows, penalties[waiting[0]], np.ones((1, k)))

@@ -49,7 +49,7 @@ def is_separated(residuals: Array, shares: Array) -> Numeric:
     return (np.abs(residuals) < np.where(shares > 0, shares / 2, 1.0)).all(axis=-1)
 
 
-class _Solver:
+class _FitsInStep:
     """Arrays have a row per fit. The intercept is the last coefficient."""
 
     def __init__(self, problem: Problem, columns: Array, shares: Array, train: CrossProducts):
@@ -158,7 +158,7 @@ def fit(
 
     `columns` is `problem.X` transposed. `checkpoint` may raise to stop between alphas.
     """
-    solver = _Solver(problem, columns, shares, train)
+    solver = _FitsInStep(problem, columns, shares, train)
     coefs = np.empty((len(shares), len(alphas), len(columns) + 1))
     converged = np.empty(coefs.shape[:2], bool)
     for step, alpha in enumerate(alphas.tolist()):

@@ -37,7 +37,7 @@ class Replay(NamedTuple):
 
     def _held_out(self, alphas: Array) -> HeldOut:
         fits, X = fits_for(self.problem, self.metric, self.dataset.inputs), self.problem.X
-        if not all(map(np.array_equal, fits.associations, self.associations)):
+        if not np.array_equal(np.hstack(fits.associations), np.hstack(self.associations)):
             raise InputError(
                 f"{arg('X')}, {arg('y')} or the weights were changed after elastic_net_cv",
                 "call best_estimate before changing them",

@@ -22,7 +22,7 @@ _MOST_RAW_CONDITION = 1e11
 _MOST_OFFSET = 1e9  # of a mean from zero, in penalised standard deviations
 
 
-class Moments(NamedTuple):
+class TrainingMoments(NamedTuple):
     """Of some sets of training rows, along a first axis. The outputs follow the features."""
 
     weight: Array
@@ -45,7 +45,7 @@ class RidgeFits(NamedTuple):
     inverse: Array  # of the penalised covariances
 
 
-def fit(moments: Moments, alpha: float, scale: Array) -> RidgeFits:
+def fit(moments: TrainingMoments, alpha: float, scale: Array) -> RidgeFits:
     """Ridge on each set, after dividing its features by the (set, feature) `scale`."""
     covariance, linear, y_variance = moments.blocks()
     system = covariance.copy()

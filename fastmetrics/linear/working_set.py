@@ -56,7 +56,7 @@ class Training:
             self.deviation, self.covariance = self.deviation[kept], self.covariance[kept]
 
 
-class _Run(NamedTuple):
+class _Solutions(NamedTuple):
     """Solutions on the working set, with a row per alpha."""
 
     coefs: Array
@@ -64,7 +64,7 @@ class _Run(NamedTuple):
     converged: Array
 
 
-class _Solver:
+class _WorkingSet:
     """The working set is kept as the first `size` columns, by swapping those of `data`."""
 
     longest_run = 1
@@ -111,11 +111,11 @@ class _Solver:
             columns, slope, level_slope, coef, penalties, alphas, tol, self.max_iter
         )
 
-    def solve_working_set(self, alphas: Array) -> tuple[_Run, Array]:
+    def solve_working_set(self, alphas: Array) -> tuple[_Solutions, Array]:
         """Also the (alpha, column) slopes of all the columns."""
         raise NotImplementedError
 
-    def advance(self, alphas: Array, previous: float) -> _Run:
+    def advance(self, alphas: Array, previous: float) -> _Solutions:
         """Solve the first few `alphas`; or none, if the working set must grow first."""
         length = max(sum(x > _RUN_END * alphas[0] for x in alphas[: self.longest_run].tolist()), 1)
         alphas = alphas[:length]
@@ -123,7 +123,7 @@ class _Solver:
         bound = alphas[0] if previous > 1.5 * alphas[0] else 2 * alphas[0] - previous
         self.admit(self.excess(self.slope[self.size :], bound), alphas[0])
         if not self.size:
-            return _Run(np.zeros((1, 0)), np.array([self.level]), np.ones(1, bool))
+            return _Solutions(np.zeros((1, 0)), np.array([self.level]), np.ones(1, bool))
         run, slopes = self.solve_working_set(alphas)
         excess = self.excess(slopes[:, self.size :], alphas[:, None])
         fails = excess.max(axis=1, initial=0.0) > self.tol
@@ -132,17 +132,17 @@ class _Solver:
         self.coef[: self.size], self.slope[:] = run.coefs[last], slopes[last]
         if n_passed < length:
             self.admit(excess.max(axis=0), alphas[0])
-        return _Run(*(field[:n_passed] for field in run))
+        return _Solutions(*(field[:n_passed] for field in run))
 
 
-class _Gaussian(_Solver):
+class _Gaussian(_WorkingSet):
     longest_run = 8
 
     def __init__(self, problem: Problem, data: Training) -> None:
         super().__init__(problem, data)
         self.curvature = Curvature(data.shares)
 
-    def solve_working_set(self, alphas: Array) -> tuple[_Run, Array]:
+    def solve_working_set(self, alphas: Array) -> tuple[_Solutions, Array]:
         coefs, _, reached = self.model_minima(self.curvature, 0.0, alphas, self.tol)
         data = self.data
         residuals = data.shares * (data.centred_y - coefs @ data.columns[: self.size])
@@ -153,7 +153,7 @@ class _Gaussian(_Solver):
         blocks = data.columns[:whole].reshape(-1, step, len(data.shares))
         slopes[:, :whole] = (blocks @ residuals.T).reshape(whole, len(alphas)).T
         slopes[:, whole:] = residuals @ data.columns[whole:].T
-        return _Run(coefs, np.full(len(alphas), self.level), reached), slopes
+        return _Solutions(coefs, np.full(len(alphas), self.level), reached), slopes
 
 
 class _Point(NamedTuple):
@@ -164,7 +164,7 @@ class _Point(NamedTuple):
     residual: Array
 
 
-class _Binomial(_Solver):
+class _Binomial(_WorkingSet):
     """Proximal Newton steps. A pass over the rows is the cost, so each is made to count."""
 
     def __init__(self, problem: Problem, data: Training) -> None:
@@ -199,10 +199,10 @@ class _Binomial(_Solver):
         gaps = violation(slope, coef, alpha * self.l1[inside]) / self.data.deviation[inside]
         return max(float(gaps.max()), abs(level_slope))
 
-    def solve_working_set(self, alphas: Array) -> tuple[_Run, Array]:
+    def solve_working_set(self, alphas: Array) -> tuple[_Solutions, Array]:
         reached, size = self._descend(alphas[0]), self.size
         np.matmul(self.data.columns[size:], self.residual, out=self.slope[size:])
-        run = _Run(self.coef[None, :size].copy(), np.array([self.level]), np.array([reached]))
+        run = _Solutions(self.coef[None, :size].copy(), np.array([self.level]), np.array([reached]))
         return run, self.slope[None]
 
     def _descend(self, alpha: float) -> bool:
