@@ -33,6 +33,8 @@ from fastmetrics.validation.splits import Split, SplitBatch
 
 # Predicting every row in one product beats copying out the test rows, up to this many for each.
 _MOST_WASTE = 6
+# Solving is so quick that threads would queue for the interpreter on smaller batches.
+_BATCH_VALUES = 1 << 24
 
 
 class ClosedForms:
@@ -55,7 +57,9 @@ class ClosedForms:
         self._rounding = np.broadcast_to(rounding_of(features), X.shape[1])
         self._width = min(X.shape[1], preparation.screen or X.shape[1])
         self._work = X.size * n_splits
-        self.batch_size = split_moments.batch_size(len(X), self._width + self._Y.shape[1])
+        values = min(max(self._work // 3, _BATCH_VALUES // 32), _BATCH_VALUES)
+        shape = len(X), self._width + self._Y.shape[1]
+        self.batch_size = split_moments.batch_size(*shape, values)
         self._screens_first = preparation.screen is not None and not split_moments.are_worthwhile(
             len(X), X.shape[1], preparation.screen
         )
@@ -143,7 +147,9 @@ class ClosedForms:
         outputs = np.tile(np.arange(k, len(rounding)), (len(kept), 1))
         return train.of_columns(np.hstack([kept, outputs])), kept
 
-    def _moments(self, train: CrossProducts, kept: Any) -> tuple[ridge.TrainingMoments, Array, Array]:
+    def _moments(
+        self, train: CrossProducts, kept: Any
+    ) -> tuple[ridge.TrainingMoments, Array, Array]:
         """Also the features' deviations, and whether each feature is clearly constant or not."""
         mean, k = train.pivot + train.offset, train.pivot.shape[1] - self._Y.shape[1]
         covariance = train.products / train.weight[:, None, None]

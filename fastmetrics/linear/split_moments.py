@@ -21,13 +21,13 @@ def are_worthwhile(n_rows: int, n_features: int, screen: int | None) -> bool:
     return n_features <= min(n_rows // 2, most, MOST_FEATURES)
 
 
-def batch_size(n_rows: int, width: int) -> int:
+def batch_size(n_rows: int, width: int, values: int = 1 << 19) -> int:
     """How many splits to take at once.
 
-    Small splits go many to a batch, to share the cost of Python. Large ones go in eights, which
-    share a pass over the rows, unless their products would fill the memory.
+    Small splits go many to a batch, to share the cost of Python over this many `values`. Large
+    ones go in eights, which share a pass over the rows, unless their products would fill memory.
     """
-    by_rows = 8 * min(max((1 << 16) // (n_rows * width), 1), 6)
+    by_rows = 8 * min(max(values // (8 * n_rows * width), 1), 6)
     return max(min(by_rows, (1 << 22) // (width + 1) ** 2), 1)
 
 

@@ -25,7 +25,7 @@ from fastmetrics.validation.dealing import (
 )
 from fastmetrics.validation.features import check_rows, count_rows, indexable
 
-_KEYS_AT_ONCE = 1 << 15
+_KEYS_AT_ONCE = 1 << 17
 MOST_SPLITS = 1_000_000
 
 
