@@ -64,6 +64,19 @@ class _Columnar(Shard):
                 start += len(batch)
 
 
+def _stored_as_codes(metadata: Any, names: set[str]) -> list[str]:
+    """These text columns repeat few values. Reading any other as a dictionary would be slow."""
+    if not names or not metadata.num_row_groups:
+        return []
+    group = metadata.row_group(0)
+    return [
+        x.path_in_schema
+        for x in map(group.column, range(group.num_columns))
+        # Plain text takes four bytes for each length alone.
+        if x.path_in_schema in names and x.total_uncompressed_size < 4 * x.num_values
+    ]
+
+
 class Parquet(_Columnar):
     def _schema(self, file: Any) -> Any:
         from pyarrow.parquet import ParquetFile
@@ -75,10 +88,12 @@ class Parquet(_Columnar):
     def _batches(self, file: Any, places: list[int], n_rows: int) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
 
-        text = [self.names[k] for k in places if is_text(self.types[k])]
+        metadata = ParquetFile(file).metadata
+        text = {self.names[k] for k in places if is_text(self.types[k])}
         opened = ParquetFile(
             file,
-            read_dictionary=text,
+            metadata=metadata,
+            read_dictionary=_stored_as_codes(metadata, text),
             buffer_size=_BUFFER_BYTES,
             pre_buffer=False,
             page_checksum_verification=True,

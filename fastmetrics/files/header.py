@@ -80,8 +80,8 @@ def _filled(source: Source, lines: Sequence[str], delimiter: str, n_above: int) 
 
 def _header(source: Source, lines: list[str], wanted: set[str]) -> tuple[str, Record]:
     """The first row that holds the most of the `wanted` names, with its delimiter."""
-    candidates = []
-    for delimiter in _DELIMITERS + " ":
+    candidates, sample = [], "".join(lines)
+    for delimiter in [x for x in _DELIMITERS + " " if x in sample or x == ","]:
         filled = _filled(source, lines, delimiter, 0)
         widths = Counter(len(without_blank_end(x.cells)) for x in filled)
         for record in filled:
@@ -97,7 +97,7 @@ def _header(source: Source, lines: list[str], wanted: set[str]) -> tuple[str, Re
             if n_found == len(wanted):
                 break
     if not candidates:
-        is_blank = len(lines) < _LINES_SEARCHED and not "".join(lines).replace('""', "").strip()
+        is_blank = len(lines) < _LINES_SEARCHED and not sample.replace('""', "").strip()
         raise (EmptyFileError if is_blank else FileError)(f"{source.name} has no header row")
     return max(candidates)[1:]
 

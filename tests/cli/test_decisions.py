@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import sklearn.metrics as sk
@@ -60,6 +61,44 @@ class TestCompare:
 
     def test_one_model_is_too_few(self, cli, rows):
         assert "two models" in cli.error("compare a.csv --truth y --pred old")
+
+
+class TestSlices:
+    @pytest.fixture
+    def planted(self, cli):
+        rng, n = np.random.default_rng(0), 3000
+        region, age = rng.choice(["East", "West", None], n), rng.integers(18, 80, n)
+        old = rng.normal(size=n)
+        new = rng.normal(size=n) * np.where(region == "West", 4, 1)
+        rows = pd.DataFrame({"y": 0.5, "old": old, "new": new, "region": region, "age": age})
+        rows.to_csv("a.csv")
+        return rows
+
+    @pytest.mark.parametrize("baseline", [None, "old"])
+    def test_are_the_librarys(self, cli, planted, baseline):
+        more = f"--baseline {baseline}" if baseline else ""
+        got = cli.records(f"slices a.csv --truth y --pred new --features region,age {more}")
+        options = {"features": ["region", "age"], "baseline": baseline, "rng": 0}
+        expected = fm.slices("y", "new", "mae", data=planted, **options).to_records()
+        assert got == [approx(row) for row in expected]
+        assert got[0]["slice"] == "region = West"
+        assert got[0]["n"] == (planted.region == "West").sum()
+
+    def test_finding_nothing_is_said(self, cli, planted):
+        status, out, err = cli("slices a.csv --truth y --pred old --features r*,age --format json")
+        assert (status, out.split(), "found no slices" in err) == (0, ["[", "]"], True)
+
+    @pytest.mark.parametrize(
+        ("options", "message"),
+        [
+            ("", "--features must"),
+            ("--features age --pred old", "--baseline"),
+            ("--features age --metrics mae,mse", "one metric"),
+            ("--features height", "no column 'height'"),
+        ],
+    )
+    def test_errors(self, cli, planted, options, message):
+        assert message in cli.error(f"slices a.csv --truth y --pred new {options}")
 
 
 class TestRequire:
