@@ -22,7 +22,13 @@ def run(given: Namespace) -> list[str]:
         first = {baseline: later.pop(baseline)}
         metrics: list[Any] = [*job.metrics, *filter(None, [job.costs])]
         results = compare(
-            job.truth, later, first, metrics, threshold=job.threshold, **job.options, **intervals
+            job.truth,
+            later,
+            first,
+            metrics,
+            threshold=job.cost_threshold if job.costs else job.threshold,
+            **job.options,
+            **intervals,
         )
     warn(f"each value is the model's minus that of {baseline!r}")
     failed = failures(requirements, results)

@@ -11,9 +11,11 @@ from typing import Any
 from fastmetrics.cli.arguments import ColumnNames, costs_of, files_of, items, threshold_of
 from fastmetrics.cli.output import check_writable
 from fastmetrics.definitions.costs import Costs
+from fastmetrics.definitions.registry import named
 from fastmetrics.engine.in_files import Glance, glanced
 from fastmetrics.engine.loading import request_for
 from fastmetrics.engine.plan import plan_for
+from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.errors import InputError, warn
 from fastmetrics.files.description import Files
 from fastmetrics.inputs.encoding import listed
@@ -33,6 +35,18 @@ class Job:
     threshold: Any
     options: dict[str, Any]
     task: Task | None = None
+
+    @property
+    def cost_threshold(self) -> Any:
+        """Costs alone would take the predictions for labels, so scores need a threshold."""
+        has_scores = self.task is not None and self.task.predictions == "probabilities"
+        return DEFAULT_THRESHOLD if has_scores and self.threshold is None else self.threshold
+
+    def with_metrics(self, metrics: Sequence[str], more: Sequence[str]) -> Job:
+        present = named(list(metrics))
+        return replace(
+            self, metrics=[*metrics, *(x for x in dict.fromkeys(more) if x not in present)]
+        )
 
     def arrays(self, options: Any) -> Any:  # TRANSITION
         from fastmetrics.engine.loading import loaded
@@ -69,11 +83,11 @@ def _job(given: Namespace, files: Files) -> Job:
         "every": given.every,
         "window": given.window,
         "query": names.listed(given.query),
-        "features": names.matched(given.features),
+        "features": {name: name for name in names.matched(given.features)},
         "pos_label": given.pos_label,
         "labels": items(given.labels and [given.labels]),
     }
-    options = {name: value for name, value in options.items() if value not in (None, [])}
+    options = {name: value for name, value in options.items() if value not in (None, [], {})}
     models = names.models([*given.pred, *filter(None, [given.baseline])])
     options |= {"data": files, "drop_missing": given.drop_missing}
     threshold = threshold_of(given)
@@ -105,7 +119,7 @@ def _with_task(job: Job, task: Task, more: Sequence[str]) -> Job:
         return replace(job, task=task)
     if task.needs_threshold:
         warn("the scores are not within [0, 1]; give --threshold for precision and recall")
-    return replace(job, task=task, metrics=[*dict.fromkeys([*task.metrics, *more])])
+    return replace(job, task=task).with_metrics(task.metrics, more)
 
 
 @contextmanager
@@ -123,7 +137,7 @@ def prepared(
     with opened(given) as files:
         job = _job(given, files)
         if job.metrics:
-            job = replace(job, metrics=[*dict.fromkeys([*job.metrics, *more])])
+            job = job.with_metrics(job.metrics, more)
         # Until the metrics are known, these stand for how the columns are to be read.
         stand_in = "mse" if given.task == "regression" else "ndcg" if given.query else "accuracy"
         settings = {name: x for name, x in job.options.items() if name in _SETTINGS}

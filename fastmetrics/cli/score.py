@@ -13,7 +13,6 @@ from fastmetrics.cli.job import Job, prepared
 from fastmetrics.cli.output import Exact, write_results
 from fastmetrics.cli.requirements import failures, metrics_in, requirements_in
 from fastmetrics.decisions.thresholds import best_threshold
-from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.errors import InputError, warn
 from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.results.estimates import Estimates
@@ -56,11 +55,9 @@ def _scored(job: Job, given: Namespace) -> Results:
     """The metrics and then, with --costs, what the threshold costs and what the best one would."""
     parts, best = [_measure(job, given, job.metrics, job.threshold)], {}
     if job.costs is not None and job.task is not None:
-        has_scores, threshold = job.task.predictions != "labels", job.threshold
         if not job.task.needs_threshold:
-            threshold = DEFAULT_THRESHOLD if has_scores and threshold is None else threshold
-            parts.append(_measure(job, given, {"cost": job.costs}, threshold))
-        if has_scores:
+            parts.append(_measure(job, given, {"cost": job.costs}, job.cost_threshold))
+        if job.task.predictions != "labels":
             best = _best_thresholds(job)
             parts.append(_measure(job, given, {"best_cost": job.costs}, best))
     first, cells = parts[0], {name: part.estimates(name) for part in parts for name in part}
@@ -73,7 +70,8 @@ def _scored(job: Job, given: Namespace) -> Results:
 def _announce_methods(results: Results, confidence_level: float) -> None:
     by_method: dict[str, list[str]] = {}
     for name in results:
-        for method in filter(None, dict.fromkeys(results.estimates(name).field("method").flat)):
+        cells = results.estimates(name)
+        for method in dict.fromkeys(cells.field("method")[~np.isnan(cells.field("low"))]):
             by_method.setdefault(method, []).append(name)
     if methods := "; ".join(f"{x} for {', '.join(names)}" for x, names in by_method.items()):
         warn(f"{100 * confidence_level:g}% intervals: {methods}")

@@ -23,7 +23,7 @@ def run(given: Namespace) -> None:
                 "slices judges by one metric", "give one name in --metrics, or --costs"
             )
         roles = dict(zip(("y_pred", "baseline"), job.models, strict=False))
-        threshold = job.threshold
+        threshold = job.cost_threshold if job.costs else job.threshold
         if isinstance(threshold, dict):
             threshold = {role: threshold[model] for role, model in roles.items()}
         sizes = {} if given.min_size is None else {"min_size": given.min_size}

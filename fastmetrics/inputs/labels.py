@@ -83,7 +83,7 @@ def as_whole(values: Array, name: str, start: int = 0) -> Array:
     FINITE.check(values, name, start)
     if (fractional := values != np.floor(values)).any():
         problem = f"is {values[fractional][0]}, a continuous score where a class label is needed"
-        remedy = f"give a {arg('threshold')} to turn scores into labels"
+        remedy = f"give {arg('a threshold')} to turn scores into labels"
         raise BadValueError(
             name, start + first_row(fractional), problem, remedy * (name != "y_true")
         )

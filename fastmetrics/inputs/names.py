@@ -94,9 +94,9 @@ def spellings_of(names: Inputs) -> dict[str, str]:
     behind: dict[str, list[str]] = {}
     for place, name in names.columns().items():
         if isinstance(name, str):
-            behind.setdefault(names.argument_of(place), []).append(name)
-            if place.role == "models" and len(names.models) == 1 and place.name is not None:
-                behind.setdefault("y_pred", []).append(name)
+            is_lone_model = place.role == "models" and len(names.models) == 1
+            for argument in {names.argument_of(place), *["y_pred"] * is_lone_model}:
+                behind.setdefault(argument, []).append(name)
     return {
         argument: f"column {listed(x)}" if len(x) == 1 else f"the columns {listed(x)}"
         for argument, x in behind.items()

@@ -84,6 +84,13 @@ class TestSlices:
         assert got[0]["slice"] == "region = West"
         assert got[0]["n"] == (planted.region == "West").sum()
 
+    def test_by_cost(self, cli, rows):
+        rows = pd.concat([rows.assign(k="a", loss=1), rows.assign(k="b", loss=50)])
+        rows.to_csv("a.csv")
+        (got,) = cli.records("slices a.csv --truth y --pred old --features k --costs fn=loss")
+        missed = ((rows.y == 1) & (rows.old < 0.5)).mean()
+        assert (got["slice"], got["value"]) == ("k = b", approx(50 * missed))
+
     def test_finding_nothing_is_said(self, cli, planted):
         status, out, err = cli("slices a.csv --truth y --pred old --features r*,age --format json")
         assert (status, out.split(), "found no slices" in err) == (0, ["[", "]"], True)
@@ -118,7 +125,9 @@ class TestRequire:
         ],
     )
     def test_decides_the_status(self, cli, nine_of_ten, requirement, status):
-        assert cli(f"{SCORE} --metrics recall --require", requirement).status == status
+        assert (
+            cli(f"{SCORE} --metrics recall,fbeta(beta=2.0) --require", requirement).status == status
+        )
 
     def test_names_the_group_and_still_writes(self, cli, nine_of_ten):
         status, _, err = cli(f"{SCORE} --metrics accuracy --by k --require accuracy>=0.8 -o b.csv")
