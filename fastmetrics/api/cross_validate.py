@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -56,6 +56,7 @@ def cross_validate(
     standardize: bool = False,
     threshold: Threshold | None = None,
     pos_label: Label | None = None,
+    drop_missing: bool = False,
     confidence_level: float = 0.95,
     return_predictions: bool = False,
     return_estimators: bool = False,
@@ -83,6 +84,8 @@ def cross_validate(
     - `standardize`: Scale features to mean 0 and variance 1 in the training rows.
     - `threshold`: Metrics of labels cut `predict_proba` here, or else `decision_function` on its
       own scale. By default they read `predict`. A dict gives each model its own.
+    - `drop_missing`: First leave out rows with a missing value, in `X` too. Row numbers in the
+      result then count the rows that are left.
     - `return_predictions`: Keep `predictions`, `split_predictions` and `splits` on the result.
     - `return_estimators`: Keep the fitted `estimators` and the `splits`.
     - `n_jobs`: joblib's workers. By default long runs use every core, and an enclosing
@@ -100,6 +103,8 @@ def cross_validate(
     options.flag("return_predictions", return_predictions)
     options.flag("return_estimators", return_estimators)
     check_n_jobs(n_jobs)
+    if drop_missing and isinstance(cv, Iterable) and not hasattr(cv, "split"):
+        raise InputError(f"{arg('drop_missing')} changes the row numbers that {arg('cv')} lists")
     candidates = candidates_from(models, params)
     entries = list(candidates.values())
     dataset = dataset_of(
@@ -111,6 +116,7 @@ def cross_validate(
         time=time,
         query=query,
         sample_weight=sample_weight,
+        drop_missing=drop_missing,
     )
     w = dataset.w if options.flag("weighted_fit", weighted_fit) else None
     encoded = _classes_of(dataset, entries, records)

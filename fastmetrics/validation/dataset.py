@@ -77,7 +77,7 @@ def _request(X: Any, y: Any, plan: Plan, data: Any, **columns: Any) -> Request:
 def dataset_of(
     X: Any, y: Any, plan: Plan, *, groups: Any = None, data: Any = None, **columns: Any
 ) -> Dataset:
-    """`plan` says how to read `y`. `columns` are `sample_weight`, `time` and `query`."""
+    """`plan` says how to read `y`. `columns` are the other arguments of `request_for`."""
     request = _request(X, y, plan, data, cluster=groups, argument="X", **columns)
     with read_whole(request) as (_, inputs):
         if request.files is None:

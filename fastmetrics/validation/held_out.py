@@ -98,20 +98,22 @@ class HeldOut:
 
     def inputs(self, need: Need) -> Inputs:
         """A row for each prediction. Those of one group, or else of one row, are a cluster."""
-        inputs = replace(self._columns.take(self.rows), models=self.predictions(need))
-        if len(self.rows) == np.count_nonzero(self.is_tested):
-            return inputs
-        if inputs.query is not None:  # each split ranks the query afresh
-            split = np.arange(len(self.sizes)).repeat(self.sizes)
-            query, inputs.query = inputs.query, inputs.query * np.int64(len(self.sizes)) + split
-            return inputs if inputs.cluster is not None else replace(inputs, cluster=query)
-        return inputs if inputs.cluster is not None else replace(inputs, cluster=self.rows)
+        inputs = self._record(need, slice(None))
+        if inputs.cluster is None and len(self.rows) > np.count_nonzero(self.is_tested):
+            inputs.cluster = self._columns.query[self.rows] if self.has_queries else self.rows
+        return inputs
 
     def each_row_once(self, need: Need) -> Inputs:
         """The first prediction of each tested row."""
-        rows, first = np.unique(self.rows, return_index=True)
-        models = {name: take_rows(x, first) for name, x in self.predictions(need).items()}
-        return replace(self._columns.take(rows), models=models)
+        return self._record(need, np.unique(self.rows, return_index=True)[1])
+
+    def _record(self, need: Need, chosen: slice | Array) -> Inputs:
+        models = {name: take_rows(x, chosen) for name, x in self.predictions(need).items()}
+        inputs = replace(self._columns.take(self.rows[chosen]), models=models)
+        if self.has_queries:  # scores of different fits are never ranked in one list
+            split = np.arange(len(self.sizes)).repeat(self.sizes)[chosen]
+            inputs.query = inputs.query * np.int64(len(self.sizes)) + split
+        return inputs
 
     def per_split(self, values: Any) -> list[Any]:
         ends = np.cumsum(self.sizes).tolist()

@@ -45,6 +45,7 @@ class CrossValidation(Results):
     - `models`: The names, or None for a single estimator.
     - `metrics`: Each `Metric`, by name.
     - `n_splits`: The number of splits.
+    - `n_rows`: The number of rows that were split.
     - `note`: Says so if the splits followed time.
     - `threshold`, `pos_label`, `labels`, `confidence_level`: How predictions were read and judged.
 
@@ -81,6 +82,7 @@ class CrossValidation(Results):
         self.metrics = {name: plans[self._needs[name]].metrics[name] for name in scores}
         self.confidence_level, self.note = confidence_level, splits.note
         self.n_splits = next(iter(self._scores.values())).shape[1]
+        self.n_rows = len(held_out.is_tested)
         cells = {name: self._estimates(name) for name in scores}
         super().__init__(cells, held_out.n_tested, names_of_models(dict.fromkeys(held_out.models)))
         self._warn_of_undefined()

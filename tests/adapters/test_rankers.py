@@ -109,6 +109,14 @@ def test_cross_validate_gives_rankers_their_queries_in_any_row_order(weighted):
             assert result["roc_auc"][model].value > 0.6
 
 
+def test_a_user_seen_at_many_times_has_a_list_in_each_split():
+    rows = np.arange(600)
+    result = fm.cross_validate(
+        Ridge(), X[rows], GRADES[rows] + 1, "ndcg@3", query=rows % 10, time=rows
+    )
+    assert result.note and result.pooled["ndcg@3"] == pytest.approx(result["ndcg@3"].value)
+
+
 def test_queries_that_recur_are_ranked_apart_and_empty_ones_are_counted():
     clicked = (GRADES > 0) & (QUERY > 1)
     features = pd.DataFrame(X, index=pd.date_range("2024", periods=len(X)))

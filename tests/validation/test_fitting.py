@@ -142,6 +142,15 @@ def test_columns_by_name(kind, tmp_path):
         fm.cross_validate(model, ["a", "y"], "y", "f1", data=data)
 
 
+def test_rows_with_a_missing_value_are_dropped_on_request():
+    gaps = FRAME.assign(a=FRAME.a.where(FRAME.index != 3), w=FRAME.w.where(FRAME.index != 9))
+    with pytest.warns(UserWarning, match="dropped 2 of 120"):
+        result = fm.cross_validate(Ridge(), ["a", "b"], "w", "mse", data=gaps, drop_missing=True)
+    assert result == fm.cross_validate(Ridge(), ["a", "b"], "w", "mse", data=gaps.dropna())
+    with pytest.raises(ValueError, match="changes the row numbers"):
+        fm.cross_validate(Ridge(), X, Y, "mse", cv=list(CV.split(X)), drop_missing=True)
+
+
 def test_named_features_keep_their_types_and_the_time_index():
     frame = FRAME.assign(shop=FRAME.shop.astype(str)).set_index(pd.date_range("2024", periods=120))
     model = make_pipeline(make_column_transformer((OneHotEncoder(), ["shop"])), Ridge())

@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import pytest
 import threadpoolctl
+from joblib.externals.loky import get_reusable_executor
 from sklearn.datasets import make_regression
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -69,6 +70,26 @@ def test_only_long_runs_move_to_workers(monkeypatch):
         monkeypatch.setattr(workers, "_WORTH_IDLE_WORKERS_SECONDS", 1e-12)
         assert len(reports(os.getpid)) > 1
         assert reports(lambda: lock and os.getpid()) == {os.getpid()}  # it cannot be pickled
+
+
+def test_idle_workers_are_noticed_and_told_their_share_of_the_cores():
+    with fm.config_context(threads=2):
+        assert reports(joblib.cpu_count, n_jobs=2) == {1}
+        assert workers._workers_are_waiting()
+        get_reusable_executor(2).shutdown()
+        assert not workers._workers_are_waiting()
+
+
+def test_short_runs_add_up_to_a_reason_for_workers(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_IDLE_WORKERS_SECONDS", 1e-12)
+    monkeypatch.setattr(workers, "_workers_are_waiting", lambda: False)
+    moves, send = [], workers.Workers._through_joblib
+    monkeypatch.setattr(workers.Workers, "_through_joblib", lambda *x: moves.append(1) or send(*x))
+    with fm.config_context(threads=2):
+        for seconds_so_far in (0.0, 99.0):
+            monkeypatch.setattr(workers.Workers, "_seconds_without_workers", seconds_so_far)
+            fm.cross_validate(Ridge(solver="svd"), X, Y, "mse", cv=CV)
+            assert len(moves) == bool(seconds_so_far)
 
 
 def test_warnings_and_errors_come_back_from_workers():
