@@ -76,7 +76,7 @@ def thread_count() -> int:
 
 
 def get_config() -> dict[str, Any]:
-    """The current settings, as a dict.
+    """Returns the current settings, as a dict.
 
     `backend` is the one that does large work, "numba" or "numpy", and `threads` is the most threads
     that a call uses.
@@ -86,7 +86,12 @@ def get_config() -> dict[str, Any]:
 
 
 def set_config(*, backend: str | None = None, threads: int | None = None) -> None:
-    """Change settings for the process or, inside `config_context`, until that block ends."""
+    """Change settings for the process or, inside `config_context`, until that block ends.
+
+    - `backend`: "numba" always runs compiled kernels, "numpy" never does, and "auto", the default,
+      compiles only where that pays.
+    - `threads`: The most threads that a call may use.
+    """
     global _process_wide
     changed = _changed(settings(), backend, threads)
     if _in_context.get() is None:
@@ -98,6 +103,8 @@ def set_config(*, backend: str | None = None, threads: int | None = None) -> Non
 @contextmanager
 def config_context(*, backend: str | None = None, threads: int | None = None) -> Iterator[None]:
     """Change settings for one block, in the calling thread only.
+
+    `backend` and `threads` are as in `set_config`.
 
     >>> with fm.config_context(backend="numpy", threads=1):
     ...     fm.get_config()

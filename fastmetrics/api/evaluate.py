@@ -102,7 +102,7 @@ def evaluate(
 
 
 def list_metrics() -> Table:
-    """Every built-in metric's name, kind of input, direction, range and parameters.
+    """Returns a `Table` of the built-in metrics: name, kind, direction, range and parameters.
 
     >>> next(row for row in fm.list_metrics() if row["name"] == "mse")["greater_is_better"]
     False

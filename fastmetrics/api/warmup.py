@@ -57,7 +57,7 @@ def _warm_the_rest(dtype: Any) -> None:
 
 
 def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[Any] = ("float64",)) -> None:
-    """Compile now what these metrics need, with and without weights, groups and resampling.
+    """Compile now what some `metrics` need, with and without weights, groups and resampling.
 
     By default that is the usual metrics, DeLong's method and the elastic net.
     Kernels are cached on disk, so later processes only load them. Anything else still compiles on

@@ -95,6 +95,7 @@ class Costs:
         self._token = os.urandom(8).hex()
 
     def as_metric(self, per_case: bool = False) -> Metric:
+        """The metric that these costs stand for: their total, or their mean if `per_case`."""
         rates: list[Rate] = []
         columns = {}
         for cell in CELLS:

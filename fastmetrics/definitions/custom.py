@@ -172,11 +172,13 @@ def row_metric(
     reduce: str = "mean",
     greater_is_better: bool | None = None,
 ) -> Metric:
-    """A metric from `function(y, p)`, the value of one row, reduced by "mean", "sum" or "max".
+    """Returns a `Metric` that reduces one value per row. It works wherever built-in ones do.
 
-    Means and sums are weighted; a maximum skips rows of zero weight. The function is compiled if
-    Numba can, and otherwise runs on NumPy arrays. It is taken as a loss unless exact predictions
-    raise it, or `greater_is_better` says so.
+    - `function`: Gives a row's value from `(y, p)`. It is compiled if Numba can, and otherwise runs
+      on NumPy arrays.
+    - `name`: What results call it. By default, the function's name.
+    - `reduce`: "mean" or "sum", which are weighted, or "max", which skips rows of zero weight.
+    - `greater_is_better`: By default it is a loss, unless exact predictions raise it.
 
     >>> shortfall = fm.row_metric(lambda y, p: np.maximum(y - p, 0), "shortfall", reduce="max")
     >>> fm.evaluate([3, 5], [4, 3], [shortfall])["shortfall"]
@@ -200,11 +202,13 @@ def count_metric(
     greater_is_better: bool | None = None,
     average: str = "binary",
 ) -> Metric:
-    """A metric from `function(tp, fp, fn, tn)`, which gets weighted counts.
+    """Returns a `Metric` of the confusion matrix. It works wherever built-in ones do.
 
-    `average` is "binary" or, for several classes, "macro", "micro" or "weighted". Where the
-    function divides zero by zero the metric is undefined, and NaN. Unless `greater_is_better` is
-    given, the better direction is the one in which a good classifier moves it.
+    - `function`: Gives the value from the weighted counts `(tp, fp, fn, tn)`. Where it divides zero
+      by zero, the metric is undefined, and NaN.
+    - `name`: What results call it. By default, the function's name.
+    - `greater_is_better`: By default, the direction in which a good classifier moves it.
+    - `average`: "binary" or, for several classes, "macro", "micro" or "weighted".
 
     >>> profit = fm.count_metric(lambda tp, fp, fn, tn: 90 * tp - 5 * fp, "profit")
     >>> fm.evaluate([1, 0, 1], [1, 1, 0], [profit])["profit"]

@@ -86,6 +86,11 @@ class Metric:
     """A metric that works in `evaluate`, groups, streams, resampling and cross-validation.
 
     Get one from `metric`, `row_metric` or `count_metric`.
+
+    - `name`: What results call it, with any parameters.
+    - `kind`: What it takes as predictions: "regression", "labels", "scores" or "probabilities".
+    - `greater_is_better`: Its direction.
+    - `range`: The lowest and highest value that it can have.
     """
 
     name: str
@@ -122,6 +127,7 @@ class Metric:
         return self.kind in ("scores", "probabilities")
 
     def recipe(self, form: Form) -> Recipe:
+        """Its statistics and finisher for inputs of this `form`."""
         chosen = (
             (self.pair or self.vector or self.matrix) if form == "pair" else getattr(self, form)
         )

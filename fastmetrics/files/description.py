@@ -18,7 +18,7 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.task import Choices
 from fastmetrics.inputs.times import zone_named
-from fastmetrics.typing import Path, Paths
+from fastmetrics.typing import Path, Paths, Span
 
 if TYPE_CHECKING:
     from fastmetrics.files.reader import Reader
@@ -143,9 +143,9 @@ class Files:
 
     @contextmanager
     def opened(
-        self, names: Inputs, choices: Choices, drop_missing: bool, every: Any = None
+        self, names: Inputs, choices: Choices, drop_missing: bool, every: Span | None = None
     ) -> Iterator[Scan]:
-        """The columns that `names` name. `choices` and `every` decide how they are read."""
+        """The columns that `names` name, read as `choices`, `drop_missing` and `every` need."""
         columns = names.columns()
         for place, name in columns.items():
             if not isinstance(name, str):

@@ -74,11 +74,11 @@ class Results(Tabular, Mapping[str, Any]):
         return np.atleast_1d(self._n).astype(np.int64)
 
     def estimates(self, metric: str | Metric) -> Estimates:
-        """A metric's values and intervals as arrays, by (model, group)."""
+        """The values and intervals of `metric` as arrays, by (model, group)."""
         return self._cells[self.name_of(metric)]
 
     def regrouped(self, keys: Keys, order: Array) -> Results:
-        """The groups at these positions, under other keys."""
+        """The groups at the positions `order`, under other `keys`."""
         cells, bounds = (
             {k: x[:, order] for k, x in y.items()} for y in (self._cells, self._bounds)
         )
@@ -91,7 +91,7 @@ class Results(Tabular, Mapping[str, Any]):
         return entries[0] if self.models is None else dict(zip(self.models, entries, strict=True))
 
     def name_of(self, metric: str | Metric) -> str:
-        """The name here of a metric, which may be given without its parameters if that is clear."""
+        """The name here of `metric`, which may be given without its parameters if that is clear."""
         name = metric.name if isinstance(metric, Metric) else getattr(metric, "__name__", metric)
         if name in self._cells:
             return name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -212,7 +212,9 @@ class CrossValidation(Results):
         models, (best, simplest) = self._names(), self._chosen(self._name(metric))
         return models[best if rule == "min" else simplest]
 
-    def compare(self, a: Any, b: Any, *, confidence_level: float | None = None) -> Results:
+    def compare(
+        self, a: Hashable, b: Hashable, *, confidence_level: float | None = None
+    ) -> Results:
         """Returns `Results` of model `a` minus model `b`, paired by split, with a corrected t-test.
 
         - `confidence_level`: By default, that of the cross-validation.

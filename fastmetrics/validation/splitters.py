@@ -43,7 +43,7 @@ class Splitter:
     def get_n_splits(
         self, X: object = None, y: object = None, groups: object = None, **routed: object
     ) -> int:
-        """The number of splits, which does not depend on `X`, `y` or `groups`."""
+        """The number of splits, which depends on none of `X`, `y`, `groups` and `routed`."""
         return self.n_splits
 
     def get_metadata_routing(self) -> Any:
@@ -121,7 +121,7 @@ class KFold(RandomSplitter):
     def get_n_splits(
         self, X: object = None, y: object = None, groups: object = None, **routed: object
     ) -> int:
-        """The folds of all the repeats, whatever `X`, `y` and `groups` are."""
+        """The folds of all the repeats, whatever `X`, `y`, `groups` and `routed` are."""
         return self.n_splits * self.repeats
 
     def _masks(self, n_rows: int, y: Any, groups: Any) -> Iterator[Array]:
