@@ -1,99 +1,111 @@
 """How often intervals hold the true value, and how often tests find a difference that is not there.
 
-    python -m bench.coverage [--trials 2000]
+    python -m bench.coverage [--trials 1000] [--random 24] [--first-seed 0] [--only TEXT]
 
-It is seeded, and rewrites its table in docs/uncertainty.md.
+It is seeded. Without --only it rewrites docs/coverage.md.
 """
 
 import argparse
 import warnings
-from collections import defaultdict
 
 import numpy as np
 from joblib import Parallel, delayed
 
 import fastmetrics as fm
+from bench.coverage_cells import FRIENDLY, HARD, TESTS, random_cell
 from bench.tables import markdown, rewrite
 
-ROWS, CLUSTER_ROWS, POPULATION = 1000, 20, 20_000_000
-METRICS = {"AUC": "roc_auc", "Average precision": "average_precision", "F1": "f1", "MSE": "mse"}
-DESIGNS = ["plain", "rare positives", "weighted", "clustered"]
-COLUMNS = ["Percentile", "BCa", "DeLong", "Bootstrap test", "Permutation test", "DeLong test"]
+POPULATION, PLAIN_RESAMPLES = 2_000_000, 1000
+PLAIN_TRIALS = 100  # the percentile bootstrap is only a yardstick, and the slowest part
 
 
-def draw(design, n, rng):
-    """Truths, two equally good models' probabilities, and the options that go with the design."""
-    share, cut = (0.03, 0.15) if design == "rare positives" else (0.3, 0.5)
-    customer, options = np.arange(n) // CLUSTER_ROWS, {"threshold": cut}
-
-    def noise():
-        if design != "clustered":
-            return rng.normal(size=n)
-        return (rng.normal(size=n) + rng.normal(size=n // CLUSTER_ROWS)[customer]) / np.sqrt(2)
-
-    chance = share
-    if design == "clustered":
-        chance, options["cluster"] = rng.beta(3, 7, n // CLUSTER_ROWS)[customer], customer
-    if design == "weighted":
-        options["sample_weight"] = rng.lognormal(0, 0.75, n)
-    y, common = rng.random(n) < chance, noise()
-    margins = (1.5 * y + (common + noise()) / np.sqrt(2) for _ in range(2))
-    a, b = (1 / (1 + (1 - share) / share * np.exp(1.125 - 1.5 * x)) for x in margins)
-    return y, a, b, options
+def truth_of(cell):
+    """The top k of n rows stands for that share of the population."""
+    y, a, _, options = cell.draw(np.random.default_rng(0), POPULATION)
+    options = {name: x for name, x in options.items() if name not in ("cluster", "time")}
+    scaled = {x: x.replace("k=10", f"k={10 * POPULATION // cell.n}") for x in cell.metrics}
+    return dict(fm.evaluate(y, a, scaled, **options)) | (cell.truth or {})
 
 
-def trial(design, truth, seed):
-    rng = np.random.default_rng([DESIGNS.index(design), seed])
-    y, a, b, options = draw(design, ROWS, rng)
-    of_auc = {name: x for name, x in options.items() if name != "threshold"}
+def _trials(cell, n_trials, call):
+    """By (trial, metric): low, high and p-value."""
+    found = []
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", fm.UndefinedMetricWarning)
-        intervals = {
-            "Percentile": fm.bootstrap(y, a, METRICS, rng=rng, **options),
-            "BCa": fm.bootstrap(y, a, METRICS, method="bca", rng=rng, **options),
-            "DeLong": {"AUC": fm.delong(y, a, **of_auc)},
-        }
-        tests = {
-            "Bootstrap test": fm.compare(y, a, b, METRICS, rng=rng, **options),
-            "Permutation test": fm.compare(
-                y, a, b, METRICS, method="permutation", rng=rng, **options
-            ),
-            "DeLong test": fm.compare(y, a, b, {"AUC": "roc_auc"}, method="delong", **of_auc),
-        }
-    hits = {
-        (k, m): x.low <= truth[m] <= x.high
-        for k, found in intervals.items()
-        for m, x in found.items()
-    }
-    return hits | {(k, m): x.pvalue <= 0.05 for k, found in tests.items() for m, x in found.items()}
+        warnings.simplefilter("ignore")
+        for seed in range(n_trials):
+            y, a, b, options = cell.draw(np.random.default_rng([cell.n, seed]), cell.n)
+            results = call(y, a, b, {x: x for x in cell.metrics}, rng=seed, **options).values()
+            found.append([(x.low, x.high, x.pvalue) for x in results])
+    return np.array(found, float).transpose(2, 0, 1)
 
 
-def rows_of(design, n_trials):
-    y, a, _, options = draw(design, POPULATION, np.random.default_rng(DESIGNS.index(design)))
-    options.pop("cluster", None)
-    truth, counts = dict(fm.evaluate(y, a, METRICS, **options)), defaultdict(int)
-    for outcome in Parallel(-1)(delayed(trial)(design, truth, seed) for seed in range(n_trials)):
-        for cell, happened in outcome.items():
-            counts[cell] += happened
-    for metric in METRICS:
-        cells = [(column, metric) for column in COLUMNS]
-        yield [
-            design,
-            metric,
-            *(f"{100 * counts[x] / n_trials:.1f}" if x in counts else "" for x in cells),
+def _safe(y, a, _, metrics, **options):
+    return fm.evaluate(y, a, metrics, ci=True, **options)
+
+
+def _plain(y, a, _, metrics, **options):
+    return fm.bootstrap(y, a, metrics, method="percentile", n_resamples=PLAIN_RESAMPLES, **options)
+
+
+def _percent(happened, values):
+    """Among the trials that gave an answer."""
+    return 100 * happened.sum(axis=0) / np.isfinite(values).sum(axis=0).clip(1)
+
+
+def coverage(cell, n_trials):
+    """For each metric: its coverage, the percentile bootstrap's, and its width against that."""
+    truth = np.array(list(truth_of(cell).values()))
+    (low, high, _), (plain_low, plain_high, _) = (
+        _trials(cell, size, call) for size, call in ((n_trials, _safe), (PLAIN_TRIALS, _plain))
+    )
+    widths = np.nanmean((high - low)[:PLAIN_TRIALS], 0) / np.nanmean(plain_high - plain_low, 0)
+    covered = _percent((low <= truth) & (truth <= high), low)
+    return covered, _percent((plain_low <= truth) & (truth <= plain_high), plain_low), widths
+
+
+def false_positives(cell, n_trials):
+    *_, pvalue = _trials(cell, n_trials, lambda *given, **options: fm.compare(*given, **options))
+    return (_percent(pvalue <= 0.05, pvalue),)
+
+
+def _table(cells, measure, columns, n_trials, n_jobs):
+    found = Parallel(n_jobs)(delayed(measure)(cell, n_trials) for cell in cells)
+    rows = [
+        [
+            cell.name * (k == 0),
+            f"`{metric}`",
+            *(f"{x[k]:{form}}" for x, form in zip(each, columns.values(), strict=True)),
         ]
+        for cell, each in zip(cells, found, strict=True)
+        for k, metric in enumerate(cell.metrics)
+    ]
+    return markdown(["Data", "Metric", *columns], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--random", type=int, default=24, help="how many settings to draw")
+    parser.add_argument("--first-seed", type=int, default=0, help="of those settings")
+    parser.add_argument("--only", default="", help="text in a table's or a cell's name")
+    parser.add_argument("--jobs", type=int, default=-1)
+    given = parser.parse_args()
+    of_intervals = coverage, {"Coverage": ".1f", "Percentile": ".0f", "Width": ".2f"}
+    drawn = [random_cell(given.first_seed + k) for k in range(given.random)]
+    tables = {
+        "friendly": (FRIENDLY, *of_intervals),
+        "hard": (HARD, *of_intervals),
+        "tests": (TESTS, false_positives, {"False positives": ".1f"}),
+        "random": (drawn, *of_intervals),
+    }
+    error = 100 * np.sqrt(0.05 * 0.95 / given.trials)
+    note = f"Percentages of {given.trials:,} trials, each with a standard error of {error:.1f}."
+    for name, (cells, *how) in tables.items():
+        if cells := [x for x in cells if given.only in f"{name} {x.name}"]:
+            print(text := f"{note}\n\n{_table(cells, *how, given.trials, given.jobs)}", flush=True)
+            if not given.only:
+                rewrite("docs/coverage.md", name, text)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000)
-    n_trials = parser.parse_args().trials
-    table = markdown(
-        ["Data", "Metric", *COLUMNS], [x for design in DESIGNS for x in rows_of(design, n_trials)]
-    )
-    error = 100 * np.sqrt(0.05 * 0.95 / n_trials)
-    text = (
-        f"Percentages of {n_trials:,} trials, each with a standard error of {error:.1f}.\n\n{table}"
-    )
-    print(text)
-    rewrite("docs/uncertainty.md", "coverage", text)
+    main()

@@ -138,8 +138,8 @@ class Paired(Difference):
 class OfResamples(Difference):
     name = BOOTSTRAP
 
-    def __init__(self, difference: Array, designs: list[Draws]) -> None:
-        self._found = ByResampling(difference, (-np.inf, np.inf), designs)
+    def __init__(self, difference: Array, designs: list[Draws], has_tails: bool) -> None:
+        self._found = ByResampling(difference, (-np.inf, np.inf), designs, has_tails)
         self.error = self._found.standard_error
 
     def reaches(self, z: float) -> Limits:
@@ -264,4 +264,4 @@ def parts_of(
         Draws(samples[first, group] - samples[second, group], n_units[group])
         for samples, n_units in evidence.draws(name)
     ]
-    yield index, OfResamples(values[first, group] - values[second, group], designs)
+    yield index, OfResamples(values[first, group] - values[second, group], designs, evidence.has_tails(name))

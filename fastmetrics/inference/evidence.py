@@ -42,6 +42,7 @@ from fastmetrics.inputs.rows import Rows
 from fastmetrics.progress import progress_bar
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
+from fastmetrics.statistics.tally import Tally
 
 _USUAL_RESAMPLES, _FEWEST_RESAMPLES = 2000, 200
 _MOST_DRAWS = 2_000_000_000  # past this many values drawn in all, there are fewer resamples
@@ -165,6 +166,10 @@ class Evidence:
     def _recipe(self, name: str, model: int) -> Recipe:
         return self.plan.layout(self.data.readings[model].form).recipes[name][0]
 
+    def has_tails(self, name: str) -> bool:
+        """Whether one far-out row can move the metric much. It cannot move ranks."""
+        return not all(isinstance(x, Tally) for x in self._recipe(name, 0).statistics)
+
     def _rows(self, name: str, model: int) -> Rows:
         return self.data.rows(model, self._recipe(name, model).statistics[0].view)
 
@@ -194,7 +199,7 @@ class Evidence:
         unseen = None if classes is None else unseen_moves(recipe, rows, classes, value[model])
         undefined = self.statistics[model].finished.values[name].undefined
         designs = [Draws(x.samples[model], x.n_units) for x in self.draws(name)]
-        found = ByResampling(value[model], self.plan.metrics[name].range, designs, unseen)
+        found = ByResampling(value[model], self.plan.metrics[name].range, designs, self.has_tails(name), unseen)
         if self.data.readings[model].form == "vector":  # a stand-in for the whole value
             found.standard_error = np.where(undefined, np.nan, found.standard_error)
         if isinstance(recipe.nature, LargestGap) and classes is not None:

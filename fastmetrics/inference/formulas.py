@@ -71,10 +71,25 @@ def clopper_pearson(share: Numeric, trials: Numeric, z: Numeric) -> Limits:
     return np.minimum(low, share), np.maximum(high, share)
 
 
+def fewest(count: Numeric, z: Numeric) -> Array:
+    """The lower limit of a count of one or two, and infinity for any other.
+
+    There the score limit is too high, and holds as little as 84% of the time. This one is Brown,
+    Cai and DasGupta's (2001), from the Poisson law.
+    """
+    count, z = np.broadcast_arrays(count, z)
+    lowest = np.full(count.shape, np.inf)
+    if (few := (count > 0) & (count < 2.5)).any():
+        from scipy.special import gammaincinv
+
+        lowest[few] = gammaincinv(count[few], np.minimum(2 * tail_at(z[few]), 0.5))
+    return lowest
+
+
 def poisson(count: Numeric, z: Numeric) -> Limits:
     """The score interval for a count, which is Wilson's for a small share of many trials."""
     middle, reach = count + z * z / 2, z * np.sqrt(count + z * z / 4)
-    return np.maximum(middle - reach, 0.0), middle + reach
+    return np.clip(middle - reach, 0.0, fewest(count, z)), middle + reach
 
 
 def logit(share: Numeric, error: Numeric, z: Numeric) -> Limits:
@@ -102,9 +117,9 @@ def skewed_reach(t: Numeric, skew: Numeric) -> Numeric:
     """Standard errors from a mean to its limit on the side of a long tail (Johnson 1978).
 
     `skew` is that of the mean, and counts only where it is positive: to shorten the other side
-    would trust a skewness that a few rows may have made.
+    would trust a skewness that a few rows may have made. The stretch at most trebles the reach.
     """
-    return t + np.fmax(skew, 0.0) * (2 * t * t + 1) / 6 * np.minimum(t, 1.0)
+    return t + np.minimum(np.fmax(skew, 0.0) * (2 * t * t + 1) / 6 * np.minimum(t, 1.0), 2 * t)
 
 
 def mover(down: Numeric, up: Numeric, correlation: Numeric = 0.0) -> Numeric:

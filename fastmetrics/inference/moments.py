@@ -11,7 +11,7 @@ from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.inference.formulas import skewed_reach, student
 from fastmetrics.statistics.powers import PowerSums
 
-_FEWEST_DEGREES = 2.0  # what Satterthwaite's rule gives a variance that rests on one piece
+_FEWEST_DEGREES = 4.0  # where one piece outweighs the rest, its skewness does the widening
 _MOST_UNSEEN_SKEW = 5.0
 
 

@@ -79,7 +79,7 @@ def of_resamples(
             low, high = 2 * value - high, 2 * value - low
     is_known = ordered.are_usable & ~np.isnan(value) & (evidence.designs[0].n_units > 1)
     low, high = (np.where(is_known, x, np.nan).clip(*bounds) for x in (low, high))
-    error = np.where(is_known, ordered.moments()[0], np.nan)
+    error = np.where(is_known, ordered.moments()[1], np.nan)
     n_undefined = np.count_nonzero(resampled.undefined, axis=-1)
     label = np.where(is_known, np.array(method, object), TOO_FEW)
     return Estimates(value, low, high, error, None, resampled.value, n_undefined, label)

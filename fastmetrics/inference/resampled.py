@@ -43,8 +43,8 @@ class Sorted(NamedTuple):
             between = below + (place - np.floor(place)) * (above - below)
         return np.where(np.isfinite(between), between, np.where(place % 1 < 0.5, below, above))
 
-    def moments(self) -> tuple[Array, Array]:
-        """The standard deviation and the skewness; the first is NaN if too many are undefined."""
+    def moments(self) -> tuple[Array, Array, Array]:
+        """The mean, the standard deviation (NaN if too many are undefined) and the skewness."""
         with np.errstate(all="ignore"):
             distance = self.values - self.values[..., :1]  # so that equal values give exactly 0
             is_defined = True if (self.count == distance.shape[-1]).all() else distance == distance
@@ -53,7 +53,8 @@ class Sorted(NamedTuple):
             second = np.einsum("...i,...i", distance, distance)
             third = np.einsum("...i,...i,...i", distance, distance, distance)
             deviation = np.where(self.are_usable, np.sqrt(second / (self.count - 1)), np.nan)
-            return deviation, np.nan_to_num(third / self.count / deviation**3)
+            skew = np.nan_to_num(third / self.count / deviation**3)
+        return self.values[..., 0] + mean, deviation, skew
 
 
 class Draws(NamedTuple):
@@ -64,12 +65,12 @@ class Draws(NamedTuple):
 
 
 class ByResampling(Uncertainty):
-    """The wider ends of the percentile and basic intervals, which between them allow for a bias
-    either way, stretched as Student's t would for few units (Hesterberg 2015).
+    """The percentile interval, stretched as Student's t would for few units (Hesterberg 2015).
 
-    Resamples cannot show a kind of row that the data lacks. `unseen` has how far a few such rows
-    would move the value down and up, and is added in quadrature. Without it, the tail of the
-    resamples is stretched as a mean's would be.
+    Where the resamples are clearly off centre the value is biased, and the other end also goes as
+    far as the bias-corrected normal interval. Resamples cannot show a kind of row that the data
+    lacks: `unseen` has how far a few such rows would move the value down and up, and is added in
+    quadrature. With `has_tails`, a long tail is stretched as a mean's would be.
     """
 
     name = BOOTSTRAP
@@ -79,36 +80,37 @@ class ByResampling(Uncertainty):
         value: Array,
         bounds: tuple[float, float],
         designs: Sequence[Draws],
+        has_tails: bool,
         unseen: Limits | None = None,
     ) -> None:
-        self.value, self.bounds, self._unseen = value, bounds, unseen
+        self.value, self.bounds, self._has_tails, self._unseen = value, bounds, has_tails, unseen
         self._designs = [
             (x := Sorted.of(each.samples), each.n_units, *x.moments()) for each in designs
         ]
-        errors = [np.where(n_units > 1, error, np.nan) for _, n_units, error, _ in self._designs]
+        errors = [np.where(n_units > 1, error, np.nan) for _, n_units, _, error, _ in self._designs]
         self.standard_error = np.max(errors, axis=0)
 
     def _reaches(
-        self, z: float, ordered: Sorted, n_units: Array, error: Array, skew: Array
-    ) -> Limits:
-        read = min(z, -Reference().quantile(min(_STEADY_TAIL / ordered.values.shape[-1], 0.05)))
-        ends = (ordered.quantile(x) for x in (tail_at(read), tail_at(-read)))
-        reach = np.maximum(*(abs(end - self.value) for end in ends))
-        # A bias must not keep the interval from closing in on the value as the level falls.
-        scale = np.maximum(
-            error, np.minimum(reach / read, (reach + error) / min(_USUAL_Z, 1 + read))
-        )
-        scale = scale * np.sqrt(n_units / (n_units - 1))
-        plain = scale * student(z, n_units - 1)
+        self, z: float, ordered: Sorted, n_units: Array, mean: Array, error: Array, skew: Array
+    ) -> Array:
+        # Tails are read where there are enough resamples, and no nearer the middle than 90%, so
+        # that the interval closes in on the value as the level falls.
+        size = ordered.values.shape[-1]
+        read = max(min(z, -Reference().quantile(min(_STEADY_TAIL / size, 0.05))), 1.645)
+        low, high = (ordered.quantile(x) for x in (tail_at(read), tail_at(-read)))
+        bias = np.clip(2 * abs(mean - self.value) - error, 0, abs(mean - self.value))
+        bias = np.array([mean > self.value, mean < self.value]) * bias
+        scale = np.maximum([self.value - low, high - self.value], 0.9 * read * error + bias) / read
+        found = scale * np.sqrt(n_units / (n_units - 1)) * student(z, n_units - 1)
         if self._unseen is not None:
-            down, up = (np.hypot(plain, x * (z / _USUAL_Z) ** 2) for x in self._unseen)
-            return down, up
+            return np.hypot(found, np.multiply(self._unseen, (z / _USUAL_Z) ** 2))
+        if not self._has_tails:
+            return found
         # Skewness is all that resamples tell of a tail. The fourth moment is a gamma law's.
+        skew = np.where(abs(skew) > 2 * math.sqrt(6 / size), skew, 0.0)
         pieces = Pieces(n_units, error**2, skew * error**3, 1.5 * skew**2 * error**4)
-        noise = 2 * math.sqrt(6 / ordered.values.shape[-1])
-        skew = np.where(abs(skew) > noise, pieces.skew * pieces.heaviness(self.value), 0.0)
-        down, up = reaches(z, error, pieces.degrees, skew)
-        return np.maximum(down, plain), np.maximum(up, plain)
+        stretched = reaches(z, error, pieces.degrees, pieces.skew * pieces.heaviness(self.value))
+        return np.maximum(found, stretched)
 
     def _limits(self, z: float) -> Limits:
         each = (self._reaches(z, *design) for design in self._designs)

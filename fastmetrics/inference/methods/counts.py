@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import Share
-from fastmetrics.inference.formulas import Limits, clopper_pearson, poisson, wider, wilson
+from fastmetrics.inference.formulas import Limits, clopper_pearson, fewest, poisson, wider, wilson
 from fastmetrics.inference.methods.base import Dependence, Method, Summaries, per_cell
 from fastmetrics.inference.methods.cells import FourCells, cells_of, outcome_of
 from fastmetrics.inputs.rows import Rows
@@ -30,7 +30,9 @@ def share_limits(
     Theirs is Clopper and Pearson's on as many trials as would give `variance`, but never on more
     than `trials`, the effective number of rows.
     """
-    low, high = wilson(share, trials / inflation, z)
+    low, high = wilson(share, size := trials / inflation, z)
+    low = np.minimum(low, fewest(share * size, z) / size)
+    high = np.maximum(high, 1 - fewest((1 - share) * size, z) / size)
     if is_uneven.any():
         trials = np.fmin(np.where(variance > 0, share * (1 - share) / variance, np.inf), trials)
         exact = clopper_pearson(share, trials / inflation, z)
@@ -85,16 +87,18 @@ class OfCounts(Method):
         cells = self._cells
         stretch = np.reshape(dependence.critical(z) * np.sqrt(dependence.inflation), (-1, 1))
         row = np.nan_to_num(cells.squares / cells.weight)
-        fewest = row * poisson(np.nan_to_num(cells.weight / row), stretch)[0]
+        lowest = row * poisson(np.nan_to_num(cells.weight / row), stretch)[0]
         # The rows that a cell lacks by luck may be heavier than those that it has.
         row = np.maximum(row, cells.typical)
         count = cells.squares / row / row
         moves = (
-            self._moves(fewest - cells.weight),
+            self._moves(lowest - cells.weight),
             self._moves(row * (poisson(count, stretch)[1] - count)),
         )
         down = self._kept * cells.added(np.maximum(-np.minimum(*moves), 0))
         up = self._kept * cells.added(np.maximum(np.maximum(*moves), 0))
+        if not isinstance(cells, FourCells):  # a sum over many classes is as wide as its variance
+            down, up = np.maximum((down, up), stretch[:, 0] * self.error)
         bias = self._bias * np.minimum(z, 1.0)
         return self.value - down - np.maximum(bias, 0), self.value + up - np.minimum(bias, 0)
 

@@ -47,6 +47,14 @@ def _guarded(limits: Limits, guard: Limits, value: Array, n_misplaced: Array) ->
     return wider(limits, (low, high))
 
 
+def _cost_of_heavy_negative(positive: Array, negative: Array) -> Array:
+    """About what share of average precision one more negative at the very top would take, beyond
+    one as light as a positive. Both weights are shares of all the positives'.
+    """
+    light, heavy = (x * np.log1p(1 / x) for x in (positive, negative))
+    return np.fmax(heavy - light, 0.0)
+
+
 def _class_totals(swept: Swept) -> Array:
     return np.stack([swept.positives, swept.negatives], axis=-1)
 
@@ -159,6 +167,7 @@ class OfInfluences(Method):
         totals = _class_totals(swept).reshape(n_groups, -1, 2)
         values = (ROC_AUC if is_auc else AVERAGE_PRECISION).finish(swept).reshape(n_groups, -1)
         self._values, self._sizes = values, totals[..., 0].copy()
+        self._unseen: Numeric = 0.0
         total: Any = None
         for k, column in enumerate(tally.source.columns(rows)):
             one = influence_of(column, totals[:, k], values[:, k], rows)
@@ -166,6 +175,9 @@ class OfInfluences(Method):
             if rows.w is not None:
                 squares = reducer_of(rows).cells(squared_weights(rows).w, column.positive, 2)
                 self._sizes[:, k] *= self._sizes[:, k] / squares[..., 1]
+                if not is_auc:
+                    typical = squares[..., ::-1] / totals[:, k] / totals[:, k, :1]
+                    self._unseen += _cost_of_heavy_negative(*typical.T) * values[:, k]
         self._influence = total if values.shape[1] == 1 else total / values.shape[1]
         pieces = Pieces.of(self._influence, rows.groups, n_groups)
         error = pieces._replace(count=given.weights.n_counted).error
@@ -180,7 +192,9 @@ class OfInfluences(Method):
             np.sqrt(((end - values) ** 2).sum(axis=1)) / values.shape[1]
             for end in wilson(values, sizes, np.reshape(t, (-1, 1)))
         )
-        delta = logit(self.value, self.error * np.sqrt(dependence.inflation), t)
+        low, high = logit(self.value, self.error * np.sqrt(dependence.inflation), t)
+        unseen = self._unseen / values.shape[1] * t * t / 3
+        delta = self.value - np.hypot(self.value - low, unseen), high
         n_misplaced = (sizes * np.minimum(values, 1 - values)).min(axis=1)
         return _guarded(delta, (self.value - down, self.value + up), self.value, n_misplaced)
 
