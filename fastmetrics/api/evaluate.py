@@ -35,7 +35,9 @@ def run(request: Request) -> Results:
         return evaluate_in_memory(plan, inputs)
 
 
-def _run_with_intervals(request: Request, confidence_level: float, rng: Seed) -> Results:
+def _run_with_intervals(
+    request: Request, confidence_level: float, rng: Seed, progress: bool | None
+) -> Results:
     """Files stay on disk unless an interval needs the rows. Dask's rows stay where they are."""
     plan = request.plan
     needs_rows = request.inputs.query is None and bool(needing_rows(plan))
@@ -51,7 +53,9 @@ def _run_with_intervals(request: Request, confidence_level: float, rng: Seed) ->
                 return evaluate_in_memory(with_intervals(plan, confidence_level), inputs)
         if inputs.has_row_per_query:
             warn_of_undefined_queries(plan, inputs)
-        return Evidence(*with_periods_as_keys(plan, inputs), confidence_level, rng).results()
+        return Evidence(
+            *with_periods_as_keys(plan, inputs), confidence_level, rng, None, progress
+        ).results()
 
 
 @public
@@ -75,6 +79,7 @@ def evaluate(
     pos_label: Label = None,
     labels: Sequence[Label] | None = None,
     drop_missing: bool = False,
+    progress: bool | None = None,
 ) -> Results:
     """Many metrics from one sort and one read of the data, which may be in files or on Dask.
 
@@ -87,6 +92,7 @@ def evaluate(
     - `y_pred`: One model's predictions, or a dict of several. With `data`, a list of names is a
       model for each, and a pattern such as "p_*" is one model with a column per class.
     - `rng`: Seeds the few intervals that come from resamples. Without it they never change.
+    - `progress`: Whether resampling shows a bar. By default long runs do, on a terminal.
 
     >>> fm.evaluate([0, 1, 0, 1], [0.1, 0.9, 0.6, 0.4], ["roc_auc", "f1"])
     metric   value  n
@@ -98,7 +104,7 @@ def evaluate(
     if ci is False or not options.flag("ci", ci):
         return run(request_for(plan, y_true, y_pred, data, drop_missing, **columns))
     request = request_for(plan, y_true, y_pred, data, drop_missing, cluster=cluster, **columns)
-    return _run_with_intervals(request, confidence_level, rng)
+    return _run_with_intervals(request, confidence_level, rng, progress)
 
 
 def list_metrics() -> Table:

@@ -100,6 +100,7 @@ def compare(
     pos_label: Label = None,
     labels: Sequence[Label] | None = None,
     drop_missing: bool = False,
+    keep_samples: bool | None = None,
     progress: bool | None = None,
 ) -> Results:
     """Each metric of `a` minus that of `b` on the same rows, with a two-sided p-value.
@@ -112,8 +113,9 @@ def compare(
     - `b`: The predictions to compare with. A dict of one model gives them a name.
     - `method`: "auto" chooses a safe test for each metric. The textbook ones are "bootstrap",
       "permutation", which swaps the models within rows or clusters, and "delong" for the AUC.
-    - `n_resamples`: How many resamples to draw: 2,000 by default. Past 100,000 rows, "auto" draws
-      none unless this is given or a metric needs them.
+    - `n_resamples`: How many resamples to draw: 2,000 by default.
+    - `keep_samples`: Whether "auto" draws resamples for `samples`, though its tests seldom need
+      them. By default it does up to 100,000 rows, or if `n_resamples` is given.
     - `threshold`: A score at or above it is positive. {"a": 0.2, "b": 0.5} gives each its own, as
       does a dict by the names of the models or of their columns.
 
@@ -151,12 +153,14 @@ def compare(
     ) as evidence:
         rows, last, cells = evidence.data, evidence.n_models - 1, {}
         is_small = rows.n_rows <= _MOST_ROWS_SAMPLED and rows.n_groups <= _MOST_GROUPS_SAMPLED
+        if keep_samples is None:
+            keep_samples = is_small or n_resamples is not None
         swaps = [
             swapped_differences(evidence, k, last) for k in range(last * (method == "permutation"))
         ]
         for name in evidence.plan.metrics:
             if method == "auto":
-                cells[name] = _safely(evidence, name, is_small or n_resamples is not None)
+                cells[name] = _safely(evidence, name, keep_samples)
             elif method == "delong":
                 cells[name] = delong_differences(evidence, name)
             else:

@@ -9,7 +9,7 @@ from fastmetrics.definitions.metric import Form, Metric, Recipe
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inference.methods import calibration, counts, means, ranks
-from fastmetrics.inference.methods.base import NO_INTERVAL, TOO_FEW, Method, Unknowable
+from fastmetrics.inference.methods.base import NO_INTERVAL, TOO_FEW, UNDEFINED, Method, Unknowable
 from fastmetrics.inference.resampled import BOOTSTRAP
 from fastmetrics.statistics.class_entries import ByClass
 from fastmetrics.statistics.products import has_features
@@ -32,6 +32,7 @@ METHODS = {
     SIGN_TEST: "The exact test on the rows where the two models differ.",
     PARTED: "A difference counts only where the two intervals do not overlap.",
     TOO_FEW: "There are too few rows, positives or clusters for an interval.",
+    UNDEFINED: "The metric has no value on these rows.",
     NO_INTERVAL: "More rows could always raise a maximum, so it has no interval.",
 }
 

@@ -264,4 +264,9 @@ def parts_of(
         Draws(samples[first, group] - samples[second, group], n_units[group])
         for samples, n_units in evidence.draws(name)
     ]
-    yield index, OfResamples(values[first, group] - values[second, group], designs, evidence.has_tails(name))
+    yield (
+        index,
+        OfResamples(
+            values[first, group] - values[second, group], designs, evidence.has_tails(name)
+        ),
+    )

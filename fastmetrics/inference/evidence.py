@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.definitions.metric import Form, Recipe
@@ -180,16 +179,9 @@ class Evidence:
                 return kind and statistics.uncertainty(name, kind)
             if not OfInfluences.suits(given := statistics.summaries(name, kind)):
                 return None
-            rows = self._rows(name, model)
-
-            def by_entry(entries: Entries) -> Array:
-                groups = entries.finished.plan.groups_of(self.inputs)
-                assert groups is not None
-                return backend().scatter_add(groups.codes, method.influence(rows), groups.size)
-
             with np.errstate(all="ignore"):
-                method = OfInfluences(given, rows)
-                return statistics.allowing_for_units(method, by_entry)
+                method = OfInfluences(given, self._rows(name, model))
+                return statistics.allowing_for_units(name, method, self.inputs)
 
         return self.once(("formula", name, model), make)
 
@@ -197,11 +189,12 @@ class Evidence:
         recipe, rows, value = self._recipe(name, model), self._rows(name, model), self.values(name)
         classes = classes_of(rows, recipe.statistics[0].view)
         unseen = None if classes is None else unseen_moves(recipe, rows, classes, value[model])
-        undefined = self.statistics[model].finished.values[name].undefined
         designs = [Draws(x.samples[model], x.n_units) for x in self.draws(name)]
-        found = ByResampling(value[model], self.plan.metrics[name].range, designs, self.has_tails(name), unseen)
-        if self.data.readings[model].form == "vector":  # a stand-in for the whole value
-            found.standard_error = np.where(undefined, np.nan, found.standard_error)
+        found = ByResampling(
+            value[model], self.plan.metrics[name].range, designs, self.has_tails(name), unseen
+        )
+        found.is_undefined = self.statistics[model].is_undefined(name)
+        found.standard_error[found.is_undefined] = np.nan
         if isinstance(recipe.nature, LargestGap) and classes is not None:
             with np.errstate(divide="ignore"):
                 return OfLargestGap(found, class_sizes(rows, classes))

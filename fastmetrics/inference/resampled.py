@@ -126,6 +126,7 @@ class OfLargestGap(Uncertainty):
         self._resampled, self._trials = resampled, 1 / (1 / class_sizes).sum(axis=1)
         self.value, self.standard_error = resampled.value, resampled.standard_error
         self.bounds, self.name = resampled.bounds, resampled.name
+        self.is_undefined = resampled.is_undefined
 
     def _limits(self, z: float) -> Limits:
         rate = np.maximum(self.value, 0.5)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,22 +11,24 @@ from fastmetrics.backends.records import Array
 from fastmetrics.definitions.metric import Form, Recipe
 from fastmetrics.engine.finishing import Finished
 from fastmetrics.engine.plan import Plan
-from fastmetrics.inference import dependence
+from fastmetrics.inference.dependence import dependence_of, spread_of
 from fastmetrics.inference.formulas import Limits, wider
 from fastmetrics.inference.methods.base import (
     INDEPENDENT,
     NO_INTERVAL,
     TOO_FEW,
+    UNDEFINED,
+    ByEntry,
     Dependence,
     Method,
     Summaries,
 )
 from fastmetrics.inference.methods.counts import OfCounts, OfCountsInBlocks
-from fastmetrics.inference.methods.ranks import OfAuc
+from fastmetrics.inference.moments import Pieces
 from fastmetrics.inference.units import UnitKind, UnitMap, group_of_entries, rounds_of, unit_map
+from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.statistics.base import Statistic
-from fastmetrics.statistics.placements import PLACEMENTS
 from fastmetrics.statistics.powers import Weights, WeightSums
 from fastmetrics.statistics.ragged import InBlocks
 from fastmetrics.statistics.tally import Columns, Swept
@@ -39,6 +41,7 @@ class Uncertainty:
     standard_error: Array  # NaN where there is no interval
     bounds: tuple[float, float]
     name: Any
+    is_undefined: Any = False
 
     def _limits(self, z: float) -> Limits:
         raise NotImplementedError
@@ -53,7 +56,8 @@ class Uncertainty:
     def estimates(self, z: float) -> Estimates:
         low, high = self.limits(z)
         has_none = np.isnan(low) & (self.name is not NO_INTERVAL)
-        method = np.where(has_none, TOO_FEW, np.asarray(self.name, object))
+        method = np.array(np.broadcast_to(np.asarray(self.name, object), low.shape))
+        method[has_none], method[has_none & self.is_undefined] = TOO_FEW, UNDEFINED
         return Estimates(self.value, low, high, self.standard_error, method=method)
 
 
@@ -155,52 +159,58 @@ class ModelStatistics:
         )
         return Summaries(self.finished.plan.metrics[name], recipe, own, extra, self.weights(name))
 
+    def is_undefined(self, name: str) -> Array:
+        """Where a convention stands in for the whole value, and not just for one class's."""
+        (value, undefined), metric = self.finished.values[name], self.finished.plan.metrics[name]
+        has_one_column = self.finished.partial.shape.form in ("vector", "pair")
+        is_whole = metric.binary or (has_one_column and metric.kind != "labels")
+        return np.atleast_1d(undefined if is_whole else np.isnan(value))
+
     def uncertainty(self, name: str, kind: type[Method]) -> ByFormula:
         given = self.summaries(name, kind)
         is_sparse = kind is OfCounts and isinstance(given.own[0], InBlocks)
         with np.errstate(all="ignore"):
-            return self.allowing_for_units((OfCountsInBlocks if is_sparse else kind)(given))
+            return self.allowing_for_units(name, (OfCountsInBlocks if is_sparse else kind)(given))
+
+    def _by_entry(self, method: Method, kept: Finished, inputs: Inputs | None) -> ByEntry:
+        recipe, groups = method.given.recipe, inputs and kept.plan.groups_of(inputs)
+        statistics = () if method.needs_rows else recipe.statistics
+        places = [kept.layout.place_of(x) for x in statistics]
+        return ByEntry(
+            self._weights(recipe, kept).weight,
+            [self._of(x, self.finished.partial.states) for x in statistics],
+            [kept.partial.states[place] for place in places],
+            [kept.summaries[place] for place in places],
+            None if groups is None else groups.codes,
+        )
 
     def allowing_for_units(
-        self, method: Method, influence_by_entry: Callable[[Entries], Array] | None = None
+        self, name: str, method: Method, inputs: Inputs | None = None
     ) -> ByFormula:
         """With both clusters and time, each end of the interval is the wider of the two."""
-        n_groups, weights = len(method.value), method.given.weights
-        of_rows = np.where(weights.n_counted > 1, method.error, np.nan)
+        n_groups, undefined = len(method.value), self.is_undefined(name)
+        of_rows = np.where((method.given.weights.n_counted > 1) & ~undefined, method.error, np.nan)
         errors, dependences, all_pieces = [], [], []
-        for entries in self.entries if method.name is not NO_INTERVAL else ():
-            spread, shares = np.zeros((2, 4, n_groups))
-            by_entry = self._weights(method.given.recipe, entries.finished).weight
-            for turn, units in enumerate(entries.maps):
-                weight = by_entry[units.entries]
-                if influence_by_entry is None:
-                    pieces = self._pieces(method, entries, turn)
-                else:
-                    sums = units.sums(influence_by_entry(entries)[units.entries])
-                    pieces = dependence.centred(sums, units, n_groups, 0.5)
-                share = units.sums(weight) / weights.weight[units.group]
-                spread += dependence.spread_of(pieces, units, n_groups)
-                shares += dependence.spread_of(share, units, n_groups)
-            found = dependence.Pieces(*spread)
-            error = np.where(found.count > 1, np.sqrt(np.maximum(found.second, 0)), np.nan)
-            errors.append(
-                error if entries.kind == "cluster" else np.where(error >= 0, error, of_rows)
-            )
-            dependences.append(dependence.dependence_of(method, found, dependence.Pieces(*shares)))
+        for kind, kept, maps in self.entries if method.name is not NO_INTERVAL else ():
+            entries, sums = self._by_entry(method, kept, inputs), np.zeros((6, n_groups))
+            basis = method.basis(entries)
+            for turn, units in enumerate(maps):
+                pieces, weight = (
+                    method.pieces(entries, units, turn),
+                    units.sums(basis[units.entries]),
+                )
+                sums[:4] += spread_of(pieces, units, n_groups)
+                sums[4:] += [np.bincount(units.group, x, n_groups) for x in (weight, weight**2)]
+            spread = Pieces(*sums[:4])
+            error = np.where(spread.count > 1, np.sqrt(np.maximum(spread.second, 0)), np.nan)
+            errors.append(error if kind == "cluster" else np.where(error >= 0, error, of_rows))
+            dependences.append(dependence_of(method, spread, sums[4] ** 2 / sums[5]))
             all_pieces.append(UnitPieces(units, pieces))
-        error = np.max(errors, axis=0) + 0 * of_rows if errors else of_rows
-        return ByFormula(method, error, dependences, all_pieces)
-
-    def _pieces(self, method: Method, entries: Entries, turn: int) -> Array:
-        statistics, kept = method.given.recipe.statistics, entries.finished
-        layout, units = kept.layout, entries.maps[turn]
-        if isinstance(method, OfAuc):
-            swept = kept.summaries[layout.place_of(statistics[0])]
-            weights, placed = (
-                np.column_stack([units.sums(x[units.entries]) for x in pair])
-                for pair in (swept[:2], [swept.values[term][turn] for term in PLACEMENTS])
-            )
-            return method.of_units(weights, placed, units.group)
-        wholes = [self._of(x, self.finished.partial.states) for x in statistics]
-        parts = [kept.partial.states[layout.place_of(x)] for x in statistics]
-        return dependence.jackknife_pieces(method, wholes, parts, units)
+        found = ByFormula(
+            method,
+            np.max(errors, axis=0) + 0 * of_rows if errors else of_rows,
+            dependences,
+            all_pieces,
+        )
+        found.is_undefined = undefined
+        return found

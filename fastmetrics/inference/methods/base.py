@@ -9,11 +9,13 @@ import numpy as np
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions.metric import Metric, Recipe
 from fastmetrics.inference.formulas import Limits, student
+from fastmetrics.inference.methods.jackknife import jackknife_pieces
+from fastmetrics.inference.units import UnitMap
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Statistic
 from fastmetrics.statistics.powers import WeightSums
 
-TOO_FEW, NO_INTERVAL = "none: too few rows", "none: a maximum"
+TOO_FEW, UNDEFINED, NO_INTERVAL = "none: too few rows", "none: undefined", "none: a maximum"
 
 
 class Summaries(NamedTuple):
@@ -24,6 +26,16 @@ class Summaries(NamedTuple):
     own: list[Any]  # those of the recipe
     extra: list[Any]  # those that the method asked for
     weights: WeightSums
+
+
+class ByEntry(NamedTuple):
+    """The recipe's statistics for each group's share of each cluster or span of time."""
+
+    weight: Array
+    wholes: list[Any]  # the states by group
+    states: list[Any]
+    summaries: list[Any]
+    codes: Array | None  # each row's entry, if the rows are at hand
 
 
 class Dependence(NamedTuple):
@@ -60,7 +72,7 @@ class Method:
 
     def __init__(self, given: Summaries) -> None:
         self.given = given
-        self.value, self.undefined = given.recipe.apply(*given.own)
+        self.value = given.recipe.apply(*given.own).value
 
     @classmethod
     def statistics(cls, recipe: Recipe) -> tuple[Statistic, ...]:
@@ -73,6 +85,24 @@ class Method:
     def influence(self, rows: Rows) -> Array:
         """Each row's weight times the slope of its group's value in that weight."""
         raise NotImplementedError
+
+    def pieces(self, entries: ByEntry, units: UnitMap, turn: int) -> Array:
+        """One for each unit, whose squares add up to the variance, in one round of windows."""
+        return jackknife_pieces(self, entries.wholes, entries.states, units)
+
+    def basis(self, entries: ByEntry) -> Array:
+        """Each entry's weight of the rows that the value rests on, such as recall's positives."""
+        return entries.weight
+
+    @property
+    def n_basis(self) -> Array:
+        """The effective number of those rows."""
+        return self.given.weights.effective_rows
+
+    @property
+    def n_mistakes(self) -> Array:
+        """About how many rows the variance comes from."""
+        return (self.error / self.step) ** 2
 
     def leverage(self, rows: Rows) -> Numeric:
         """Each row's share of the weight that the value is a mean over."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import Share
 from fastmetrics.inference.formulas import Limits, clopper_pearson, fewest, poisson, wider, wilson
-from fastmetrics.inference.methods.base import Dependence, Method, Summaries, per_cell
+from fastmetrics.inference.methods.base import ByEntry, Dependence, Method, Summaries, per_cell
 from fastmetrics.inference.methods.cells import FourCells, cells_of, outcome_of
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Statistic
@@ -62,8 +63,6 @@ class OfCounts(Method):
         self.is_total = abs(total) > 1e-3 * abs(slopes * cells.weight).sum(axis=1)
         variance = np.maximum(cells.variance(slopes) - total * total / given.weights.n_counted, 0)
         self.error = np.sqrt(variance)
-        if given.metric.binary:
-            self.error[self.undefined] = np.nan
         # Moving cells one by one overstates a variance in which they partly cancel.
         apart = cells.added(abs(slopes) * np.sqrt(cells.squares))
         self._kept = np.nan_to_num(np.hypot(self.error, self.step) / np.hypot(apart, self.step))
@@ -140,10 +139,7 @@ class OfShare(Method):
         super().__init__(given)
         assert isinstance(given.recipe.nature, Share)
         self._parts, self._scale = given.recipe.nature.parts, given.recipe.nature.scale
-        (hits, misses), (hits2, misses2) = (
-            x.each(self._parts) if isinstance(x, InBlocks) else self._parts(x)
-            for x in (given.own[0], given.extra[0])
-        )
+        (hits, misses), (hits2, misses2) = map(self._parts_of, (given.own[0], given.extra[0]))
         self._total = total = hits + misses
         self._share = share = hits / total
         self._trials = total * (total / (hits2 + misses2))
@@ -153,6 +149,16 @@ class OfShare(Method):
         self.error, self.step = self._slope * np.sqrt(self._variance), self._slope / self._trials
         self._is_uneven = given.weights.are_uneven
         self.name = np.array([WILSON, CLOPPER_PEARSON], object)[self._is_uneven.view(np.uint8)]
+
+    def _parts_of(self, counts: Confusion | InBlocks) -> Sequence[Array]:
+        return counts.each(self._parts) if isinstance(counts, InBlocks) else self._parts(counts)
+
+    def basis(self, entries: ByEntry) -> Array:
+        return np.add(*self._parts_of(entries.summaries[0]))
+
+    @property
+    def n_basis(self) -> Array:
+        return self._trials
 
     @cached_property
     def _by_cell(self) -> OfCounts:

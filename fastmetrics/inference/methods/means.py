@@ -45,6 +45,17 @@ def _pieces_of_total(sums: PowerSums) -> Pieces:
     return Pieces(raw[0], *central)
 
 
+def _skew_of_loss(mean: Array, pieces: Pieces, given: Summaries) -> Array:
+    """Heavy weights on small losses hide the long tail of the large ones. So with uneven weights,
+    a loss that cannot be negative is taken to be at least as skewed as a gamma law.
+    """
+    is_open_ended = sum(map(math.isinf, given.metric.range)) == 1
+    if is_open_ended and given.weights.are_uneven.any():
+        gamma = np.where(given.weights.are_uneven, 2 * pieces.second**2 / mean, -np.inf)
+        pieces = pieces._replace(third=np.fmax(pieces.third, gamma))
+    return pieces.skew * pieces.heaviness(mean)
+
+
 class OfMean(Method):
     """The interval of the mean goes through the metric's own finisher, so RMSE's is MSE's root.
 
@@ -90,7 +101,7 @@ class OfMean(Method):
             z,
             pieces.error * np.sqrt(dependence.inflation),
             np.minimum(pieces.degrees, dependence.degrees),
-            pieces.skew * (1.0 if worst else pieces.heaviness(mean)),
+            pieces.skew if worst else _skew_of_loss(mean, pieces, self.given),
             dependence.skew * np.sign(self._slope),
         )
         n_rows, level = weights.effective_rows, (dependence.critical(z), dependence.inflation)
@@ -179,7 +190,7 @@ class OfSums(Method):
     def limits(self, z: float, dependence: Dependence) -> Limits:
         mean, loss = _mean_and_pieces(self.given.extra[1])
         worse = -1 if self.given.metric.greater_is_better else 1
-        skew: Numeric = worse * abs(loss.skew) * loss.heaviness(mean)
+        skew: Numeric = worse * abs(_skew_of_loss(mean, loss, self.given))
         error = self.error * np.sqrt(dependence.inflation)
         degrees = np.minimum(np.minimum(loss.degrees, loss.count - 2), dependence.degrees)
         down, up = reaches(z, error, degrees, skew, dependence.skew)

@@ -13,6 +13,7 @@ from fastmetrics.definitions.natures import Concordance
 from fastmetrics.definitions.ranking import AVERAGE_PRECISION, ROC_AUC
 from fastmetrics.inference.formulas import Limits, logit, newcombe, wider, wilson
 from fastmetrics.inference.methods.base import (
+    ByEntry,
     Dependence,
     Method,
     Summaries,
@@ -20,8 +21,10 @@ from fastmetrics.inference.methods.base import (
     per_row,
     weighed,
 )
+from fastmetrics.inference.methods.jackknife import centred
 from fastmetrics.inference.methods.means import DELTA
 from fastmetrics.inference.moments import Pieces
+from fastmetrics.inference.units import UnitMap
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Statistic, reducer_of
 from fastmetrics.statistics.placements import (
@@ -108,11 +111,11 @@ class OfAuc(Method):
             exact = second / sizes.squares - 2 * missed * first + missed**2
             spread = np.where(has_plain_rows, spread, exact)
         self._sizes, counts = sizes.effective_rows, sizes.n_counted
-        spread = np.where(spread > 1e-13 * missed, spread, 0.0)  # less is rounding
+        self._spread = spread = np.where(spread > 1e-13 * missed, spread, 0.0)  # less is rounding
         self._factors = np.where(counts > 1, counts / (counts - 1), np.nan)
         variance = spread / self._sizes * self._factors
         self.error = self._slope * np.sqrt(variance.sum(axis=1))
-        self.n_rare = self._sizes.min(axis=1)
+        self.n_rare, self._rarer = self._sizes.min(axis=1), int(sizes.n_counted.sum(0).argmin())
         self.step = self._slope / (2 * self.n_rare)
 
     def limits(self, z: float, dependence: Dependence) -> Limits:
@@ -131,13 +134,30 @@ class OfAuc(Method):
         """Scaled for the size of each class, so that their squares add up to DeLong's variance."""
         return influence * per_cell(np.sqrt(self._factors), ~rows.y, rows.with_weights(None))
 
-    def of_units(self, weights: Array, placed: Array, group: Array) -> Array:
-        """Obuchowski's (1997) influence of each unit, from its (unit, class) sums."""
-        n_groups = len(self._auc)
-        counts = np.column_stack([backend().scatter_add(group, x > 0, n_groups) for x in weights.T])
-        scale = np.sqrt(np.where(counts > 1, counts / (counts - 1), np.nan)) / self._totals
-        moves = weights * (1 - self._auc)[group, None] - placed
-        return self._slope * (moves * scale[group]).sum(axis=1)
+    def pieces(self, entries: ByEntry, units: UnitMap, turn: int) -> Array:
+        """Obuchowski's (1997), from each unit's weight and placements in each class."""
+        swept, group, pieces = entries.summaries[0], units.group, 0.0
+        for k, term in enumerate(PLACEMENTS):
+            weight, placed = (
+                units.sums(x[units.entries]) for x in (swept[k], swept.values[term][turn])
+            )
+            count = backend().scatter_add(group, weight > 0, len(self._auc))
+            scale = np.sqrt(np.where(count > 1, count / (count - 1), np.nan)) / self._totals[:, k]
+            pieces += (weight * (1 - self._auc)[group] - placed) * scale[group]
+        return np.multiply(self._slope, pieces)
+
+    def basis(self, entries: ByEntry) -> Array:
+        return entries.summaries[0][self._rarer]
+
+    @property
+    def n_basis(self) -> Array:
+        return self._sizes[:, self._rarer]
+
+    @property
+    def n_mistakes(self) -> Array:
+        """Kish's count of the placements, in the class where fewer rows have any."""
+        squared = np.minimum(self._auc, 1 - self._auc)[:, None] ** 2
+        return np.nan_to_num(self._sizes * squared / (squared + self._spread)).min(axis=1)
 
 
 class OfInfluences(Method):
@@ -179,6 +199,7 @@ class OfInfluences(Method):
                     typical = squares[..., ::-1] / totals[:, k] / totals[:, k, :1]
                     self._unseen += _cost_of_heavy_negative(*typical.T) * values[:, k]
         self._influence = total if values.shape[1] == 1 else total / values.shape[1]
+        self._rows = rows
         pieces = Pieces.of(self._influence, rows.groups, n_groups)
         error = pieces._replace(count=given.weights.n_counted).error
         self.error = np.where(totals[..., 0].min(axis=1) > 0, error, np.nan)
@@ -195,8 +216,29 @@ class OfInfluences(Method):
         low, high = logit(self.value, self.error * np.sqrt(dependence.inflation), t)
         unseen = self._unseen / values.shape[1] * t * t / 3
         delta = self.value - np.hypot(self.value - low, unseen), high
-        n_misplaced = (sizes * np.minimum(values, 1 - values)).min(axis=1)
+        n_misplaced = self.n_mistakes / dependence.inflation
         return _guarded(delta, (self.value - down, self.value + up), self.value, n_misplaced)
 
     def influence(self, rows: Rows) -> Array:
         return self._influence
+
+    def _by_entry(self, values: Array, entries: ByEntry) -> Array:
+        assert entries.codes is not None
+        return backend().scatter_add(entries.codes, values, len(entries.weight))
+
+    def pieces(self, entries: ByEntry, units: UnitMap, turn: int) -> Array:
+        sums = units.sums(self._by_entry(self._influence, entries)[units.entries])
+        return centred(sums, units, len(self.value), 0.5)
+
+    def basis(self, entries: ByEntry) -> Array:
+        if self._values.shape[1] > 1:
+            return entries.weight
+        return self._by_entry(weighed(self._rows.y, self._rows), entries)
+
+    @property
+    def n_basis(self) -> Array:
+        return self._sizes.sum(axis=1)
+
+    @property
+    def n_mistakes(self) -> Array:
+        return (self._sizes * np.minimum(self._values, 1 - self._values)).min(axis=1)
