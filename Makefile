@@ -25,6 +25,7 @@ bench: .venv/has-test .venv/has-bench
 coverage-table: .venv/has-all
 	$(BIN)/python -m bench.coverage
 	$(BIN)/python -m bench.coverage_of_folds
+	$(BIN)/python -m bench.coverage_of_decisions
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

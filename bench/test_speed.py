@@ -8,6 +8,7 @@ import fastmetrics as fm
 from bench import (
     cases_columns,
     cases_core,
+    cases_decisions,
     cases_files,
     cases_functions,
     cases_linear,
@@ -30,6 +31,7 @@ TABLES = {
             cases_files,
             cases_report,
             cases_queries,
+            cases_decisions,
         )
         for x in m.CASES
     ],

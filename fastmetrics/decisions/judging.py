@@ -15,9 +15,9 @@ from fastmetrics.definitions.metric import Filled, Metric, Recipe
 from fastmetrics.definitions.registry import named
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inference.evidence import Evidence
-from fastmetrics.inference.formulas import tail_at
 from fastmetrics.inputs import options
 from fastmetrics.statistics.counts import Confusion
+from fastmetrics.statistics.sums import Sum
 
 
 def one_metric(given: Any) -> dict[str, Metric]:
@@ -64,13 +64,42 @@ def undefined_in(evidence: Evidence, name: str) -> Array:
     return is_nan | (flags & (metric.binary or metric.kind != "labels"))
 
 
-def cautious_pvalue(harm: Numeric, own_error: Numeric, pooled_error: Numeric) -> Array:
-    """One-sided, for a part that is worse by `harm`, and safe far into the tail.
+def effective_sizes(evidence: Evidence, name: str, model: int) -> Array:
+    """How many rows each group's value rests on: Kish's size, or fewer if one row moves it further.
+
+    Recall, for one, rests on the positives alone.
+    """
+    method = getattr(evidence.uncertainty(name, model), "method", None)
+    lowest, highest = evidence.plan.metrics[name].range
+    with np.errstate(all="ignore"):
+        sizes = evidence.statistics[model].weights(name).effective_rows
+        return sizes if method is None else np.fmin(sizes, (highest - lowest) / method.step)
+
+
+def has_only_its_spread(evidence: Evidence, name: str) -> bool:
+    """Whether rows are independent amounts. With counts, classes or clusters, a part may hold too
+    few of them for its spread to say much, and its safe interval must agree with the test.
+    """
+    if evidence.inputs.cluster is not None or evidence.inputs.time is not None:
+        return False
+    statistics = evidence.plan.metrics[name].recipe(evidence.data.readings[0].form).statistics
+    if not all(isinstance(x, Sum) or x.view == "values" for x in statistics):
+        return False
+    method = getattr(evidence.uncertainty(name, 0), "method", None)
+    return method is None or not method.is_discrete
+
+
+def cautious_pvalue(
+    harm: Numeric, own_error: Numeric, pooled_error: Numeric, size: Numeric
+) -> Array:
+    """One-sided, for a part of `size` rows that is worse by `harm`, and safe far into the tail.
 
     Among thousands of parts, some look extreme only because the rows are skewed. If bad rows are
     the rare ones, a part that has a few has a large error of its own. If good rows are, a part that
     lacks them shows no spread, but the other rows do. So the larger of the two errors counts.
     """
+    from scipy.special import stdtr
+
     with np.errstate(all="ignore"):
-        z = np.asarray(harm / np.where(pooled_error > own_error, pooled_error, own_error))
-    return np.where(np.asarray(harm) == 0, 0.5, tail_at(z))
+        t = np.divide(harm, np.where(pooled_error > own_error, pooled_error, own_error))
+        return np.where(harm == 0, 0.5, np.maximum(stdtr(size - 1, -t), 1e-300))

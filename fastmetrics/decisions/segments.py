@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.decisions.judging import cautious_pvalue, per_case, sign_of, undefined_in
+from fastmetrics.decisions.judging import (
+    cautious_pvalue,
+    effective_sizes,
+    has_only_its_spread,
+    per_case,
+    sign_of,
+    undefined_in,
+)
 from fastmetrics.definitions.registry import Metrics, named
 from fastmetrics.engine.loading import loaded
 from fastmetrics.errors import InputError, arg
@@ -32,14 +39,22 @@ class _Comparison:
         self._evidence, self._name, self._model, self._sign = evidence, name, model, sign
         self._cell = evidence.uncertainty(name, model)
         self.value = np.where(undefined_in(evidence, name)[model], np.nan, self._cell.value)
-        self._weights = evidence.statistics[model].weights(name)
+        self._weights = evidence.statistics[model].weights(name).weight
+        self._sizes = effective_sizes(evidence, name, model)
 
     def _shares_and_pooled_errors(self, error: Array) -> tuple[Array, Array]:
         """Each segment's share of the weight, and its error if its rows were like the others'."""
-        share = np.where(np.isfinite(error + self.value), self._weights.weight, 0.0)
-        share, size = share / share.sum(), self._weights.effective_rows
+        share = np.where(np.isfinite(error + self.value), self._weights, 0.0)
+        share, size = share / share.sum(), self._sizes
         spread = np.where(share > 0, share * error * error * size, 0.0)
         return share, np.sqrt(np.maximum(spread.sum() - spread, 0) / (1 - share) / size)
+
+    def _pvalue(self, harm: Array, own: Array, pooled: Array, safe: Callable[[], Array]) -> Array:
+        """`safe` gives the two-sided p-value that the safe intervals do."""
+        cautious = cautious_pvalue(harm, own, pooled, self._sizes)
+        if has_only_its_spread(self._evidence, self._name):
+            return cautious
+        return np.maximum(cautious, safe() / 2)
 
     def with_the_others(self, overall: float) -> Array:
         """A segment must be worse than the mean of the segments, and than the whole.
@@ -60,16 +75,17 @@ class _Comparison:
         def reach(z: float) -> Array:
             return mover((1 - share) * abs(cell.limits(z)[sign > 0] - self.value), z * others)
 
-        errors = (np.hypot((1 - share) * x, others) for x in (error, pooled))
-        safe = inverted(reach, np.maximum(harm, 0), self._evidence.z) / 2
-        return np.maximum(cautious_pvalue(harm, *errors), safe)
+        own, pooled = (np.hypot((1 - share) * x, others) for x in (error, pooled))
+        return self._pvalue(
+            harm, own, pooled, lambda: inverted(reach, np.maximum(harm, 0), self._evidence.z)
+        )
 
     def with_a_baseline(self, baseline: int) -> Array:
         groups = np.arange(len(self.value))
         contrast = self._evidence.differences(self._name, (self._model, groups), (baseline, groups))
         harm, error = -self._sign * contrast.value + 0 * self.value, contrast.standard_error
         _, pooled = self._shares_and_pooled_errors(error)
-        return np.maximum(cautious_pvalue(harm, error, pooled), contrast.pvalue / 2)
+        return self._pvalue(harm, error, pooled, lambda: contrast.pvalue)
 
 
 def _scarcities(evidence: Evidence) -> Array:

@@ -151,7 +151,7 @@ def test_plain_functions_weights_and_queries():
     assert fm.slices(*errors(west), worst_tenth, features=few)["slice"].tolist() == [
         "region = West"
     ]
-    assert len(fm.slices(*errors(west), "mse", features=few, sample_weight=~west)) == 0
+    assert len(fm.slices(*errors(west), "mse", features=few.region, sample_weight=~west)) == 0
     query = np.arange(N) // 40
     weak = west[query]
     found = fm.slices(Y, scores(weak), "ndcg@5", features=few.iloc[query], query=query)
@@ -159,16 +159,16 @@ def test_plain_functions_weights_and_queries():
     np.testing.assert_array_equal(found.mask(0), weak)
 
 
-@pytest.mark.parametrize("kind", ["heavy tails", "rare positives", "clusters"])
+@pytest.mark.parametrize("kind", ["heavy tails", "roc_auc", "recall", "clusters"])
 def test_noise_is_seldom_found(kind):
     rng, n, found = np.random.default_rng(2), 2000, 0
     frame, cluster = features(rng, n), np.arange(n) // 25
     for _ in range(30):
         if kind == "heavy tails":
             table = fm.slices(np.zeros(n), rng.standard_t(3, n), "mse", features=frame)
-        elif kind == "rare positives":
+        elif kind != "clusters":
             y = rng.random(n) < 0.03
-            table = fm.slices(y, rng.normal(size=n) + 2 * y, "roc_auc", features=frame)
+            table = fm.slices(y, rng.normal(size=n) + 2 * y, kind, features=frame, threshold=0.5)
         else:
             p = rng.normal(size=80)[cluster] + rng.normal(size=n)
             table = fm.slices(np.zeros(n), p, "mse", features=frame.iloc[cluster], cluster=cluster)

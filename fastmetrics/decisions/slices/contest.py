@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.decisions.judging import cautious_pvalue
+from fastmetrics.decisions.judging import cautious_pvalue, effective_sizes, has_only_its_spread
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inference.evidence import Evidence
 from fastmetrics.inputs.groups import Groups
@@ -27,7 +27,7 @@ class Side(NamedTuple):
     rows: Array
     harm: float
     error: float
-    size: float  # Kish's effective number of rows
+    size: float  # the effective number of rows
 
 
 class Contest:
@@ -106,19 +106,17 @@ class Split:
 
     @cached_property
     def sides(self) -> tuple[Side, Side]:
-        contest, w = self._contest, self._contest.w
+        contest = self._contest
         errors = (self._paired or self._evidence.uncertainty(contest.name, 0)).standard_error
         with np.errstate(invalid="ignore"):
             harms = contest.harm_of(self._values)
 
+        sizes = effective_sizes(self._evidence, contest.name, 0)
+
         def side(k: int) -> Side:
-            rows, size = self._masks[k], float(self._counts[k])
-            if not size:
-                return Side(rows, np.nan, np.nan, 0.0)
-            if w is not None:
-                shares = w[rows] / w[rows].sum()
-                size = 1 / (shares * shares).sum()
-            return Side(rows, harms[k], errors[k], size)
+            if not self._counts[k]:
+                return Side(self._masks[k], np.nan, np.nan, 0.0)
+            return Side(self._masks[k], harms[k], errors[k], sizes[k])
 
         return side(0), side(1)
 
@@ -136,7 +134,9 @@ class Split:
         inside, outside = self.sides
         pooled = outside.error * np.sqrt(outside.size / inside.size + 1)
         own = np.hypot(inside.error, outside.error)
-        return float(cautious_pvalue(inside.harm - outside.harm, own, pooled))
+        return float(
+            cautious_pvalue(inside.harm - outside.harm, own, pooled, min(inside.size, outside.size))
+        )
 
     def pvalue(self, bar: float = 1.0) -> float:
         """One-sided, that the rows inside are worse. One above `bar` may be understated."""
@@ -145,8 +145,8 @@ class Split:
             cautious = self.pvalue_of_gap()
         else:
             pooled = outside.error * np.sqrt(outside.size / inside.size)
-            cautious = float(cautious_pvalue(inside.harm, inside.error, pooled))
-        if not cautious <= min(bar, 0.5):
+            cautious = float(cautious_pvalue(inside.harm, inside.error, pooled, inside.size))
+        if not cautious <= min(bar, 0.5) or has_only_its_spread(self._evidence, self._contest.name):
             return 1.0 if np.isnan(cautious) else cautious
         contrast = self._paired or self._evidence.differences(
             self._contest.name, (0, [0]), (0, [1])

@@ -30,28 +30,31 @@ def evidence_at(
     return Evidence(plan, scores.inputs, confidence_level)
 
 
-def _critical(tail: float, values: Filled, n_rows: int) -> float:
-    """The normal quantile at which a limit is tested.
+def _wanders(values: Filled) -> bool:
+    """Recall only rises as the threshold falls. Precision goes up and down."""
+    steps = np.diff(values.value[~values.undefined])
+    return bool((steps > 0).any() and (steps < 0).any())
 
-    A metric such as recall only rises as the threshold falls, so one test settles all thresholds.
-    One such as precision wanders, and the search would settle where it is lucky. That calls for the
-    tail of the largest standardised running sum (Miller and Siegmund 1982).
-    """
+
+def _critical(tail: float, n_thresholds: int = 1) -> float:
+    """The normal quantile for the luckiest of some thresholds (Miller and Siegmund 1982)."""
     normal = NormalDist()
-    z, steps = -normal.inv_cdf(tail), np.diff(values.value[~values.undefined])
-    if (steps >= 0).all() or (steps <= 0).all():
-        return z
-    while normal.cdf(-z) + normal.pdf(z) * z * math.log(n_rows) / 2 > tail:
+    z = -normal.inv_cdf(tail)
+    while n_thresholds > 1 and (
+        z < 1 or normal.cdf(-z) + normal.pdf(z) * z * math.log(n_thresholds) / 2 > tail
+    ):
         z += 0.01
     return z
 
 
 class _Tightening:
-    def __init__(self, goal: Goal, sweep: Sweep, scores: Scores, guarantee: float) -> None:
-        self.goal, self._asked, self._sweep, self._scores = goal, goal.limits, sweep, scores
-        self._guarantee, tail = guarantee, (1 - guarantee) / len(goal.limits)
-        self._values = [sweep.values(criterion) for criterion in goal.criteria]
-        self._z = [_critical(tail, x, len(sweep.thresholds)) for x in self._values[1:]]
+    """`values` are the criteria's at every threshold, and `z` has each limit's normal quantile."""
+
+    def __init__(
+        self, goal: Goal, sweep: Sweep, values: list[Filled], scores: Scores, z: list[float]
+    ) -> None:
+        self._goal, self._asked, self._sweep, self._scores = goal, goal.limits, sweep, scores
+        self._values, self._z = values, z
         self._sure: dict[tuple[int, int], float] = {}
 
     def _interval(self, k: int, at: int) -> Limits:
@@ -76,32 +79,38 @@ class _Tightening:
             self._sure[k, at] = self._interval(k, at)[self._asked[k].sign < 0].item()
         return self._sure[k, at]
 
-    def fails(self, k: int, goal: Goal) -> bool:
+    def _fails(self, k: int, goal: Goal) -> bool:
         """Whether there is a best threshold for `goal`, and it is not sure to meet limit `k`."""
         at, limit = goal.best(self._values), self._asked[k]
         return at is not None and not limit.admits(limit.sign * self._sure_value(k, at))
 
-    def tighten(self, k: int) -> None:
+    def _tighten(self, k: int) -> None:
         """To the loosest bound that does not fail: by doubling steps, and then by halves."""
-        limits, values = list(self.goal.limits), self._values[k + 1]
+        limits, values = list(self._goal.limits), self._values[k + 1]
         limit = limits[k]
         bounds = limit.sign * np.unique(limit.sign * values.value[limit.holds(values)])
 
         def with_bound(place: int) -> Goal:
             limits[k] = limit._replace(bound=float(bounds[place]))
-            return self.goal._replace(limits=tuple(limits))
+            return self._goal._replace(limits=tuple(limits))
 
         failing, passing = 0, 1
-        while passing < len(bounds) and self.fails(k, with_bound(passing)):
+        while passing < len(bounds) and self._fails(k, with_bound(passing)):
             failing, passing = passing, min(2 * passing, max(len(bounds) - 1, passing + 1))
         while passing - failing > 1:
             middle = (failing + passing) // 2
             failing, passing = (
-                (middle, passing) if self.fails(k, with_bound(middle)) else (failing, middle)
+                (middle, passing) if self._fails(k, with_bound(middle)) else (failing, middle)
             )
         if passing == len(bounds) or with_bound(passing).best(self._values) is None:
             raise self._too_few_rows(k)
-        self.goal = with_bound(passing)
+        self._goal = with_bound(passing)
+
+    def tightened(self) -> Goal:
+        places = range(len(self._asked))
+        while (k := next((k for k in places if self._fails(k, self._goal)), None)) is not None:
+            self._tighten(k)
+        return self._goal
 
     def _too_few_rows(self, k: int) -> InputError:
         limit = self._asked[k]
@@ -109,7 +118,7 @@ class _Tightening:
         nearest = f"the nearest found is {limit.sign * max(tried):.6g}, so " if tried else ""
         return InputError(
             f"these rows cannot show that a threshold has {' and '.join(map(str, self._asked))} "
-            f"with {arg(f'guarantee={self._guarantee:g}')}",
+            f"as surely as {arg('guarantee')} asks",
             f"{nearest}loosen the limit on {limit.criterion.name}, or use more rows",
         )
 
@@ -120,7 +129,12 @@ def guaranteed(goal: Goal, sweep: Sweep, scores: Scores, guarantee: float) -> Go
     For recall or the false positive rate this is the order statistic of Tong, Feng and Li (2018).
     The limits share the risk equally. `sweep` has every threshold.
     """
-    search, places = _Tightening(goal, sweep, scores, guarantee), range(len(goal.limits))
-    while (k := next((k for k in places if search.fails(k, search.goal)), None)) is not None:
-        search.tighten(k)
-    return search.goal
+    values, tail = [sweep.values(x) for x in goal.criteria], (1 - guarantee) / len(goal.limits)
+    wandering = [_wanders(x) for x in values[1:]]
+    if any(wandering):
+        # Among many thresholds one may pass by luck alone, so first some threshold must pass a test
+        # that allows for them all. That test and the search then share the risk.
+        z = [_critical(tail, len(sweep.thresholds) if x else 1) for x in wandering]
+        _Tightening(goal, sweep, values, scores, z).tightened()
+    z = [_critical(tail / 2 if x else tail) for x in wandering]
+    return _Tightening(goal, sweep, values, scores, z).tightened()
