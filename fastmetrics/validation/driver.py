@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple, Protocol
@@ -22,6 +23,7 @@ from fastmetrics.validation.workers import Workers
 # A batch is this large so that workers seldom wait at its end, and no larger, to bound memory.
 _ROWS_PER_BATCH = 1 << 22
 _SPLITS_PER_WORKER = 8
+_WORTH_AN_EARLY_CHECK_SECONDS = 1.0
 
 
 class Tested(NamedTuple):
@@ -135,6 +137,7 @@ class Driver:
         advance(int(np.count_nonzero(waiting == 0)))
         if not jobs:
             return fits
+        start = time.perf_counter()
         with closing(self._workers.run(jobs, n_later)) as outputs:
             for job, output in zip(jobs, outputs, strict=True):
                 k = job.split.number - batch.first
@@ -143,7 +146,10 @@ class Driver:
                     fits[place][k] = fitted
                 waiting[k] -= len(job.models)
                 if not waiting[k]:
-                    if job.split.number == 0 and len(batch) > 1 and all(fits):
+                    is_long = (time.perf_counter() - start) * (
+                        len(batch) - 1
+                    ) > _WORTH_AN_EARLY_CHECK_SECONDS
+                    if job.split.number == 0 and is_long and all(fits):
                         first = [_joined([x[0]]) for x in fits]  # fail now, not after every fit
                         self._scoring.of_batch(SplitBatch([job.split]), first)
                     advance(1)

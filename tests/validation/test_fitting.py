@@ -1,5 +1,7 @@
 """What fits are given, and what is read back from them."""
 
+import time
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -96,6 +98,21 @@ def test_margins_of_a_class_of_one_row_stay_finite_and_lowest():
         return_predictions=True,
     )
     assert np.abs(result.predictions).max() < 100 and result.predictions[0].argmin() == 2
+
+
+def test_a_long_run_that_cannot_be_scored_stops_after_one_split():
+    fits = []
+
+    class Slow:
+        def fit(self, X, y):
+            fits.append(time.sleep(0.02))
+
+        def predict(self, X):
+            return np.full(len(X), np.nan)
+
+    with pytest.raises(ValueError, match="cannot be scored on split 0"):
+        fm.cross_validate(Slow(), X, Y, "mse", cv=fm.MonteCarlo(100), n_jobs=1)
+    assert len(fits) == 1
 
 
 def test_params_reach_the_fit_cut_to_its_rows():
