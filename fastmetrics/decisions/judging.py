@@ -55,13 +55,8 @@ def per_case(metric: Metric) -> Metric:
 
 
 def undefined_in(evidence: Evidence, name: str) -> Array:
-    """By (model, group). An average over classes has a value even if it lacks one of them."""
-    is_nan = np.isnan(evidence.values(name))
-    flags = np.reshape(
-        [x.finished.values[name].undefined for x in evidence.statistics], is_nan.shape
-    )
-    metric = evidence.plan.metrics[name]
-    return is_nan | (flags & (metric.binary or metric.kind != "labels"))
+    """By (model, group)."""
+    return np.reshape([x.is_undefined(name) for x in evidence.statistics], (evidence.n_models, -1))
 
 
 def effective_sizes(evidence: Evidence, name: str, model: int) -> Array:

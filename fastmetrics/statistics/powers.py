@@ -37,6 +37,9 @@ def with_one_centre(
 
     `moved(state, centre)` gives a state's sums about another centre.
     """
+    if regrouping is None and states[0].centre.ndim > 1:  # each has the same groups
+        n_groups = len(states[0].centre)
+        regrouping = Regrouping([np.arange(n_groups)] * len(states), n_groups)
     join: Any = np.array if regrouping is None else np.concatenate
     parts = type(states[0])(*map(join, zip(*states, strict=True)))
     if regrouping is None:
