@@ -1,1 +1,1 @@
-"""The cross-validated elastic net."""
+"""Linear models: the cross-validated elastic net, and closed forms for ridge."""

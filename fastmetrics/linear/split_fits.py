@@ -22,6 +22,7 @@ from fastmetrics.validation.lazy_map import lazy_map
 from fastmetrics.validation.splits import Split
 
 _BATCHES_AT_ONCE = 1024
+_ROWS_IN_CACHE = 512
 
 
 class ScoredPaths(NamedTuple):
@@ -122,7 +123,9 @@ class _TallBinomial(_OfMoments):
         super().__init__(problem, metric, inputs)
         n_rows, n_features = problem.X.shape
         self._transposed = aligned_zeros(n_features, padded(n_rows) | BLOCK)
-        self._transposed[:, :n_rows] = problem.X.T
+        for start in range(0, n_rows, _ROWS_IN_CACHE):
+            rows = problem.X[start : start + _ROWS_IN_CACHE]
+            self._transposed[:, start : start + len(rows)] = rows.T
         # A few large splits share each pass, which leaves enough batches for the threads.
         self.batch_size = min(max((1 << 21) // problem.X.size, 3), 48)
 
