@@ -13,11 +13,11 @@ from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import (
-    ByGroup,
     Regrouping,
     State,
     Statistic,
     View,
+    combined,
     reducer_of,
 )
 from fastmetrics.statistics.sums import Sum
@@ -37,21 +37,18 @@ def with_one_centre(
 
     `moved(state, centre)` gives a state's sums about another centre.
     """
-    if regrouping is None and states[0].centre.ndim > 1:  # each has the same groups
-        n_groups = len(states[0].centre)
-        regrouping = Regrouping([np.arange(n_groups)] * len(states), n_groups)
-    join: Any = np.array if regrouping is None else np.concatenate
+    is_grouped = states[0].centre.ndim > 1
+    join: Any = np.concatenate if is_grouped else np.array
     parts = type(states[0])(*map(join, zip(*states, strict=True)))
-    if regrouping is None:
-        reducer = ByGroup(np.zeros(len(states), np.int32), 1)
-    else:
-        reducer = ByGroup(np.concatenate(regrouping.targets), regrouping.n_groups)
+    size = len(parts.centre) // len(states)
+    targets, n_groups = regrouping or ([np.arange(size)] * len(states), size)
+    together = Regrouping([np.concatenate(targets)], n_groups)
     has_rows = parts.sums.reshape(len(parts.sums), -1)[:, :1] > 0
-    centre = np.nan_to_num(reducer.max(np.where(has_rows, parts.centre, -np.inf)), neginf=0.0)
+    centre = combined([np.where(has_rows, parts.centre, -np.inf)], together, np.maximum)
+    centre = np.nan_to_num(centre, neginf=0.0)
     with np.errstate(all="ignore"):
-        sums = moved(parts, reducer.per_row(centre))
-    sums = reducer.sum(sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
-    return type(parts)(centre, sums) if regrouping else type(parts)(centre[0], sums[0])
+        sums = combined([moved(parts, centre[together.targets[0]])], together)
+    return type(parts)(centre, sums) if is_grouped else type(parts)(centre[0], sums[0])
 
 
 class PowerSums(NamedTuple):

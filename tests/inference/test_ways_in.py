@@ -125,3 +125,13 @@ def test_batches_must_agree_on_their_units():
         accumulator.update(_y[:9] * 1.0, _margin[:9])
     with pytest.raises(ValueError, match="differ in ci"):
         accumulator.merge(fm.Accumulator(["mse"]))
+
+
+def test_groups_in_many_chunks_are_as_on_their_own():
+    rng = np.random.default_rng(0)
+    group, y = rng.integers(0, 3, 300_000), rng.normal(size=300_000)
+    y = y + 1e7 * group
+    p, metrics = y + rng.normal(size=len(y)), ["mse", "r2", "mean"]
+    together = fm.evaluate(y, p, metrics, by=group, ci=True)
+    for name, alone in fm.evaluate(y[group == 2], p[group == 2], metrics, ci=True).items():
+        assert together[name][2].standard_error == pytest.approx(alone.standard_error, rel=1e-5)
