@@ -131,7 +131,7 @@ def test_groups_in_many_chunks_are_as_on_their_own():
     rng = np.random.default_rng(0)
     group, y = rng.integers(0, 3, 300_000), rng.normal(size=300_000)
     y = y + 1e7 * group
-    p, metrics = y + rng.normal(size=len(y)), ["mse", "r2", "mean"]
+    p, metrics = y + rng.normal(size=len(y)), ["mse", "r2", "mean", "wape"]
     together = fm.evaluate(y, p, metrics, by=group, ci=True)
     for name, alone in fm.evaluate(y[group == 2], p[group == 2], metrics, ci=True).items():
         assert together[name][2].standard_error == pytest.approx(alone.standard_error, rel=1e-5)
