@@ -25,7 +25,7 @@ from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed, Threshold
 from fastmetrics.validation.columns import Preparation, check_finite
 from fastmetrics.validation.dataset import Dataset, dataset_of
 from fastmetrics.validation.driver import Driver
-from fastmetrics.validation.estimators import Candidate, Estimator, candidates_from, is_classifier
+from fastmetrics.validation.estimators import Estimator, GivenModel, candidates_from, is_classifier
 from fastmetrics.validation.features import as_matrix
 from fastmetrics.validation.fitting import FitColumns, Fitting, warn_of_unweighted
 from fastmetrics.validation.held_out import HeldOut
@@ -176,7 +176,7 @@ def cross_validate(
 
 
 def _classes_of(
-    dataset: Dataset, models: Sequence[Candidate], records: Mapping[str, Metric]
+    dataset: Dataset, models: Sequence[GivenModel], records: Mapping[str, Metric]
 ) -> Encoded | None:
     """The classes, if this is classification with one label per row."""
     y, kinds = dataset.y, {record.kind for record in records.values()}
@@ -207,7 +207,7 @@ def _preparation(
 
 
 def _check_fits(
-    models: Sequence[Candidate],
+    models: Sequence[GivenModel],
     dataset: Dataset,
     splits: Splits,
     preparation: Preparation,

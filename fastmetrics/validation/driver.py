@@ -13,7 +13,7 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.inputs.arrays import n_rows_of
-from fastmetrics.validation.fitting import FitColumns, Fitted, Fitting, Job, warn_of_unweighted
+from fastmetrics.validation.fitting import FitColumns, FitJob, Fitted, Fitting, warn_of_unweighted
 from fastmetrics.validation.lazy_map import lazy_map
 from fastmetrics.validation.native_threads import on_threads
 from fastmetrics.validation.scoring import Predicted, Scoring, end_to_end
@@ -116,17 +116,17 @@ class Driver:
                 run = list(group)  # splits that need fits go together, to keep the workers busy
                 yield from run if kind is Tested else [SplitBatch([*itertools.chain(*run)])]
 
-    def _jobs(self, batch: SplitBatch, is_wanted: Array) -> list[Job]:
+    def _jobs(self, batch: SplitBatch, is_wanted: Array) -> list[FitJob]:
         """A split's models share its features, unless splits are too few to keep workers busy."""
         jobs = [
-            Job(batch[k], np.flatnonzero(is_wanted[:, k]).tolist())
+            FitJob(batch[k], np.flatnonzero(is_wanted[:, k]).tolist())
             for k in np.flatnonzero(is_wanted.any(axis=0)).tolist()
         ]
         preparation = self._fitting.preparation
         is_prepared = preparation.screen is not None or preparation.standardize
         if is_prepared or len(jobs) >= _SPLITS_PER_WORKER * self._workers.count:
             return jobs
-        return [Job(job.split, [model]) for job in jobs for model in job.models]
+        return [FitJob(job.split, [model]) for job in jobs for model in job.models]
 
     def _fit(
         self, batch: SplitBatch, is_wanted: Array, n_later: int, advance: Callable[[int], None]
@@ -175,7 +175,7 @@ class Driver:
         scores = self._scoring.of_batch(batch, predictions)
         return Tested(batch, predictions, scores, kept, estimators)
 
-    def _check(self, place: int, fitted: Fitted, job: Job) -> None:
+    def _check(self, place: int, fitted: Fitted, job: FitJob) -> None:
         title = self._fitting.models[place].title
         if fitted.refusal:
             self._refusals[title] = fitted.refusal

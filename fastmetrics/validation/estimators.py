@@ -89,7 +89,7 @@ def _names(function: Any, keyword: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class GivenModel:
     """One of the user's models. `params` are for its `fit`."""
 
     title: str
@@ -102,7 +102,7 @@ class Candidate:
         return unfitted(self.given)
 
     def __reduce__(self) -> Any:
-        return Candidate, (self.title, self.template, self.params)  # workers need no earlier fit
+        return GivenModel, (self.title, self.template, self.params)  # workers need no earlier fit
 
     @cached_property
     def weight_keyword(self) -> str | None:
@@ -130,7 +130,7 @@ def _params_by_model(params: Any, names: Sequence[Any]) -> list[Mapping[str, Any
     return [params] * len(names)
 
 
-def candidates_from(models: Any, params: Any) -> dict[Any, Candidate]:
+def candidates_from(models: Any, params: Any) -> dict[Any, GivenModel]:
     """By name. A lone estimator is named None."""
     given = dict(models) if isinstance(models, Mapping) else {None: models}
     if not given:
@@ -143,5 +143,5 @@ def candidates_from(models: Any, params: Any) -> dict[Any, Candidate]:
             expected = "an estimator object with fit and predict, or a dict of them"
             raise invalid_parameter("models", model, expected)
         title = f"model {type(model).__name__ if name is None else name!r}"
-        found[name] = Candidate(title, model, own)
+        found[name] = GivenModel(title, model, own)
     return found

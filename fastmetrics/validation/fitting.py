@@ -13,7 +13,7 @@ from fastmetrics.backends.records import Array
 from fastmetrics.errors import warn
 from fastmetrics.inputs.arrays import is_sparse, take_rows
 from fastmetrics.validation.columns import Preparation
-from fastmetrics.validation.estimators import Candidate, parts_of
+from fastmetrics.validation.estimators import GivenModel, parts_of
 from fastmetrics.validation.nested import inner_splits
 from fastmetrics.validation.predictions import Need, Predicting
 from fastmetrics.validation.rolling_origin import Timeline
@@ -47,7 +47,7 @@ class FitColumns(NamedTuple):
     query: Array | None
 
 
-class Job(NamedTuple):
+class FitJob(NamedTuple):
     split: Split
     models: Sequence[int]  # places among the candidates
 
@@ -64,7 +64,7 @@ def _is_per_row(value: Any, n_rows: int) -> bool:
     return shape[:1] == (n_rows,)
 
 
-def _ranker_arguments(model: Candidate, columns: FitColumns, train: Array) -> dict[str, Any]:
+def _ranker_arguments(model: GivenModel, columns: FitColumns, train: Array) -> dict[str, Any]:
     """For training rows that are in order of query."""
     assert columns.query is not None and model.query_keyword
     query = columns.query[train]
@@ -80,12 +80,12 @@ def _ranker_arguments(model: Candidate, columns: FitColumns, train: Array) -> di
 class Fitting(NamedTuple):
     """All that a worker needs beside the data."""
 
-    models: list[Candidate]
+    models: list[GivenModel]
     preparation: Preparation
     predicting: Predicting
     keep_estimators: bool
 
-    def run(self, job: Job, X: Any, columns: FitColumns) -> list[Fitted]:
+    def run(self, job: FitJob, X: Any, columns: FitColumns) -> list[Fitted]:
         train, test = job.split.train, job.split.test
         *shared, kept = self.preparation.apply(X, train, test, columns.w)
         outputs = []
@@ -109,7 +109,7 @@ class Fitting(NamedTuple):
         return outputs
 
     def _fitted(
-        self, model: Candidate, X: Any, columns: FitColumns, train: Array
+        self, model: GivenModel, X: Any, columns: FitColumns, train: Array
     ) -> tuple[Any, str]:
         arguments = {}
         if columns.query is not None and model.query_keyword:

@@ -35,7 +35,7 @@ def _chooses(estimator: Any) -> bool:
 
 def _splits_its_rows(estimator: Any) -> bool:
     settings = settings_of(estimator)
-    if "cv" not in settings or isinstance(cv := settings["cv"], str):  # "prefit"
+    if "cv" not in settings or isinstance(cv := getattr(estimator, "cv", "prefit"), str):
         return False
     if not hasattr(estimator, "predict") and not _chooses(estimator):
         return False  # an encoder, which may take only a number of folds

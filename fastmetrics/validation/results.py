@@ -87,10 +87,15 @@ class CrossValidation(Results):
         super().__init__(cells, held_out.n_tested, names_of_models(dict.fromkeys(held_out.models)))
         self._warn_of_undefined()
 
-    def _evidence(self, name: str, level: float) -> Evidence:
+    def _plan_of(self, name: str) -> Plan:
+        metric, chosen = self.metrics[name], self._plans[self._needs[name]].options
+        chosen = chosen._replace(labels=None) if metric.kind == "function" else chosen
+        return plan_for({name: metric}, **chosen._asdict())
+
+    def _evidence(self, name: str) -> Evidence:
         """Of each tested row's first prediction."""
-        plan = self._plans[need := self._needs[name]]
-        return Evidence(*per_query(plan, self._held_out.each_row_once(need)), level)
+        rows = self._held_out.each_row_once(self._needs[name])
+        return Evidence(*per_query(self._plan_of(name), rows), self.confidence_level)
 
     def _can_be_perfect(self, name: str) -> bool:
         return self.metrics[name].kind not in ("regression", "function")
@@ -102,7 +107,7 @@ class CrossValidation(Results):
             self._can_be_perfect(name)
             and (where := has_few_mistakes(found, metric, held_out.n_rarest)).any()
         ):
-            found = widened(found, where, self._evidence(name, level), name, held_out.share_tested)
+            found = widened(found, where, self._evidence(name), name, held_out.share_tested)
         return found[:, None]
 
     def _differences(self, name: str, first: Array, second: int, level: float) -> Estimates:
@@ -112,7 +117,7 @@ class CrossValidation(Results):
         is_constant = (found.field("standard_error") < 1e-12) & (first != second)
         if not self._can_be_perfect(name) or not is_constant.any():
             return found
-        evidence = self._evidence(name, self.confidence_level)
+        evidence = self._evidence(name)
         by_row = evidence.differences(name, (first, 0), (second, 0)).estimates(z_of(level))
         return tested_by_row(
             found, is_constant, by_row, evidence, name, self._held_out.share_tested
@@ -260,8 +265,5 @@ class CrossValidation(Results):
         - `rng`: A seed or a NumPy generator, for the resamples.
         """
         name = self._name(metric)
-        plan, held_out = self._plans[need := self._needs[name]], self._held_out
-        alone = plan_for({name: self.metrics[name]}, **plan.options._asdict())
-        return corrected_best(
-            alone, held_out.inputs(need), self.confidence_level, rng, len(held_out.sizes)
-        )
+        inputs, n_kept = self._held_out.inputs(self._needs[name]), len(self._held_out.sizes)
+        return corrected_best(self._plan_of(name), inputs, self.confidence_level, rng, n_kept)
