@@ -65,7 +65,11 @@ def threshold_of(given: Namespace) -> Any:
 def interval_options(given: Namespace) -> dict[str, Any]:
     """They are checked now, before any file is read."""
     tail_of(given.confidence_level)
-    options = {"confidence_level": given.confidence_level, "rng": given.seed}
+    options = {
+        "confidence_level": given.confidence_level,
+        "rng": given.seed,
+        "progress": given.progress,
+    }
     if given.resamples is not None:
         options["n_resamples"] = checked_resamples(given.resamples, given.confidence_level)
     return options

@@ -28,6 +28,7 @@ def run(given: Namespace) -> list[str]:
             metrics,
             threshold=job.cost_threshold if job.costs else job.threshold,
             **job.options,
+            keep_samples=False,
             **intervals,
         )
     warn(f"each value is the model's minus that of {baseline!r}")

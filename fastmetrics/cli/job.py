@@ -25,7 +25,7 @@ _SETTINGS = ("pos_label", "labels", "every", "window")  # the options that name 
 
 
 @dataclass(frozen=True)
-class Job:
+class CommandJob:
     """The arguments of a call on the predictions. `options` go by keyword, `data` among them."""
 
     truth: str
@@ -42,7 +42,7 @@ class Job:
         has_scores = self.task is not None and self.task.predictions == "probabilities"
         return DEFAULT_THRESHOLD if has_scores and self.threshold is None else self.threshold
 
-    def with_metrics(self, metrics: Sequence[str], more: Sequence[str]) -> Job:
+    def with_metrics(self, metrics: Sequence[str], more: Sequence[str]) -> CommandJob:
         present = named(list(metrics))
         return replace(
             self, metrics=[*metrics, *(x for x in dict.fromkeys(more) if x not in present)]
@@ -73,7 +73,7 @@ def opened(given: Namespace) -> Iterator[Files]:
         yield files
 
 
-def _job(given: Namespace, files: Files) -> Job:
+def _job(given: Namespace, files: Files) -> CommandJob:
     names = ColumnNames(given, files)
     options = {
         "sample_weight": given.weight,
@@ -93,10 +93,12 @@ def _job(given: Namespace, files: Files) -> Job:
     threshold = threshold_of(given)
     if isinstance(threshold, dict) and threshold.keys() != models.keys():
         raise InputError(f"--threshold must be one number, or name each of {listed(list(models))}")
-    return Job(given.truth, models, items(given.metrics), costs_of(given), threshold, options)
+    return CommandJob(
+        given.truth, models, items(given.metrics), costs_of(given), threshold, options
+    )
 
 
-def _task(job: Job, glance: Glance, given: Namespace) -> Task:
+def _task(job: CommandJob, glance: Glance, given: Namespace) -> Task:
     """The task, which is announced if it was guessed."""
     if given.query and given.task is None:
         return Task("ranking", "scores")
@@ -114,7 +116,7 @@ def _task(job: Job, glance: Glance, given: Namespace) -> Task:
     return task
 
 
-def _with_task(job: Job, task: Task, more: Sequence[str]) -> Job:
+def _with_task(job: CommandJob, task: Task, more: Sequence[str]) -> CommandJob:
     if job.metrics:
         return replace(job, task=task)
     if task.needs_threshold:
@@ -129,7 +131,7 @@ def prepared(
     *,
     holds_rows: bool = False,
     needs_task: bool = False,
-) -> Iterator[Job]:
+) -> Iterator[CommandJob]:
     """The job, with the usual metrics if none were named, and `more` metrics in either case.
 
     Rows that had to be read for that are not read again: they become the job's `data`.

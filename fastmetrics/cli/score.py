@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.cli.arguments import interval_options
-from fastmetrics.cli.job import Job, prepared
+from fastmetrics.cli.job import CommandJob, prepared
 from fastmetrics.cli.output import Exact, write_results
 from fastmetrics.cli.requirements import failures, metrics_in, requirements_in
 from fastmetrics.decisions.thresholds import best_threshold
@@ -32,15 +32,14 @@ def _check_interval_options(given: Namespace) -> None:
             raise InputError(f"{option} only affects intervals", "add --ci")
 
 
-def _measure(job: Job, given: Namespace, metrics: Any, threshold: Any) -> Results:
+def _measure(job: CommandJob, given: Namespace, metrics: Any, threshold: Any) -> Results:
     options = job.options | {"threshold": threshold} | interval_options(given)
     if given.resamples or given.stratify:
-        options |= {"stratify": given.stratify, "progress": given.progress}
-        return bootstrap(job.truth, job.models, metrics, **options)
+        return bootstrap(job.truth, job.models, metrics, stratify=given.stratify, **options)
     return evaluate(job.truth, job.models, metrics, ci=given.ci, **options)
 
 
-def _best_thresholds(job: Job) -> dict[str, Any]:
+def _best_thresholds(job: CommandJob) -> dict[str, Any]:
     options = {
         x: job.options[x] for x in job.options.keys() & {"data", "sample_weight", "pos_label"}
     }
@@ -51,7 +50,7 @@ def _best_thresholds(job: Job) -> dict[str, Any]:
     }
 
 
-def _scored(job: Job, given: Namespace) -> Results:
+def _scored(job: CommandJob, given: Namespace) -> Results:
     """The metrics and then, with --costs, what the threshold costs and what the best one would."""
     parts, best = [_measure(job, given, job.metrics, job.threshold)], {}
     if job.costs is not None and job.task is not None:

@@ -28,7 +28,7 @@ class Record(NamedTuple):
     text: str
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     delimiter: str
     header: Record
     names: list[str]  # of the columns. Row names make a first one called ""
@@ -110,7 +110,9 @@ def _could_name_rows(cells: Sequence[str]) -> bool:
     return len(set(cells)) == len(cells) or (len(set(cells)) > 2 and n_steps > 0.7 * len(cells))
 
 
-def _has_row_names(source: Source, layout: Layout, rows: list[Record], wanted: set[str]) -> bool:
+def _has_row_names(
+    source: Source, layout: TextLayout, rows: list[Record], wanted: set[str]
+) -> bool:
     """For rows with one cell more than the header. R writes row names so, and pandas can.
 
     The extra cell may instead be a delimiter at the end of each row, or a value split in two.
@@ -134,7 +136,7 @@ def _has_row_names(source: Source, layout: Layout, rows: list[Record], wanted: s
     return is_possible and len(rows) > 2
 
 
-def layout_of(source: Source, wanted_names: Sequence[str]) -> Layout:
+def layout_of(source: Source, wanted_names: Sequence[str]) -> TextLayout:
     wanted = set(map(folded, wanted_names))
     with source.text() as text:
         lines = list(islice(text, _LINES_SEARCHED))
@@ -149,7 +151,7 @@ def layout_of(source: Source, wanted_names: Sequence[str]) -> Layout:
     first = (rows or [header])[0].cells
     if delimiter == " " and names[0] == "#" and len(without_blank_end(first)) < len(names):
         names = names[1:]  # NumPy writes its header as a comment
-    layout = Layout(delimiter, header, names, len(names))
+    layout = TextLayout(delimiter, header, names, len(names))
     if len(first) == len(header.cells) + 1:
         alike = [row for row in rows if len(row.cells) == len(first)]
         if 2 * len(alike) > len(rows) and _has_row_names(source, layout, alike, wanted):
