@@ -47,6 +47,11 @@ class Backend(Protocol):
     def scatter_add(self, index: Array, values: Array | None, size: int) -> Array: ...
 
     @same_bits
+    def crossed_sums(
+        self, first: Array, second: Array, shape: tuple[int, int], values: Array, mass: Array | None
+    ) -> Array: ...
+
+    @same_bits
     def scatter_max(self, index: Array, values: Array, size: int) -> Array: ...
 
     @same_bits

@@ -69,7 +69,7 @@ class _Comparison:
         harm = np.where(
             share < 1, np.minimum(sign * mean, sign * overall) - sign * self.value, np.nan
         )
-        variances = np.nan_to_num((share * error) ** 2)
+        variances = np.nan_to_num((share * np.fmax(error, pooled)) ** 2)
         others = np.sqrt(np.maximum(variances.sum() - variances, 0))
 
         def reach(z: float) -> Array:

@@ -41,6 +41,13 @@ def test_segments_that_only_differ_in_prevalence_are_not_worse():
     assert (table["value"] < table["reference"] - 0.05).all() and not table["worse"].any()
 
 
+def test_a_tiny_perfect_segment_does_not_make_the_large_one_worse():
+    y = np.arange(1200) % 5 == 0
+    s = np.where(np.arange(1200) < 1185, RNG.normal(size=1200), 0) + 2.5 * y
+    table = fm.segments(y, s, ["roc_auc", "precision"], by=np.arange(1200) < 1185, threshold=1.5)
+    assert table["value"].max() == 1 and not table["worse"].any()
+
+
 def test_noise_is_seldom_found():
     found = [
         fm.segments(np.zeros(4000), RNG.standard_t(3, 4000), ["mse"], by=STORE[:4000])[

@@ -1,7 +1,12 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.stats
 
 import fastmetrics as fm
+from fastmetrics.decisions.thresholds import sweeping
 from tests import naive
 from tests.families import draw
 
@@ -112,6 +117,131 @@ def test_resampled_choices_equal_brute_force(costs):
     assert best.corrected_value == pytest.approx(best.value - expected["optimism"].samples.mean())
     assert best.corrected_value > best.value
     assert best.low <= best.threshold <= best.high
+
+
+def unfriendly(seed):
+    """Some with ties, weights of zero, rare classes or scores that point the wrong way."""
+    rng = np.random.default_rng(seed)
+    y = rng.random(4500) < rng.uniform(0.02, 0.9)
+    s = (rng.normal(size=4500) + y * rng.uniform(-1, 4)).round([0, 2, 9][seed % 3])
+    w = rng.random(4500) * (rng.random(4500) < 0.9) if seed % 2 else None
+    by_row = fm.Costs(fp=rng.random(4500), fn=rng.normal(2, 2, 4500), tp=-1)
+    objectives = ["f1", "mcc", by_row, "npv", "kappa", "precision_weighted", "lr_positive"]
+    limits = {"at_most": {"flagged": 0.6}} if seed % 4 == 0 else {}
+    return y, s, objectives[seed % 7], w, limits
+
+
+def best_of_the_table(y, s, objective, w, limits):
+    table = fm.threshold_table(y, s, {"x": objective, "flagged": "flagged"}, sample_weight=w)
+    gains = -table["x"] if isinstance(objective, fm.Costs) else table["x"]
+    gains = np.where(np.isnan(gains) | (table["flagged"] > (0.6 if limits else 2)), -np.inf, gains)
+    return table["threshold"][np.argmax(gains >= gains.max() - 1e-12 * abs(gains.max()))]
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_ruling_out_blocks_never_loses_the_best(seed, monkeypatch):
+    monkeypatch.setattr(sweeping, "_ROWS_WORTH_NARROWING", 4096)
+    y, s, objective, w, limits = unfriendly(seed)
+    options = {"n_resamples": 40, "rng": seed}
+    best = fm.best_threshold(y, s, objective, sample_weight=w, **limits, **options)
+    assert best.threshold == best_of_the_table(y, s, objective, w, limits)
+
+    def chosen(_, rows):
+        times = np.bincount(rows, minlength=len(y))
+        return best_of_the_table(y, s, objective, times * (1.0 if w is None else w), limits)
+
+    expected = fm.bootstrap(y, np.arange(len(y)), [chosen], method="percentile", **options)
+    np.testing.assert_array_equal(best.samples, expected["chosen"].samples)
+
+
+def test_the_interval_reaches_into_the_gap_between_parted_classes():
+    y, s = np.repeat([0, 1], 20), np.r_[np.linspace(0, 0.3, 20), np.linspace(0.7, 1, 20)]
+    safe, plain = (
+        fm.best_threshold(y, s, n_resamples=200, rng=0, method=x) for x in ("auto", "percentile")
+    )
+    assert safe.low < 0.5 < plain.low == np.quantile(plain.samples, 0.025, method="inverted_cdf")
+
+
+@pytest.mark.parametrize("n_positives", [14, 20, 77, 300])
+def test_a_guaranteed_recall_is_the_exact_order_statistic(n_positives):
+    rng = np.random.default_rng(n_positives)
+    y = np.arange(1000) < n_positives
+    s = rng.normal(size=1000) + y
+    best = fm.best_threshold(y, s, "specificity", at_least={"recall": 0.8}, guarantee=0.95)
+    needed = int(scipy.stats.binom.ppf(0.95, n_positives, 0.8)) + 1
+    assert best.threshold == np.sort(s[y])[-needed]
+
+
+def test_guarantees_of_precision_and_cost_are_stricter_than_the_plain_limits():
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < 0.3
+    s, alerts = rng.normal(size=3000) + 2 * y, fm.Costs(fp=rng.gamma(2, 1, 3000))
+    for limits in ({"at_least": {"precision": 0.8}}, {"at_most": {alerts: 400}}):
+        plain, sure = (
+            fm.best_threshold(y, s, "recall", **limits, guarantee=x) for x in (None, 0.975)
+        )
+        ((bound,),), (at_plain,), (at_sure,) = (
+            [x.values() for x in limits.values()],
+            plain.limits.values(),
+            sure.limits.values(),
+        )
+        assert at_plain.low < bound < at_plain.high and not at_sure.low < bound < at_sure.high
+        assert plain.value - 0.15 < sure.value < plain.value
+
+
+def test_a_guarantee_that_the_rows_cannot_give():
+    y, s = np.arange(100) < 13, -np.arange(100)
+    with pytest.raises(ValueError, match=r"recall >= 0.8.*nearest found is 0.794"):
+        fm.best_threshold(y, s, "precision", at_least={"recall": 0.8}, guarantee=0.95)
+    with pytest.raises(ValueError, match="guarantee is for limits"):
+        fm.best_threshold(y, s, guarantee=0.95)
+
+
+def test_each_limit_has_the_interval_that_evaluate_gives():
+    options = {"sample_weight": W, "cluster": np.arange(80) // 2}
+    best = fm.best_threshold(Y, S, "precision", at_least={"recall": 0.8}, **options)
+    expected = fm.evaluate(Y, S, ["recall"], threshold=best.threshold, ci=True, **options)
+    assert best.limits == dict(expected) and "limits={'recall'" in repr(best)
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        np.array([0.1, 0.7654327, 0.7654328, 0.9]),
+        np.array([0.1, 0.7654327, 0.7654328, 0.9], np.float32),
+        2**60 + np.arange(4),
+        1 + np.arange(4) * np.finfo(np.longdouble).eps,
+    ],
+)
+def test_a_printed_threshold_flags_the_same_rows(scores):
+    y, read = [0, 0, 1, 1], {"i": int, "f": scores.dtype.type}[scores.dtype.kind]
+    table = fm.threshold_table(y, scores, [])
+    shown = [
+        re.search(r"threshold=([^,]+)", repr(fm.best_threshold(y, scores)))[1],
+        repr(table).splitlines()[3].split()[0],
+        re.findall(r"<tr><td[^>]*>([^<]*)", table._repr_html_())[2],
+    ]
+    assert [(scores >= read(text)).tolist() for text in shown] == [[False, False, True, True]] * 3
+
+
+def test_columns_by_name_with_missing_values():
+    frame = pd.DataFrame({"y": Y, "s": S, "amount": AMOUNT, "shop": np.arange(80) % 3})
+    frame.loc[0, "amount"] = np.nan
+    options = {"n_resamples": 40, "rng": 0}
+    with pytest.warns(UserWarning, match="dropped 1 of 80"):
+        best = fm.best_threshold(
+            "y",
+            "s",
+            fm.Costs(fp=30, fn="amount"),
+            data=frame,
+            stratify="shop",
+            drop_missing=True,
+            **options,
+        )
+    costs = fm.Costs(fp=30, fn=AMOUNT[1:])
+    assert best == fm.best_threshold(Y[1:], S[1:], costs, stratify=frame.shop[1:], **options)
+    with pytest.raises(ValueError, match="column 'amount' at position 0"):
+        fm.threshold_table("y", "s", fm.Costs(fn="amount"), data=frame)
 
 
 def test_against_proc(reference):

@@ -33,6 +33,7 @@ from fastmetrics.backends.compiled.sorting import ascending
 from fastmetrics.backends.compiled.sums import (
     as_term,
     centred_sums,
+    crossed_sums,
     reduce_term,
     scatter_add,
     scatter_max,

@@ -196,6 +196,36 @@ def scatter_add(index: Array, values: Array | None, size: int) -> Array:
 
 
 @kernel
+def _crossed_sums(
+    first: Array, second: Array, width: int, values: Array, mass: Any, out: Out
+) -> None:
+    for i in range(len(values)):
+        at = unsigned(np.int64(first[i]) * width + np.int64(second[i]))
+        if at < unsigned(len(out) >> 2):
+            at, value = at << unsigned(2), values[i]
+            out[at] += value
+            out[at + unsigned(1)] += value * value
+            out[at + unsigned(2)] += weight_at(mass, i)
+
+
+def crossed_sums(
+    first: Array, second: Array, shape: tuple[int, int], values: Array, mass: Array | None
+) -> Array:
+    out = np.zeros((*shape, 4))  # a fourth place keeps each cell within one cache line
+    codes = (
+        x if x.dtype == np.uint8 else indices(x) for x in map(np.ascontiguousarray, (first, second))
+    )
+    _crossed_sums(
+        *codes,
+        shape[1],
+        doubles(values),
+        mass if mass is None else native(mass, _ADDENDS),
+        out.ravel(),
+    )
+    return out[..., :3]
+
+
+@kernel
 def _scatter_max(index: Array, values: Array, out: Out) -> None:
     for i in range(len(index)):
         at = unsigned(index[i])

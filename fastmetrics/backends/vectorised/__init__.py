@@ -31,6 +31,7 @@ from fastmetrics.backends.vectorised.rowwise import discounted_gain, fold_rows, 
 from fastmetrics.backends.vectorised.sums import (
     as_term,
     centred_sums,
+    crossed_sums,
     reduce_term,
     scatter_add,
     scatter_max,

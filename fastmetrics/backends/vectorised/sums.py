@@ -94,6 +94,18 @@ def scatter_add(index: Array, values: Array | None, size: int) -> Array:
     return np.bincount(index.astype(np.intp, copy=False), weights, size).astype(float, copy=False)
 
 
+def crossed_sums(
+    first: Array, second: Array, shape: tuple[int, int], values: Array, mass: Array | None
+) -> Array:
+    """By two columns of codes, then by: the sum of `values`, of their squares, and of `mass`.
+
+    No `mass` stands for ones.
+    """
+    index, size = first.astype(np.intp) * shape[1] + second, shape[0] * shape[1]
+    sums = [scatter_add(index, x, size) for x in (values, values * values, mass)]
+    return np.stack(sums, axis=-1).reshape(*shape, 3)
+
+
 def scatter_max(index: Array, values: Array, size: int) -> Array:
     """The largest value at each index in [0, size), or -inf."""
     largest = np.full(size, -np.inf)

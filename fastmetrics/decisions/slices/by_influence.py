@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,35 +20,37 @@ from fastmetrics.decisions.slices.features import Condition, Feature
 _MOST_TRIPLES = 400  # past this many, only the most promising pairs get a third feature
 _BEST_OF_A_CROSSING = 4
 _MOST_CELLS = 1 << 13  # a table of several features together still fits in cache
-_BLOCK = 1 << 17
 
 
-def _packs(features: Sequence[Feature], depth: int) -> list[list[int]]:
-    """Runs of features whose joint codes are few. One table of two packs serves all their pairs."""
+class _Pack(NamedTuple):
+    """A run of features, and each row's code for their values together."""
+
+    places: list[int]
+    codes: Array
+
+
+def _joined(codes: Sequence[Array], sizes: Sequence[int]) -> Array:
+    if len(codes) == 1:
+        return codes[0]
+    joint = codes[0].astype(np.uint8 if math.prod(sizes) < 256 else np.int32)
+    for more, size in zip(codes[1:], sizes[1:], strict=True):
+        joint *= size
+        joint += more
+    return joint
+
+
+def _packs(features: Sequence[Feature], depth: int) -> list[_Pack]:
+    """Features with few values are packed, as one table of two packs serves all their pairs."""
     most = min(_MOST_CELLS, len(features[0].codes) // 16) ** (1 / depth)
-    packs: list[list[int]] = [[]]
+    runs: list[list[int]] = [[]]
     for place, feature in enumerate(features):
-        if packs[-1] and math.prod(features[x].size for x in packs[-1]) * feature.size > most:
-            packs.append([])
-        packs[-1].append(place)
-    return packs
-
-
-def _joint_table(features: Sequence[Feature], columns: Sequence[Array | None]) -> Array:
-    """The sums of each column, with an axis for each feature."""
-    shape = [x.size for x in features]
-    size = math.prod(shape)
-    table, step = np.zeros((len(columns), size)), max(_BLOCK, 4 * size)
-    for start in range(0, len(features[0].codes), step):
-        cut = slice(start, start + step)
-        joint = features[0].codes[cut].astype(np.uint16 if size < 1 << 16 else np.int32)
-        for feature in features[1:]:
-            joint *= feature.size
-            joint += feature.codes[cut]
-        index = joint.astype(np.int32, copy=False)
-        for sums, values in zip(table, columns, strict=True):
-            sums += backend().scatter_add(index, None if values is None else values[cut], size)
-    return table.reshape(-1, *shape)
+        if runs[-1] and math.prod(features[x].size for x in runs[-1]) * feature.size > most:
+            runs.append([])
+        runs[-1].append(place)
+    return [
+        _Pack(run, _joined([features[x].codes for x in run], [features[x].size for x in run]))
+        for run in runs
+    ]
 
 
 def _over_ranges(table: Array, ranges: Sequence[tuple[Array, Array]]) -> Array:
@@ -77,7 +80,7 @@ class InfluenceScreen:
     ) -> None:
         self._candidates, self._is_against_zero = candidates, overall is not None
         self._tail, self._overall = tail, overall or 0.0
-        self._columns = [harm, harm * harm, mass]
+        self._harm, self._mass = harm, mass
         self._is_counted = mass is None or mass.dtype == bool
 
     def _best_in(self, places: tuple[int, ...], table: Array) -> tuple[float, list[Candidate]]:
@@ -109,12 +112,25 @@ class InfluenceScreen:
             found.append(Candidate(z * z / 2 - math.log(chances), tuple(conditions)))
         return float(pooled.max()), found
 
+    def _table(self, packs: Sequence[_Pack]) -> tuple[list[int], Array]:
+        """The packs' features, and the three sums with an axis for each of those."""
+        features = self._candidates.features
+        sizes = [math.prod(features[x].size for x in pack.places) for pack in packs]
+        first = (
+            _joined([x.codes for x in packs[:-1]], sizes[:-1])
+            if packs[1:]
+            else np.zeros(len(self._harm), np.uint8)
+        )
+        shape = math.prod(sizes[:-1]), sizes[-1]
+        sums = backend().crossed_sums(first, packs[-1].codes, shape, self._harm, self._mass)
+        axes = [place for pack in packs for place in pack.places]
+        return axes, np.moveaxis(sums, -1, 0).reshape(3, *(features[x].size for x in axes))
+
     def _search(
         self, crossings: Sequence[tuple[int, ...]], depth: int
     ) -> dict[tuple[int, ...], tuple[float, list[Candidate]]]:
-        features = self._candidates.features
-        packs = _packs(features, depth)
-        pack_of = {place: k for k, pack in enumerate(packs) for place in pack}
+        packs = _packs(self._candidates.features, depth)
+        pack_of = {place: k for k, pack in enumerate(packs) for place in pack.places}
         # The widest crossings go first, so that narrower ones can be read from their tables.
         served: dict[frozenset[int], list[tuple[int, ...]]] = defaultdict(list)
         host: dict[int, frozenset[int]] = {}
@@ -127,8 +143,7 @@ class InfluenceScreen:
             served[table].append(places)
 
         def search(needed: frozenset[int]) -> dict[tuple[int, ...], tuple[float, list[Candidate]]]:
-            axes = sorted({place for places in served[needed] for place in places})
-            table, found = _joint_table([features[x] for x in axes], self._columns), {}
+            (axes, table), found = self._table([packs[k] for k in sorted(needed)]), {}
             for places in served[needed]:
                 others = tuple(k for k, place in enumerate(axes, 1) if place not in places)
                 found[places] = self._best_in(places, table.sum(axis=others))

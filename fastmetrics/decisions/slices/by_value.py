@@ -75,7 +75,7 @@ class ValueScreen:
             pairs = zip(starts[kept].tolist(), stops[kept].tolist(), strict=True)
             slices = [tuple(sorted((*parent, Condition(place, *pair)))) for pair in pairs]
             if len(kept) > LANES and not feature.is_ordered:
-                self._note(slices, self._contest.harms(index, codes)[kept], sizes[kept])
+                self._note(slices, self._contest.harms(index, codes)[starts[kept]], sizes[kept])
                 continue
             code = np.arange(feature.size)[:, None]
             for k in range(0, len(kept), LANES):

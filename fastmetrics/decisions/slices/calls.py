@@ -152,10 +152,12 @@ def slices(
     ) as (plan, inputs):
         contest = Contest(plan, inputs, sign, confidence_level, rng, n_resamples, progress)
         n_rows = inputs.n_rows
-        readings = parallel_map(lambda x: features_of(*x, n_rows), list(inputs.features.items()))
+        readings = parallel_map(
+            lambda x: features_of(*x, n_rows, min_size), list(inputs.features.items())
+        )
         varying = [feature for each in readings for feature in each]
         if not varying:
-            raise InputError(f"each column of {arg('features')} holds a single value")
+            raise InputError(f"each column of {arg('features')} has one value, or only rare ones")
         candidates = Candidates(varying, depth, contest.has_baseline)
         found = list(Search(contest, candidates, min_size, 2 * tail_of(confidence_level)))
     found.sort(key=lambda x: sign * x.estimate.value)

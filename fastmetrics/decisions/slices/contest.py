@@ -35,7 +35,7 @@ class Contest:
 
     def __init__(self, plan: Plan, inputs: Inputs, sign: int, *options: Any) -> None:
         """`sign` is 1 if a greater value is better. `options` are those of `Evidence`."""
-        self.plan, self.inputs, self.options, self.sign = plan, inputs, options, sign
+        self.plan, self.inputs, self._options, self.sign = plan, inputs, options, sign
         (self.name,), self.has_baseline = plan.metrics, len(inputs.models) > 1
         self.threads = 1 if plan.needs_rows else None  # users' functions stay on the calling thread
         self._readings = [plan.read(inputs, model) for model in inputs.models]
@@ -46,6 +46,29 @@ class Contest:
     def harm_of(self, values: Any) -> Any:
         """From each model's values."""
         return -self.sign * (values[0] - values[1] if self.has_baseline else values[0])
+
+    def evidence(self, inside: Array, outside: Array) -> Evidence:
+        """Group 0 is the rows inside, and group 1 any outside."""
+        inputs, either = self.inputs, inside | outside
+        if inside.all():
+            return Evidence(self.plan, inputs, *self._options)
+        codes = (~inside).view(np.uint8)
+        # Classes are read from all the rows, but plain numbers can be left behind.
+        if (
+            self.plan.choices.only_numbers
+            and outside.any()
+            and 2 * np.count_nonzero(either) < len(either)
+        ):
+            rows = np.flatnonzero(either)
+            inputs, codes = replace(inputs, features={}).take(rows), codes[rows]
+        elif outside.any():
+            codes = codes + (~either).view(np.uint8)
+        groups = Groups(Keys([np.arange(int(codes.max()) + 1)]), codes.astype(np.int32))
+        split = replace(inputs, keys={"part": groups.codes})
+        split.once("keys", lambda: groups)
+        if inputs.cluster is not None:
+            split.once("cluster", lambda: inputs.grouped_by("cluster"))
+        return Evidence(self.plan, split, *self._options)
 
     def two_classes(self) -> Array | None:
         """Which rows are of the first row's class, if there are exactly two classes."""
@@ -87,21 +110,12 @@ class Split:
 
     def __init__(self, contest: Contest, inside: Array, outside: Array) -> None:
         self._contest, self._masks = contest, (inside, outside)
-        n_inside, n_outside = self._counts = np.count_nonzero(inside), np.count_nonzero(outside)
-        n_groups = 1 + bool(n_outside) + (n_inside + n_outside < len(inside))
-        codes = (~inside).view(np.uint8)
-        if n_groups == 3:
-            codes = codes + (~(inside | outside)).view(np.uint8)
-        groups = Groups(Keys([np.arange(n_groups)]), codes.astype(np.int32))
-        inputs = replace(contest.inputs, keys={"part": groups.codes})
-        inputs.once("keys", lambda: groups)
-        if inputs.cluster is not None:
-            inputs.once("cluster", lambda: contest.inputs.grouped_by("cluster"))
-        self._evidence = evidence = Evidence(contest.plan, inputs, *contest.options)
+        self._counts = np.count_nonzero(inside), np.count_nonzero(outside)
+        self._evidence = evidence = contest.evidence(inside, outside)
         self._values = evidence.values(contest.name)
         self._paired = None
         if contest.has_baseline:
-            sides = np.arange(1 + bool(n_outside))
+            sides = np.arange(1 + bool(self._counts[1]))
             self._paired = evidence.differences(contest.name, (0, sides), (1, sides))
 
     @cached_property
@@ -132,7 +146,9 @@ class Split:
     def pvalue_of_gap(self) -> float:
         """That the harm is greater inside than outside."""
         inside, outside = self.sides
-        pooled = outside.error * np.sqrt(outside.size / inside.size + 1)
+        with np.errstate(all="ignore"):
+            spread = np.fmax(*(x.error * np.sqrt(x.size) for x in self.sides))
+            pooled = spread * np.sqrt(np.sum(1 / np.array([inside.size, outside.size])))
         own = np.hypot(inside.error, outside.error)
         return float(
             cautious_pvalue(inside.harm - outside.harm, own, pooled, min(inside.size, outside.size))

@@ -34,10 +34,11 @@ class Feature(NamedTuple):
     values: list[Any]
     is_ordered: bool
     is_cut: bool = False
+    has_rare: bool = False  # code 0 is all the values too rare for a slice
 
     def ranges(self, with_bands: bool) -> tuple[Array, Array]:
         """The starts and stops of the ranges of codes that conditions can name."""
-        n, start = self.n_values, np.arange(self.size)
+        n, start = self.n_values, np.arange(int(self.has_rare), self.size)
         if not self.is_ordered:
             return start, start + 1
         start, stop = np.triu_indices(self.size + 1, 1)
@@ -70,7 +71,7 @@ def mask_of(features: Sequence[Feature], conditions: Slice) -> Array:
 def clauses_of(features: Sequence[Feature], conditions: Slice) -> Iterator[tuple[Any, str, Any]]:
     """As (feature's name, operator, value)."""
     for place, start, stop in conditions:
-        name, _, _, n_values, values, _, is_cut = features[place]
+        name, _, _, n_values, values, _, is_cut, _ = features[place]
         if start == n_values:
             yield name, "is", None
         elif stop == start + 1 and not is_cut:
@@ -135,7 +136,7 @@ def _cuts(quantile: Callable[[Array], Array]) -> Array:
     return np.unique(cuts[cuts > quantile(np.zeros(1))[0]])
 
 
-def _of_many_floats(name: Any, values: Array) -> Feature:
+def _of_many_numbers(name: Any, values: Array) -> Feature:
     ordered = backend().ascending(values)
     cuts = _cuts(lambda shares: ordered[(shares * len(ordered)).astype(int)])
     codes = np.zeros(len(values), np.uint8)
@@ -149,42 +150,56 @@ def _plain(values: Array) -> list[Any]:
     return [float(str(x)) for x in values] if values.dtype.kind == "f" else as_list(values)
 
 
-def _of_present(name: Any, column: Any, n_rows: int) -> Iterator[Feature]:
+def _shown(keys: Keys) -> list[Any]:
+    return _plain(keys[0]) if keys[0].dtype.kind == "f" else keys.tolist()
+
+
+def _of_present(name: Any, column: Any, n_rows: int, min_size: int) -> Iterator[Feature]:
     """From a column with no missing value. Whole numbers may be read both as amounts and names."""
-    if (
-        str(getattr(column, "dtype", getattr(column, "type", "")))
-        .lower()
-        .startswith(("float", "double"))
-    ):
-        values = as_vector(column, str(name))
-        if len(np.unique(values[:: n_rows // (4 * _MOST_IDS) + 1])) > _MOST_IDS:
-            yield _of_many_floats(name, values)
-            return
+    sample = as_groups(
+        [take_rows(column, np.arange(0, n_rows, step := n_rows // (4 * _MOST_IDS) + 1))],
+        -(-n_rows // step),
+        str(name),
+    ).keys
+    is_ordered = sample[0].dtype.kind in "fiuMm" and sample.types[0].categories is None
+    if is_ordered and sample[0].dtype.kind in "fiu" and sample.n_groups > _MOST_IDS:
+        yield _of_many_numbers(name, as_vector(column, str(name)))
+        return
     keys, codes = as_groups([column], n_rows, str(name))
     distinct, size = keys[0], keys.n_groups
-    is_ordered = distinct.dtype.kind in "fiuMm" and keys.types[0].categories is None
-    if is_ordered and size > _FEW_VALUES:
-        ends = backend().scatter_add(codes, None, size).cumsum()
+    if size <= _FEW_VALUES:
+        yield Feature(name, codes.astype(np.uint8), size, size, _shown(keys), is_ordered)
+        return
+    counts = backend().scatter_add(codes, None, size)
+    if is_ordered:
+        ends = counts.cumsum()
         cuts = _cuts(lambda shares: distinct[np.searchsorted(ends, shares * n_rows, "right")])
-        table = np.searchsorted(cuts, distinct, "right").astype(np.uint8)
-        shown = _plain(cuts) if cuts.dtype.kind == "f" else Keys([cuts], keys.types).tolist()
+        table, shown = (
+            np.searchsorted(cuts, distinct, "right").astype(np.uint8),
+            _shown(Keys([cuts], keys.types)),
+        )
         yield Feature(name, table.take(codes), len(cuts) + 1, len(cuts) + 1, shown, True, True)
         if size > _MOST_IDS or distinct.dtype.kind in "Mm" or (distinct != distinct.round()).any():
             return
-        is_ordered = False
-    shown = _plain(distinct) if distinct.dtype.kind == "f" else keys.tolist()
-    yield Feature(name, codes.astype(np.min_scalar_type(size + 1)), size, size, shown, is_ordered)
+    is_common = counts >= min_size
+    shown = [None, *_shown(keys.take(np.flatnonzero(is_common)))]
+    table = (is_common.cumsum() * is_common).astype(np.uint8 if len(shown) < 255 else np.int32)
+    yield Feature(name, table.take(codes), len(shown), len(shown), shown, False, has_rare=True)
 
 
-def features_of(name: Any, column: Any, n_rows: int) -> list[Feature]:
+def features_of(name: Any, column: Any, n_rows: int, min_size: int) -> list[Feature]:
     """The ways to read one column. A column of one value has none."""
     if (length := n_rows_of(column, str(name))) != n_rows:
         raise unequal_lengths(f"the feature {name!r}", length, "y_pred", n_rows)
     missing = missing_in(column)
     if not missing.any():
-        return [x for x in _of_present(name, column, n_rows) if x.size > 1]
+        return [x for x in _of_present(name, column, n_rows, min_size) if x.size > 1]
     present, found = np.flatnonzero(~missing), []
-    for x in _of_present(name, take_rows(column, present), len(present)) if len(present) else ():
+    for x in (
+        _of_present(name, take_rows(column, present), len(present), min_size)
+        if len(present)
+        else ()
+    ):
         codes = np.full(n_rows, x.size, x.codes.dtype)
         codes[present] = x.codes
         found.append(x._replace(codes=codes, size=x.size + 1))
