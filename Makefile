@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint bench coverage-table
 
-demo: .venv/has-all
+demo: .venv/has-demo
 	$(BIN)/python examples/demo.py
 
 test: .venv/has-test

@@ -1,7 +1,7 @@
-"""Score real models, write a report on them, and race scikit-learn.
+"""Take real predictions to a decision, watch a forecast age, and race scikit-learn.
 
-The data ship with scikit-learn: Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and
-Mangasarian, and the diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004).
+The data ship with statsmodels, and are in the public domain: the RAND Health Insurance Experiment,
+as prepared by Cameron and Trivedi (2005), and Keeling and Whorf's CO2 readings at Mauna Loa.
 """
 
 import argparse
@@ -10,70 +10,82 @@ import timeit
 from functools import partial
 
 import numpy as np
-from sklearn import datasets, metrics
-from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.model_selection import KFold, cross_val_predict
+import pandas as pd
+from sklearn import metrics
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from statsmodels import datasets
 
 import fastmetrics as fm
-
-FOLDS = KFold(5, shuffle=True, random_state=0)
 
 
 def show(title: str, result: object) -> None:
     print(f"\n{title}\n{result}")
 
 
-def breast_cancer() -> None:
-    data = datasets.load_breast_cancer()
-    y = data.target_names[data.target]
+def frequent_patients() -> None:
+    """Who will see a doctor ten times or more in a year?"""
+    frame = datasets.randhie.load_pandas().data
+    X = frame.drop(columns="mdvis")
+    frame["frequent"] = frame.mdvis >= 10
+    rating = [frame.hlthp == 1, frame.hlthf == 1, frame.hlthg == 1]
+    frame["health"] = np.select(rating, ["poor", "fair", "good"], "excellent")
+    frame["diseases"] = frame.disea
+    # A person has a row for each year but no id, so rows with equal features are kept together.
+    frame["person"] = X.groupby(list(X)).ngroup()
     models = {
+        "Neighbours": make_pipeline(StandardScaler(), KNeighborsClassifier(25)),
         "Naive Bayes": GaussianNB(),
         "Logistic regression": make_pipeline(StandardScaler(), LogisticRegression()),
     }
-    scores = {
-        name: cross_val_predict(model, data.data, y, cv=FOLDS, method="predict_proba")[:, 1]
-        for name, model in models.items()
-    }
-    old, new = scores.values()
-    wanted = ["roc_auc", "recall", "brier"]
+    options = {"groups": frame.person, "return_predictions": True, "n_jobs": 1, "rng": 0}
+    cv = fm.cross_validate(models, X, frame.frequent, ["brier"], cv=5, **options)
+    frame = frame.assign(**cv.predictions)
+    columns = {"data": frame, "cluster": "person"}
     show(
-        f"Breast cancer: held-out predictions for {len(y)} tumours",
-        fm.evaluate(y, scores, wanted, pos_label="malignant"),
+        f"Finding frequent patients among {len(frame):,}: which model ranks them best?",
+        fm.leaderboard("frequent", list(models), "roc_auc", **columns),
     )
     show(
-        "Logistic regression, with 95% bootstrap intervals",
-        fm.bootstrap(y, new, wanted, pos_label="malignant", rng=0),
+        "Logistic regression by self-rated health, with 95% intervals",
+        fm.evaluate(
+            "frequent", "Logistic regression", ["roc_auc"], by="health", ci=True, **columns
+        ),
     )
+    features = ["health", "diseases"]
     show(
-        "Logistic regression minus naive Bayes",
-        fm.compare(y, new, old, wanted, pos_label="malignant", rng=0),
+        "Where are its probabilities furthest off?",
+        fm.slices("frequent", "Logistic regression", "log_loss", features=features, **columns),
     )
-    radius = data.data[:, 0]
     path = fm.report(
-        y,
-        scores,
+        "frequent",
+        ["Neighbours", "Logistic regression"],
         path="demo-report.html",
-        pos_label="malignant",
-        by=np.where(radius > np.median(radius), "larger cell nuclei", "smaller cell nuclei"),
-        costs=fm.Costs(fp=1, fn=10),  # made up, for the sake of the slider
-        title="Finding malignant tumours",
+        by="health",
+        costs=fm.Costs(fp=20, fn=300),  # made up: a needless call, and a patient missed
+        title="Finding frequent patients",
+        **columns,
     )
     print(f"\nWrote {path}; open it in a browser.")
 
 
-def diabetes() -> None:
-    X, y = datasets.load_diabetes(return_X_y=True)
-    models = {"ridge": RidgeCV(), "neighbours": KNeighborsRegressor()}
-    predicted = {name: cross_val_predict(model, X, y, cv=FOLDS) for name, model in models.items()}
+def ageing_forecast() -> None:
+    """A line with seasons, fitted once, against last year's reading plus the usual rise."""
+    co2 = datasets.co2.load_pandas().data.co2.dropna()
+    years = (co2.index - co2.index[0]).days.to_numpy() / 365.25
+    X = np.column_stack([years, np.sin(2 * np.pi * years), np.cos(2 * np.pi * years)])
+    past = co2.index.year < 1965
+    line = LinearRegression().fit(X[past], co2[past])
+    frame = pd.DataFrame({"week": co2.index, "co2": co2, "fitted once": line.predict(X)})[~past]
+    frame["last year"] = np.interp(years - 1, years, co2)[~past] + line.coef_[0]
+    models, periods = ["fitted once", "last year"], {"time": "week", "every": "1y"}
     show(
-        f"Diabetes: held-out predictions for {len(y)} patients",
-        fm.evaluate(y, predicted, ["mae", "rmse", "r2"]),
+        "Forecasting CO2 from 1965 on: has either model got worse?",
+        fm.decline("co2", models, ["mae"], data=frame, **periods),
     )
-    show("Ridge minus neighbours", fm.compare(y, *predicted.values(), ["rmse"], rng=0))
 
 
 def race(n_rows: int) -> None:
@@ -109,9 +121,8 @@ def main() -> None:
     n_rows = parser.parse_args().rows
     if n_rows < 100:
         parser.error("--rows must be at least 100")
-    print("The first run compiles as it goes; later runs start at once.")
-    breast_cancer()
-    diabetes()
+    frequent_patients()
+    ageing_forecast()
     race(n_rows)
 
 

@@ -13,6 +13,7 @@ from fastmetrics.api.evaluate_files import evaluate_files
 from fastmetrics.api.warmup import warmup
 from fastmetrics.config import config_context, get_config, set_config
 from fastmetrics.decisions.compare import compare
+from fastmetrics.decisions.decline import decline
 from fastmetrics.decisions.gaps import Gaps, gaps
 from fastmetrics.decisions.leaderboard import Leaderboard, leaderboard
 from fastmetrics.decisions.segments import segments
@@ -67,6 +68,7 @@ __all__ = [
     "config_context",
     "count_metric",
     "cross_validate",
+    "decline",
     "delong",
     "elastic_net_cv",
     "evaluate",

@@ -8,6 +8,7 @@ import contextlib
 import io
 import json
 import re
+import tempfile
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -159,10 +160,12 @@ def as_objective(metric):
 
 def reported(y, models, metric, **keywords):
     more = {"costs": metric} if isinstance(metric, fm.Costs) else {"metrics": [metric]}
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
         patch.setattr("fastmetrics.reporting.figures.pictures", lambda *_: [])
-        page = fm.report(y, models, rng=0, **more, **keywords)
-    text = re.sub(r"<(script|style).*?</\1>", "", str(getattr(page, "html", page)), flags=re.S)
+        page = fm.report(y, models, path=f"{folder}/page.html", **more, **keywords).read_text(
+            "utf-8"
+        )
+    text = re.sub(r"<(script|style).*?</\1>|<img.*?>", "", page, flags=re.S)
     return None, [float(x) for x in re.findall(r"\d+\.?\d*", text)]
 
 

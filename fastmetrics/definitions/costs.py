@@ -107,19 +107,6 @@ class Costs:
         metric = cost_metric(Rates(*rates), per_case)
         return replace(metric, columns=columns) if columns else metric
 
-    # TRANSITION: these three go once thresholds and the report use `Metric.rates`.
-    @property
-    def by_row(self) -> dict[str, Array]:
-        return {cell: cost for cell in CELLS if np.ndim(cost := getattr(self, cell))}
-
-    def check_length(self, n_rows: int) -> None:
-        for cell, x in self.by_row.items():
-            if len(x) != n_rows:
-                raise ValueError(f"the cost {cell} has {len(x):,} rows, but y_true has {n_rows:,}")
-
-    def total(self, tp: Numeric, fp: Numeric, positives: float, negatives: float) -> Numeric:
-        return self.tp * tp + self.fp * fp + self.fn * (positives - tp) + self.tn * (negatives - fp)
-
     @property
     def per_case(self) -> Metric:
         """The metric "cost_per_case": the total over the weight. Use it to compare groups."""

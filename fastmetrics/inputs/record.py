@@ -229,9 +229,3 @@ class Inputs:
 
 def names_of_models(models: Collection[Any]) -> list[Any] | None:
     return None if len(models) == 1 and None in models else list(models)
-
-
-def models_of(y_pred: Any) -> tuple[list[Any] | None, dict[str, Any]]:
-    """The models' names, if there are several, and their predictions by argument name."""
-    inputs = Inputs.of(None, y_pred)
-    return inputs.model_names, {inputs.name_of(k): x for k, x in inputs.models.items()}

@@ -14,7 +14,7 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.labels import Labels, as_labels, not_binary
-from fastmetrics.inputs.record import models_of
+from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.rows import Rows
 
 TASKS = ("binary", "multiclass", "regression")
@@ -138,7 +138,8 @@ def guess_task(
     truth = as_labels(y_true, "y_true")
     if truth.values.ndim > 1:
         raise ValueError(f"y_true must have one value per row, but has shape {truth.values.shape}")
-    columns = [as_labels(values, name) for name, values in models_of(y_pred)[1].items()]
+    inputs = Inputs.of(y_true, y_pred)
+    columns = [as_labels(x, inputs.name_of(model)) for model, x in inputs.models.items()]
     for column in columns:
         Rows(truth.values, column.values, None, ("y_true", column.name))
     for column in (truth, *columns):

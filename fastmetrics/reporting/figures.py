@@ -13,17 +13,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends.records import Array
+from fastmetrics.definitions.metric import Metric
 from fastmetrics.errors import require
 from fastmetrics.inference.bands import pr_band, roc_band
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.metrics.confusion import confusion_matrix
+from fastmetrics.metrics import confusion_matrix
 from fastmetrics.reporting.findings import Findings
+from fastmetrics.reporting.glossary import described
 from fastmetrics.reporting.plot.canvas import Axes, captioned, finish, guide, literals, next_style
 from fastmetrics.reporting.plot.classes import draw_calibration, draw_confusion
 from fastmetrics.reporting.plot.curves import UNIT_LIMITS, draw_curve
 from fastmetrics.reporting.plot.errors import Cloud, cloud_of, draw_cloud
 from fastmetrics.reporting.plot.estimates import draw_segments, height_for
+from fastmetrics.reporting.plot.periods import draw_trend
 from fastmetrics.reporting.segments import Segments
+from fastmetrics.reporting.summary import class_weights, scarcity
+from fastmetrics.reporting.tables import is_share
+from fastmetrics.reporting.trend import Trend
 
 _WIDTH, _HEIGHT = 4.6, 3.6  # inches: half of a printed page, or all of a phone
 _MOST_BANDED_ROWS, _MOST_BANDED_MODELS = 5000, 2
@@ -75,26 +82,27 @@ def _in_percent(*axes: Any) -> None:
 
 
 def _legend_names(found: Findings) -> list[str]:
-    return literals(found.names, 24) if len(found.names) > 1 else [""]
+    return literals(found.names.values(), 24) if len(found.names) > 1 else [""]
 
 
-def _titled(found: Findings, title: str, model: int) -> str:
+def _titled(found: Findings, title: str, model: Any) -> str:
     return f"{title}: {found.names[model]}" if len(found.names) > 1 else title
 
 
 def _curves(found: Findings) -> Iterator[Picture]:
-    cases, weights = found.cases, found.class_weights
-    banded = len(cases.y) <= _MOST_BANDED_ROWS and len(cases.models) <= _MOST_BANDED_MODELS
-    banded &= not found.is_thin
-    shading = " Shading is the range at each point (bootstrap)." * banded
-    options = {"sample_weight": cases.w, **found.how.options()}
+    subject, weights = found.subject, class_weights(found)
+    banded = len(subject.y) <= _MOST_BANDED_ROWS and len(found.names) <= _MOST_BANDED_MODELS
+    banded &= not scarcity(found)
+    shading = " Shading is the range at each point." * banded
+    options = {"sample_weight": subject.w, "cluster": subject.given.cluster, **found.options}
 
     def draw(ax: Axes, kind: str, band_of: Any, axes: tuple[str, str]) -> None:
-        for k, name in enumerate(_legend_names(found)):
-            band = band_of(cases.y, cases.models[k].scores, **options) if banded else None
-            colour = draw_curve(ax, found.curves[k][kind], name, band, steps=kind == "pr")
-            share = {key: x.value[0] for key, x in found.shares[k].items()}
-            share["fpr"] = 1 - share["specificity"]
+        for model, name in zip(found.names, _legend_names(found), strict=True):
+            band = band_of(subject.y, subject.models[model], **options) if banded else None
+            colour = draw_curve(ax, found.cuts[model].curves[kind], name, band, steps=kind == "pr")
+            tp, fp, fn, tn = found.cuts[model].stops.at_start().values()
+            share = {"recall": tp / (tp + fn), "fpr": fp / (fp + tn)}
+            share["precision"] = tp / (tp + fp or np.nan)
             ax.plot(*(share[x] for x in axes), "o", color=colour, mec="white", ms=8, zorder=3)
         _in_percent(ax.xaxis, ax.yaxis)
 
@@ -123,8 +131,9 @@ def _curves(found: Findings) -> Iterator[Picture]:
 
 def _calibration(found: Findings) -> Picture:
     def draw(ax: Axes) -> None:
-        n_bins = int(np.clip(len(found.cases.y) // 30, 2, 10))
-        draw_calibration(ax, found.cases, _legend_names(found), n_bins, "quantile")
+        n_bins = int(np.clip(len(found.subject.y) // 30, 2, 10))
+        names = dict(zip(found.names, _legend_names(found), strict=True))
+        draw_calibration(ax, found.subject, names, n_bins, "quantile")
         _in_percent(ax.xaxis, ax.yaxis)
 
     return _picture(
@@ -137,7 +146,8 @@ def _calibration(found: Findings) -> Picture:
 
 def _trade_off(found: Findings) -> Picture:
     def draw(ax: Axes) -> None:
-        for name, stops in zip(_legend_names(found), found.stops, strict=True):
+        for model, name in zip(found.names, _legend_names(found), strict=True):
+            stops = found.cuts[model].stops
             tp, fp, fn, tn = (x[stops.on_slider] for x in stops.counts.values())
             x, style = (tp + fp) / (tp + fp + fn + tn), next_style(ax)
             for text, rest, dashes in (("caught", fn, "-"), ("alerts real", fp, "--")):
@@ -155,16 +165,16 @@ def _trade_off(found: Findings) -> Picture:
     )
 
 
-def _confusion(found: Findings, model: int) -> Picture:
-    cases, classes, note = found.cases, list(found.cases.classes), ""
-    y, p = cases.y, np.asarray(cases.models[model].decisions)
+def _confusion(found: Findings, model: Any) -> Picture:
+    subject, classes, note = found.subject, list(found.subject.classes), ""
+    y, p = subject.y, subject.predicted_classes(model)
     if len(classes) > _MOST_CLASSES:
-        kept = np.sort(np.argsort(-found.class_weights, kind="stable")[: _MOST_CLASSES - 1])
+        kept = np.sort(np.argsort(-class_weights(found), kind="stable")[: _MOST_CLASSES - 1])
         places = np.full(len(classes), len(kept))
         places[kept] = np.arange(len(kept))
         note = f" The {len(classes) - len(kept):,} rarest classes are pooled, right or wrong."
         y, p, classes = places.take(y), places.take(p), [*(classes[k] for k in kept), "all others"]
-    table = confusion_matrix(y, p, labels=np.arange(len(classes)), sample_weight=cases.w)
+    table = confusion_matrix(y, p, labels=np.arange(len(classes)), sample_weight=subject.w)
     return _picture(
         _titled(found, "What is mistaken for what", model),
         "Each row is an actual class, shaded by where its cases went. Right answers lie on the "
@@ -175,8 +185,8 @@ def _confusion(found: Findings, model: int) -> Picture:
 
 def _errors(found: Findings, kind: str) -> list[Picture]:
     """One for each model, all on one scale."""
-    cases = found.cases
-    clouds = [cloud_of(Rows(cases.y, model.scores, cases.w), kind) for model in cases.models]
+    subject = found.subject
+    clouds = [cloud_of(Rows(subject.y, subject.models[x], subject.w), kind) for x in found.names]
     extent = [(pick(x.x), pick(x.y)) for x in clouds for pick in (np.min, np.max)]
     title, caption = {
         "actual": ("Predicted against actual", "Perfect predictions would lie on the dotted line."),
@@ -189,15 +199,15 @@ def _errors(found: Findings, kind: str) -> list[Picture]:
         draw_cloud(ax, cloud, "", kind)
 
     return [
-        _picture(_titled(found, title, k), caption, partial(draw, cloud))
-        for k, cloud in enumerate(clouds)
+        _picture(_titled(found, title, model), caption, partial(draw, cloud))
+        for model, cloud in zip(found.names, clouds, strict=True)
     ]
 
 
 def pictures(found: Findings) -> list[Picture]:
-    task, models = found.cases.task, range(len(found.names))
+    task, models = found.subject.task, found.names
     drawn: list[Picture] = []
-    if found.curves:
+    if found.cuts and found.cuts[found.best].curves:
         drawn += _curves(found)
         drawn += [_trade_off(found)] if len(models) <= 3 else []
     if task.name == "multiclass":
@@ -210,17 +220,38 @@ def pictures(found: Findings) -> list[Picture]:
     return drawn
 
 
-def segment_picture(found: Findings, segments: Segments) -> Picture:
-    def draw(ax: Axes) -> None:
-        names = literals([row.name for row in segments.rows], 20)
-        thin = np.array([row.is_thin for row in segments.rows])
-        series = dict(zip(_legend_names(found), segments.plotted, strict=True))
-        draw_segments(ax, names, thin, series, segments.titles[0])
-        if found.cases.classes:
+def segment_pictures(found: Findings, segments: Segments) -> list[Picture]:
+    names = literals([row.name for row in segments.in_view], 20)
+    thin = np.array([bool(row.thin) for row in segments.in_view])
+
+    def draw(title: str, metric: Metric, plotted: Array, ax: Axes) -> None:
+        series = dict(zip(_legend_names(found), plotted, strict=True))
+        draw_segments(ax, names, thin, series, literals([title], 40)[0])
+        if is_share(metric):
             _in_percent(ax.xaxis)
 
-    height = min(height_for(len(segments.rows), len(found.names)), 9.0)
-    caption = "Each line is a range." + " Hollow marks have few cases." * any(
-        x.is_thin for x in segments.rows
-    )
-    return _picture(f"{segments.titles[0]}, by segment", caption, draw, height)
+    height = min(height_for(len(names), len(found.names)), 9.0)
+    caption = "Each line is a range." + " Hollow marks have few cases." * bool(thin.any())
+    return [
+        _picture(f"{x[0]}, by segment", caption, partial(draw, *x), height)
+        for x in zip(segments.titles, segments.metrics.values(), segments.plotted, strict=False)
+    ]
+
+
+def trend_pictures(found: Findings, trend: Trend) -> list[Picture]:
+    def draw(name: str, title: str, ax: Axes) -> None:
+        draw_trend(ax, trend.decline, name, _legend_names(found), literals([title], 40)[0])
+        ax.set_xlabel(literals([found.subject.given.time_name or "Time"])[0])
+        if is_share(trend.metrics[name]):
+            _in_percent(ax.yaxis)
+
+    caption = "Each period's value, with its range shaded."
+    marked = trend.decline["metric"][trend.decline["worse"]].tolist()
+    mark = " An upright line marks where a decline began."
+    titles = {name: described(name, metric).title for name, metric in trend.metrics.items()}
+    return [
+        _picture(
+            f"{title}, over time", caption + mark * (name in marked), partial(draw, name, title)
+        )
+        for name, title in titles.items()
+    ]

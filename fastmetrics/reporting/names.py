@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,3 +34,26 @@ def all_shown(names: Iterable[Any], longest: int = LONGEST) -> list[str]:
             text += f" ({position})"
         texts[text] = None
     return list(texts)
+
+
+def model_names(models: Sequence[Any]) -> dict[Any, str]:
+    """A model read from the columns `forest_*` is "forest". A lone one, of `p_*`, needs no name."""
+    is_pattern = [isinstance(x, str) and x.endswith("*") for x in models]
+    if len(models) == 1 and (models[0] is None or is_pattern[0]):
+        return {models[0]: "The model"}
+    stems = (
+        x.rstrip("*_.- ") or x if cut else x for x, cut in zip(models, is_pattern, strict=True)
+    )
+    return dict(zip(models, all_shown(stems), strict=True))
+
+
+def segment_names(keys: Sequence[Any], columns: Sequence[Any]) -> list[str]:
+    """A bare number says little, so it follows the name of its column: "store 17"."""
+
+    def part(column: Any, value: Any) -> Any:
+        is_bare = isinstance(column, str) and isinstance(value, int | float)
+        return f"{column} {shown(value)}" if is_bare else value
+
+    if len(columns) == 1:
+        return all_shown(part(columns[0], key) for key in keys)
+    return all_shown(tuple(map(part, columns, key)) for key in keys)

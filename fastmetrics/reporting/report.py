@@ -1,167 +1,209 @@
-"""`report`: one HTML file that tells people how good a model is."""
+"""`report`: one HTML file that tells people how good a model is, and which one to use."""
 
 from __future__ import annotations
 
 import os
+import pathlib
 import warnings
-from functools import cache
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.definitions.costs import CELLS, Costs
+from fastmetrics.definitions.costs import Costs
+from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import Metrics, named
-from fastmetrics.engine.plan import plan_for
-from fastmetrics.errors import UndefinedMetricWarning, invalid_parameter, require
+from fastmetrics.engine.loading import read_whole, request_for
+from fastmetrics.engine.plan import Plan, plan_for
+from fastmetrics.errors import InputError, UndefinedMetricWarning, arg, invalid_parameter, require
 from fastmetrics.files.atomic import replacing
-from fastmetrics.inference.intervals import checked_resamples
-from fastmetrics.inference.means import STUDENT
-from fastmetrics.inference.resampling import cluster_codes, entropy_of, renumbered_clusters
-from fastmetrics.inputs.groups import Groups, as_groups
+from fastmetrics.inference.intervals import tail_of
+from fastmetrics.inference.resampling import entropy_of
+from fastmetrics.inputs.encoding import listed
+from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.task import Task, guess_task
-from fastmetrics.reporting import figures, slider, summary, tables, wording
-from fastmetrics.reporting.cases import read_cases
-from fastmetrics.reporting.findings import FEW_OF_A_CLASS, Findings, findings_of
-from fastmetrics.reporting.measures import Uncertainty
-from fastmetrics.reporting.names import shown
-from fastmetrics.reporting.plot.estimates import THIN
-from fastmetrics.reporting.segments import segments_of
+from fastmetrics.reporting import page
+from fastmetrics.reporting.findings import Findings, complete
+from fastmetrics.reporting.glossary import is_higher_better
+from fastmetrics.reporting.subject import subject_of
+from fastmetrics.spellings import public
+from fastmetrics.typing import (
+    Column,
+    Data,
+    KeyColumns,
+    Label,
+    Path,
+    Predictions,
+    Seed,
+    Span,
+    Threshold,
+)
+from fastmetrics.validation.results import CrossValidation
 
 MOST_METRICS = 50
 
 
-@cache
-def _template() -> Any:
-    jinja2 = require("jinja2", "fm.report")
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fastmetrics.reporting"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.filters["amount"] = wording.amount
-    return environment.get_template("report.html")
+def _thresholds(plan: Plan, inputs: Inputs) -> dict[Any, float | None]:
+    """Those that were given, by model."""
+    if not isinstance(given := plan.options.threshold, tuple):
+        return dict.fromkeys(inputs.models, given)
+    if unknown := [model for model, _ in given if model not in inputs.models]:
+        raise InputError(f"{arg('threshold')} names {listed(unknown)}, which is not a model here")
+    return dict(given)
 
 
-def _decision(found: Findings) -> dict[str, Any] | None:
-    """The section with the slider, as it first appears."""
-    if not found.stops:
-        return None
-    costs, stops = found.costs or Costs(fp=1, fn=1), found.stops[0]
-    return {
-        "data": slider.script_data(found.names, found.stops)
-        | {
-            "hasCosts": found.costs is not None,
-            "averages": {k: float(x.mean()) for k, x in costs.by_row.items()},
-        },
-        "first": 0,
-        "has_slider": found.threshold_rule is not None,
-        # A cost that varies by row is edited as a multiple of itself.
-        "prices": {
-            x: "1" if x in stops.amounts else wording.exact(getattr(costs, x)) for x in CELLS
-        },
-        "counts": stops.at_start(),
-        "total": float(stops.total_costs(costs)[stops.start]),
-    }
+def _task(inputs: Inputs, name: str | None, has_threshold: bool, has_costs: bool) -> Task:
+    if inputs.query is not None:
+        task = Task("ranking", "scores")
+    else:
+        task = guess_task(inputs.truth, inputs.models, name, 0.5 if has_threshold else None)
+    if task.name != "binary" and (has_threshold or has_costs):
+        option = f"{arg('threshold')} is" if has_threshold else f"{arg('costs')} are"
+        raise InputError(f"{option} for two classes, but the task is {task.name}")
+    if has_threshold and task.predictions == "labels":
+        raise InputError(f"{arg('threshold')} is for scores, but the predictions are class labels")
+    return task._replace(needs_threshold=False)  # the report chooses one
 
 
-def _page(found: Findings, groups: Groups | None, title: str) -> str:
-    segments = None if groups is None else segments_of(found, groups)
-    measures, comparisons = tables.measure_rows(found), tables.comparison_rows(found)
-    methods = {row.method for row in measures + comparisons}
-    methods |= {segments.method} if segments else set()
-    methods |= {STUDENT} if found.cases.task.name == "regression" else set()
-    return _template().render(
-        title=title,
-        names=found.names,
-        task=found.cases.task.name,
-        context=summary.context(found),
-        headlines=summary.headlines(found),
-        verdicts=tables.comparison_sentences(found),
-        cautions=summary.cautions(found),
-        level=f"{100 * found.how.confidence_level:.10g}%",
-        measures=measures,
-        comparisons=comparisons,
-        decision=_decision(found),
-        segments=segments,
-        segment_picture=figures.segment_picture(found, segments) if segments else None,
-        pictures=figures.pictures(found),
-        methods=methods,
-        n_resamples=found.how.n_resamples,
-        is_clustered=found.how.cluster is not None,
-        is_weighted=found.cases.w is not None,
-        thin={"cases": THIN, "of_a_class": FEW_OF_A_CLASS},
-    )
+def _findings(
+    plan: Plan,
+    inputs: Inputs,
+    task_name: str | None,
+    wanted: dict[str, Metric],
+    adds_usual: bool,
+    options: dict[str, Any],
+    validation: CrossValidation | None = None,
+) -> Findings:
+    thresholds = _thresholds(plan, inputs)
+    has_threshold = any(x is not None for x in thresholds.values())
+    has_costs = any(x.rates is not None for x in wanted.values())
+    subject = subject_of(plan, inputs, _task(inputs, task_name, has_threshold, has_costs))
+    metrics = {name: subject.with_columns(x) for name, x in wanted.items()}
+    present = {x.name for x in metrics.values()}
+    usual = {k: x for k, x in named(subject.task.metrics).items() if x.name not in present}
+    # The first measure by which one model can be better than another leads.
+    lead = next(x for x in (*metrics.items(), *usual.items()) if is_higher_better(x[1]) is not None)
+    metrics = dict([lead]) | (usual if adds_usual else {}) | metrics
+    for metric in metrics.values():
+        if metric.needs_scores and subject.task.predictions == "labels":
+            raise InputError(f"{metric.name} needs scores, but the predictions are class labels")
+    found = Findings(subject, metrics, options, validation)
+    complete(found, thresholds)
+    return found
 
 
-def _check_suited(task: Task, threshold: Any, costs: Any) -> None:
-    if not isinstance(costs, Costs | None):
-        raise invalid_parameter("costs", costs, "an fm.Costs, such as fm.Costs(fp=5, fn=100)")
-    if task.name != "binary" and (threshold is not None or costs is not None):
-        option = "costs are" if threshold is None else "threshold is"
-        raise ValueError(f"{option} for two classes, but the task is {task.name}")
-    if threshold is not None and task.predictions == "labels":
-        raise ValueError("threshold is for scores, but the predictions are class labels")
+def _out_of_fold(
+    validation: CrossValidation, plan: Plan, data: Data | None, by: Any, time: Any
+) -> Inputs:
+    """Its record, with columns that have an entry for each row of the data that it was given."""
+    held_out = validation.out_of_fold
+    own = {key: x for key, x in plan.columns.items() if key not in held_out.extras}
+    request = request_for(plan_for("mean"), None, None, data, by=by, time=time, extras=own)
+    with read_whole(request) as (_, more):
+        for place, column in more.columns().items():
+            if len(column) != validation.n_rows:
+                raise InputError(
+                    f"{arg(more.argument_of(place))} has {len(column):,} rows, but the "
+                    f"cross-validation had {validation.n_rows:,}"
+                )
+        more = more.take(validation.out_of_fold_rows)
+    time = held_out.time if time is None else more.time
+    return replace(held_out, keys=more.keys, time=time, extras=held_out.extras | more.extras)
 
 
+@public
 def report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column | CrossValidation,
+    y_pred: Predictions | None = None,
     *,
-    path: str | os.PathLike[str],
+    path: Path,
+    data: Data | None = None,
     task: str | None = None,
-    sample_weight: Any = None,
-    by: Any = None,
-    cluster: Any = None,
-    pos_label: Any = None,
-    labels: Any = None,
-    threshold: float | None = None,
+    sample_weight: Column | None = None,
+    by: KeyColumns | None = None,
+    cluster: Column | None = None,
+    time: Column | None = None,
+    every: Span | None = None,
+    query: Column | None = None,
+    pos_label: Label = None,
+    labels: Sequence[Label] | None = None,
+    threshold: Threshold | None = None,
     costs: Costs | None = None,
     metrics: Metrics | None = None,
+    drop_missing: bool = False,
     confidence_level: float = 0.95,
-    rng: Any = 0,
+    rng: Seed = 0,
     title: str | None = None,
     progress: bool | None = None,
-) -> Path:
-    """Write one self-contained HTML page about one model or a dict of them, and return its path.
+) -> pathlib.Path:
+    """Write one self-contained HTML page about one model or several. Returns its path.
 
-    It opens in plain words, then gives intervals, each later model against the first, the segments
-    of `by`, and plots. For two classes it has a threshold slider, which starts from `threshold`
-    and `costs`. `task` is "binary", "multiclass" or "regression"; by default it is guessed, and
-    `metrics` are the usual ones for it. Other options are as in `bootstrap`.
+    It opens in plain words with a recommendation, weak segments and any decline over time. Then
+    come a threshold slider for two classes, intervals and plots. The same input gives the same
+    file, and a failure leaves an existing file as it was.
 
-    The same input gives the same file. A failure leaves an existing file as it was.
+    - `y_true`: The truths or, alone, what `cross_validate` returned.
+    - `y_pred`: One model's predictions, or a dict of several. The first is the one to beat.
+    - `path`: The file to write.
+    - `task`: "binary", "multiclass" or "regression". By default it is guessed.
+    - `by`: One column of keys, or several, that divide the rows into segments.
+    - `every`: The length of a period of `time`, such as "1d". By default it suits their span.
+    - `threshold`: A number, or a dict by model. A model without one gets the cheapest if there are
+      costs, and otherwise 0.5 or, where that flags too few, about as many alerts as positives.
+    - `costs`: An `fm.Costs`, for two classes. The recommendation then rests on their total.
+    - `metrics`: In place of the usual ones. Without costs, the recommendation rests on the first.
+    - `title`: The page's heading.
 
     >>> folder = getfixture("tmp_path")
     >>> page = fm.report([0, 0, 1, 1], [0.1, 0.6, 0.7, 0.9], path=folder / "review.html")
     >>> "catches all the positives; 67 of every 100 alerts are real" in page.read_text("utf-8")
     True
     """
-    _template(), require("matplotlib", "fm.report")  # a missing package is named before any work
+    (
+        page.template(),
+        require("matplotlib", "fm.report"),
+    )  # name a missing package before any work
     if not isinstance(path, str | os.PathLike):
         raise invalid_parameter("path", path, "the name of the file to write")
-    threshold = plan_for("recall", threshold).choices.threshold
-    guess = guess_task(y_true, y_pred, task, threshold)
-    _check_suited(guess, threshold, costs)
-    records = named(guess._replace(needs_threshold=False).metrics if metrics is None else metrics)
-    if len(records) > MOST_METRICS:
-        raise ValueError(f"a report holds up to {MOST_METRICS} metrics, not {len(records):,}")
-    cases = read_cases(guess, y_true, y_pred, sample_weight, pos_label, labels)
+    if not isinstance(costs, Costs | None):
+        raise invalid_parameter("costs", costs, "an fm.Costs, such as fm.Costs(fp=5, fn=100)")
+    validation = y_true if isinstance(y_true, CrossValidation) else None
+    wanted = named(metrics) if metrics is not None else validation.metrics if validation else {}
+    if len(wanted) > MOST_METRICS:
+        raise InputError(f"a report holds up to {MOST_METRICS} metrics, not {len(wanted):,}")
     if costs is not None:
-        costs.check_length(len(cases.y))
-    groups = None if by is None else as_groups(by, len(cases.y))
-    codes = cluster_codes(cluster, len(cases.y))
-    codes = None if codes is None else renumbered_clusters(codes)[0]
+        wanted = named(costs) | {k: x for k, x in wanted.items() if k != "cost"}
+    tail_of(confidence_level)
     # One seed, so that every interval on the page comes from the same resamples.
-    seed = rng if isinstance(rng, int | np.integer) and rng >= 0 else entropy_of(rng)[0]
-    how = Uncertainty(codes, confidence_level, seed, progress)
-    checked_resamples(how.n_resamples, confidence_level)
-    heading = "Model report" if title is None else shown(title, 200)
+    seed = rng if isinstance(rng, int | np.integer) else entropy_of(rng)[0]
+    options = {"confidence_level": confidence_level, "rng": seed, "progress": progress}
+    columns = {"sample_weight": sample_weight, "cluster": cluster, "query": query}
+    reading: dict[str, Any] = {"threshold": threshold, "pos_label": pos_label, "labels": labels}
+    # Accuracy takes labels and numbers as they come, which suits a task yet to be guessed.
+    reader = "mrr" if query is not None else "mse" if task == "regression" else "accuracy"
+    read_as: Mapping[str, Any] = {"": reader} | wanted
+
+    def write(plan: Plan, inputs: Inputs) -> None:
+        if every is not None and inputs.time is None:
+            raise InputError(f"{arg('every')} cuts times into periods", f"give {arg('time')} too")
+        found = _findings(plan, inputs, task, wanted, metrics is None, options, validation)
+        file.write(page.written(found, every, title))
+
     with replacing(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)  # the page says what is undefined
-        found = findings_of(cases, records, threshold, costs, how)
-        file.write(_page(found, groups, heading).encode())
-    return Path(path)
+        if validation is not None:
+            for name, x in {"y_pred": y_pred, **columns}.items():
+                if x is not None:
+                    raise InputError(f"a cross-validation brings its own {arg(name)}")
+            reading = {k: getattr(validation, k) if x is None else x for k, x in reading.items()}
+            plan = plan_for(read_as, **reading)
+            write(plan, _out_of_fold(validation, plan, data, by, time))
+        elif y_pred is None:
+            raise InputError(f"{arg('y_pred')} is missing", "only a cross-validation stands alone")
+        else:
+            columns |= {"data": data, "by": by, "time": time, "drop_missing": drop_missing}
+            request = request_for(plan_for(read_as, **reading), y_true, y_pred, **columns)
+            with read_whole(request) as (plan, inputs):
+                write(plan, inputs)
+    return pathlib.Path(path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,12 +36,6 @@ class Stops(NamedTuple):
 
     def at_start(self) -> dict[str, float]:
         return {cell: float(values[self.start]) for cell, values in self.counts.items()}
-
-    def total_costs(self, costs: Any) -> Any:
-        return sum(
-            self.amounts.get(x, getattr(costs, x) * self.counts[x] if x not in self.amounts else 0)
-            for x in CELLS
-        )
 
 
 def amount_name(cell: str) -> str:
@@ -155,7 +149,7 @@ class Scale:
         )
 
 
-def script_data(names: list[str], all_stops: list[Stops]) -> dict[str, Any]:
+def script_data(all_stops: Mapping[str, Stops]) -> dict[str, Any]:
     """What the page's script needs. Sentences are made here, so that there is one wording."""
     phrases: dict[str, int] = {}
 
@@ -185,5 +179,5 @@ def script_data(names: list[str], all_stops: list[Stops]) -> dict[str, Any]:
             "flags": numbered(wording.flags, tp + fp, fn + tn),
         }
 
-    models = [of_model(*pair) for pair in zip(names, all_stops, strict=True)]
+    models = [of_model(*pair) for pair in all_stops.items()]
     return {"models": models, "phrases": list(phrases)}

@@ -1,143 +1,144 @@
-"""The measures and comparisons as rows of text, with a verdict on each difference."""
+"""Estimates as cells of text, and the tables of measures and of differences."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from fastmetrics.inference.intervals import SUSPECT_SHARE
-from fastmetrics.inference.means import WILSON
+from fastmetrics.definitions.metric import Metric
+from fastmetrics.definitions.natures import Share, unchanged
+from fastmetrics.inference.chooser import METHODS
+from fastmetrics.inference.methods.base import UNDEFINED as NO_VALUE
 from fastmetrics.reporting.findings import Findings
 from fastmetrics.reporting.glossary import described
-from fastmetrics.reporting.measures import Measure
-from fastmetrics.reporting.wording import UNDEFINED, decimal, listing, percent, places_for
-from fastmetrics.results.results import Estimate
+from fastmetrics.reporting.wording import UNDEFINED, decimal, percent, places_for
+from fastmetrics.results.estimates import Estimate
+from fastmetrics.results.results import Results
 
-BETTER, WORSE, NOISE, UNKNOWN = "better", "worse", "within noise", "cannot tell"
+NO_RANGE = "no range"
 
 
 class Cell(NamedTuple):
+    """`tag` is a verdict, and `note` a reason."""
+
     value: str
     span: str = ""
+    tag: str = ""
     note: str = ""
 
 
 class Row(NamedTuple):
     title: str
     meaning: str
-    method: str
     cells: list[Cell]
+    methods: tuple[str, ...] = ()
 
 
-def _places(estimate: Estimate, scale: float, usual: int) -> int:
-    """The usual decimals, or enough that the ends of a narrow interval differ."""
-    width = scale * (estimate.high - estimate.low)
-    return max(usual, min(places_for(width, 1), usual + 5))
+def is_share(metric: Metric) -> bool:
+    nature = metric.vector and metric.vector.nature
+    return isinstance(nature, Share) and nature.scale is unchanged
 
 
-def cell_of(estimate: Estimate, as_percent: bool, size: float | None = None) -> Cell:
-    """`size` is that of the numbers beside it, so that they all get the same decimals."""
-    if math.isnan(estimate.value):
-        return Cell(UNDEFINED)
-    numbers = estimate.value, estimate.low, estimate.high
-    if as_percent:
-        value, low, high = (percent(x, _places(estimate, 100, 1)) for x in numbers)
-    else:
-        places = _places(estimate, 1, places_for(estimate.value if size is None else size))
-        value, low, high = (decimal(x, places) for x in numbers)
-    return Cell(value, "no range" if math.isnan(estimate.low) else f"{low} to {high}")
+class Digits:
+    """Writes one metric's numbers alike: shares in percent, and others to the same decimals."""
+
+    def __init__(self, metric: Metric, values: Iterable[float]) -> None:
+        self._size = max((abs(x) for x in values if math.isfinite(x)), default=0.0)
+        self._is_share = is_share(metric)
+        self._usual = 1 if self._is_share else places_for(self._size)
+
+    def _places(self, width: float) -> int:
+        """The usual decimals, or enough that the ends of a narrow interval differ."""
+        needed = places_for(width * (100 if self._is_share else 1), 1)
+        return max(self._usual, min(needed, self._usual + 5))
+
+    def text(self, value: float) -> str:
+        return (percent if self._is_share else decimal)(value, self._usual)
+
+    def cell(self, value: float, low: float, high: float) -> Cell:
+        if math.isnan(value):
+            return Cell(UNDEFINED)
+        write, places = percent if self._is_share else decimal, self._places(high - low)
+        if not low < high:
+            return Cell(write(value, places), NO_RANGE)
+        # An upper end may round up to a perfect score, although a value may not.
+        top = 1.0 if 0 < 1 - high < 10.0 ** -(places + 2 * self._is_share) / 2 else high
+        return Cell(write(value, places), f"{write(low, places)} to {write(top, places)}")
+
+    def gap(self, value: float, low: float, high: float, plus: str = "+") -> Cell:
+        """A difference. One between shares is in percentage points."""
+        if math.isnan(value):
+            return Cell(UNDEFINED)
+        scale, places = 100 if self._is_share else 1, self._places(high - low)
+        # Rounding alone can part two equal models.
+        numbers = (x * (abs(x) > 1e-12 * self._size) for x in (value, low, high))
+        text, start, end = (plus * (x > 0) + decimal(scale * x, places, math.inf) for x in numbers)
+        text += " points" * self._is_share
+        return Cell(text, NO_RANGE if math.isnan(low) else f"{start} to {end}")
 
 
-def _size(measure: Measure) -> float:
-    return max((abs(x.value) for x in measure.values if math.isfinite(x.value)), default=0.0)
+def estimates_of(results: Results, name: str) -> list[Estimate]:
+    """One for each model."""
+    return results.estimates(name).tolist()
 
 
-def _is_shaky(estimate: Estimate) -> bool:
-    samples = estimate.samples
-    return samples is not None and estimate.n_undefined > SUSPECT_SHARE * len(samples)
+def digits_of(found: Findings, name: str) -> Digits:
+    return Digits(found.metrics[name], found.values.estimates(name).value.ravel().tolist())
 
 
-def _is_undefined(found: Findings, measure: Measure, model: int) -> bool:
-    """Wholly so. An average over classes may be undefined only in part."""
-    return measure.undefined[model] and found.cases.task.name != "multiclass"
+def _methods(estimates: Iterable[Estimate]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(x.method for x in estimates if x.method and x.low < x.high))
+
+
+def _measure(estimate: Estimate, metric: Metric, digits: Digits) -> Cell:
+    cell = digits.cell(estimate.value, estimate.low, estimate.high)
+    if cell.value == UNDEFINED or estimate.method == NO_VALUE:
+        return Cell(UNDEFINED, note=f"as {metric.undefined_when}")
+    return (
+        cell._replace(note=METHODS.get(estimate.method, "")) if math.isnan(estimate.low) else cell
+    )
 
 
 def measure_rows(found: Findings) -> list[Row]:
     rows = []
-    for measure in found.measures:
-        cells = []
-        for k, estimate in enumerate(measure.values):
-            cell = cell_of(estimate, measure.method == WILSON, _size(measure))
-            if cell.value == UNDEFINED or _is_undefined(found, measure, k):
-                cell = Cell(UNDEFINED, note=measure.metric.undefined_when)
-            elif measure.undefined[k]:
-                cell = cell._replace(note=f"rough, as {measure.metric.undefined_when}")
-            elif _is_shaky(estimate):
-                cell = cell._replace(note="rough: too few cases of a class")
-            elif estimate.low == estimate.high:
-                cell = Cell(cell.value, "no range", "these cases show no variation")
-            cells.append(cell)
-        rows.append(Row(*described(measure.name, measure.metric), measure.method, cells))
+    for name, metric in found.metrics.items():
+        estimates, digits = estimates_of(found.values, name), digits_of(found, name)
+        cells = [_measure(x, metric, digits) for x in estimates]
+        title, _, meaning, direction = described(name, metric)
+        rows.append(Row(title, f"{meaning} {direction}".strip(), cells, _methods(estimates)))
     return rows
 
 
-def verdict(found: Findings, measure: Measure, model: int) -> str:
-    """On a later model against the first."""
-    gap = measure.differences[model - 1]
-    undefined = any(_is_undefined(found, measure, k) for k in (0, model))
-    if undefined or found.is_thin or math.isnan(gap.low) or _is_shaky(gap):
-        return UNKNOWN
-    noise = 1e-12 * _size(measure)  # rounding alone can part two equal models
-    if gap.low <= noise and gap.high >= -noise:
-        return NOISE
-    return BETTER if (gap.low > 0) == measure.metric.greater_is_better else WORSE
-
-
-def _difference(found: Findings, measure: Measure, model: int) -> Cell:
-    gap, judged = measure.differences[model - 1], verdict(found, measure, model)
-    if math.isnan(gap.value) or any(_is_undefined(found, measure, k) for k in (0, model)):
-        return Cell(UNDEFINED, note=judged)
-    scale, unit = (100, " points") if measure.method == WILSON else (1, "")
-    places = _places(gap, scale, 1 if unit else places_for(_size(measure)))
-    value, low, high = (
-        "+" * (x > 0) + decimal(scale * x * (abs(x) > 1e-12 * _size(measure)), places, math.inf)
-        for x in (gap.value, gap.low, gap.high)
-    )
-    return Cell(value + unit, "no range" if math.isnan(gap.low) else f"{low} to {high}", judged)
-
-
-def comparison_rows(found: Findings) -> list[Row]:
-    later = range(1, len(found.names))
-    return [
-        Row(
-            described(x.name, x.metric)[0],
-            "",
-            x.paired_method,
-            [_difference(found, x, model) for model in later],
-        )
-        for x in found.measures
-        if later
-    ]
-
-
-def comparison_sentences(found: Findings) -> list[str]:
-    first, *later = (f"“{name}”" for name in found.names)
-    sentences, total = [], len(found.measures)
-    for model, name in enumerate(later, 1):
-        verdicts = [verdict(found, measure, model) for measure in found.measures]
-        counts = {x: verdicts.count(x) for x in (BETTER, WORSE, NOISE, UNKNOWN) if x in verdicts}
-        if counts.keys() == {UNKNOWN}:
-            sentences.append(f"There is too little here to tell {name} from {first}.")
-        elif not counts.keys() & {BETTER, WORSE}:
-            sentences.append(
-                f"No difference between {name} and {first} is clear: any gap is within noise, "
-                "and could be luck."
-            )
+def ranking_rows(found: Findings) -> list[Row]:
+    """The models on the page, best first: each one's lead measure, and that less the best's."""
+    if found.board is None:
+        return []
+    rows, digits = [], digits_of(found, found.lead)
+    entry: dict[str, Any]
+    for entry in (x for x in found.board if x["model"] in found.names):
+        gap = found.board.differences[entry["model"]]
+        behind = digits.gap(gap.value, gap.low, gap.high)
+        if entry["model"] == found.best:
+            behind = Cell("", tag="leads")
+        elif math.isnan(gap.low):
+            behind = behind._replace(tag="cannot tell")
         else:
-            words = {NOISE: "within noise", UNKNOWN: "impossible to judge"}
-            parts = [f"{words.get(x, f'clearly {x}')} on {count}" for x, count in counts.items()]
-            parts[0] += f" of the {total} measures"
-            if len(counts) == 1:
-                parts = [f"clearly {verdicts[0]} on every measure here"]
-            sentences.append(f"Compared with {first}, {name} is {listing(parts)}.")
-    return sentences
+            behind = behind._replace(tag="within noise" if entry["tied"] else "worse")
+        value = digits.cell(entry["value"], entry["low"], entry["high"])
+        rows.append(Row(found.names[entry["model"]], "", [value, behind], _methods([gap])))
+    return rows
+
+
+def difference_rows(found: Findings) -> list[Row]:
+    """Each later model minus the first, in the other measures. They get no verdict: among so
+    many, some would look clear by chance."""
+    if found.differences is None:
+        return []
+    rows = []
+    for name in found.differences:
+        gaps, digits = estimates_of(found.differences, name), digits_of(found, name)
+        cells = [digits.gap(x.value, x.low, x.high) for x in gaps]
+        title, _, _, direction = described(name, found.metrics[name])
+        rows.append(Row(title, direction, cells, _methods(gaps)))
+    return rows

@@ -118,5 +118,14 @@ def alerts(tp: float, fp: float) -> str:
     return f"{of_every_100(tp, fp, 'alerts')} are real"
 
 
+def capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
 def listing(items: list[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def some_of(items: list[str], most: int) -> str:
+    """As `listing`, ending in "3 more" if there are too many."""
+    return listing(items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"])

@@ -189,3 +189,22 @@ def test_names_stay_text_and_the_page_fits_a_phone_and_paper(show, data, task):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_no_word_or_number_of_the_segment_table_breaks_on_a_phone(show, data):
+    by = np.array(["Mecklenburg", "Westmoreland", "Northumberland"])[np.arange(data.n) % 3]
+    models = {"gradient_boosting": data.weak, "regularised": data.strong}
+    page = show(data.y, models, by=by, costs=fm.Costs(fp=25_000, fn=900_000))
+    page.set_viewport_size({"width": 320, "height": 700})
+    lines_of_each_word = """(table) => {
+      const walker = document.createTreeWalker(table, NodeFilter.SHOW_TEXT), range = new Range();
+      const lines = [];
+      for (let node; (node = walker.nextNode()); )
+        for (const word of node.data.matchAll(/\\S+/g)) {
+          range.setStart(node, word.index), range.setEnd(node, word.index + word[0].length);
+          lines.push(range.getClientRects().length);
+        }
+      return lines;
+    }"""
+    lines = page.locator("#segments").evaluate(lines_of_each_word)
+    assert len(lines) > 50 and max(lines) == 1

@@ -1,3 +1,4 @@
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -9,5 +10,7 @@ def test_the_demo_writes_a_report_and_finishes_its_race(tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [str(DEMO), "--rows", "2000"])
     runpy.run_path(str(DEMO), run_name="__main__")
-    assert "mean_squared_error" in capsys.readouterr().out.splitlines()[-1]
+    printed = capsys.readouterr().out
+    assert "mean_squared_error" in printed.splitlines()[-1]
+    assert re.search(r"fitted once +mae +True", printed)
     assert "<b>Logistic regression</b> catches" in Path("demo-report.html").read_text("utf-8")

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 
@@ -35,6 +36,9 @@ DRAW = {
     "cost": lambda d, m, ax: plot.cost(d.y, m, fm.Costs(fp=1, fn=4), ax=ax),
     "residuals": lambda d, m, ax: plot.residuals(d.y, m, ax=ax),
     "segments": lambda d, m, ax: plot.segments(by_segment(d, m), ax=ax),
+    "leaderboard": lambda d, m, ax: plot.leaderboard(fm.leaderboard(d.y, m, "brier"), ax=ax),
+    "gaps": lambda d, m, ax: plot.gaps(fm.gaps(d.y, m, ["brier"], by=d.w > 2), ax=ax),
+    "trend": lambda d, m, ax: plot.trend(fm.evaluate(d.y, m, "brier", time=d.w, every=1), ax=ax),
     "confusion_matrix": lambda d, m, ax: plot.confusion_matrix(AWKWARD, AWKWARD, ax=ax),
 }
 
@@ -204,3 +208,73 @@ for call in (fm.plot.roc, lambda *columns: fm.report(*columns, path="unwritten.h
     said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=root)
     assert "fm.plot needs matplotlib" in said.stdout, said.stderr
     assert "fm.report needs jinja2" in said.stdout
+
+
+@pytest.mark.parametrize("name", ["roc", "pr", "calibration", "thresholds", "cost", "residuals"])
+def test_plots_take_columns_by_name(data, name):
+    frame = {"y": data.y, "a": data.weak, "b": data.strong, "w": data.w}
+    of_arrays, of_names = ([fm.Costs(fp=1, fn=x)] * (name == "cost") for x in (data.w, "w"))
+    draw, models = getattr(plot, name), {"a": data.weak, "b": data.strong}
+    expected = draw(data.y, models, *of_arrays, sample_weight=data.w)
+    found = draw("y", ["a", "b"], *of_names, data=frame, sample_weight="w")
+    assert legend(found) == legend(expected)
+    for line, same in zip(found.lines, expected.lines, strict=True):
+        np.testing.assert_array_equal(line.get_xydata(), same.get_xydata())
+    with pytest.raises(ValueError, match="column 'a'"):
+        draw("y", "a", *of_names, data=frame | {"a": data.weak * np.nan})
+
+
+def test_a_confusion_matrix_takes_a_column_per_class_by_name():
+    frame = {"y": ["b", "a", "c"], "p_c": [0, 0, 1], "p_b": [1, 1, 0], "p_a": [0, 0, 0]}
+    cells = [text.get_text() for text in plot.confusion_matrix("y", "p_*", data=frame).texts]
+    assert "".join(cells) == "010010001"
+
+
+def test_large_numbers_on_an_axis_stand_on_their_own(data):
+    for y, expected in ((data.w * 3e7, r"\d+M"), (1e6 + data.w, r"1,000,00\d(\.\d)?")):
+        ax = plot.residuals(y, y[::-1], kind="actual")
+        ax.figure.canvas.draw()
+        assert not ax.xaxis.get_offset_text().get_text() + ax.yaxis.get_offset_text().get_text()
+        assert re.fullmatch(expected, ax.get_yticklabels()[2].get_text())
+
+
+def test_a_leaderboard_fills_in_only_those_tied_for_best(data):
+    board = fm.leaderboard(data.y, {"a": data.weak, "b": data.strong, "c": data.strong}, "roc_auc")
+    tied, worse = plot.leaderboard(board).lines
+    best, weak = (sk.roc_auc_score(data.y, s) for s in (data.strong, data.weak))
+    np.testing.assert_allclose(tied.get_xydata(), [[best, 0], [best, 1]])
+    np.testing.assert_allclose(worse.get_xydata(), [[weak, 2]])
+    assert "the best 2 of 3" in plot.leaderboard(board, max_models=2).get_xlabel()
+
+
+def test_gaps_are_drawn_from_the_reference_or_as_the_groups_own_values():
+    flags, group = np.arange(400) % 4 < 1 + np.arange(400) // 200, np.repeat(["A", "B"], 200)
+    ax = plot.gaps(fm.gaps(flags, flags, ["flagged"], by=group, reference="A", ratio=True))
+    assert [line.get_xdata()[0] for line in ax.lines[:2]] == [1, 2]
+    ax = plot.gaps(fm.gaps(flags, flags, ["flagged"], by=group))
+    assert list(ax.lines[0].get_xdata()) == [0.25, 0.5]
+    assert "largest minus smallest 0.25 (" in ax.get_xlabel()
+
+
+def test_slices_are_drawn_beside_the_rest(data):
+    site = data.rng.choice(["$a$", "b", "c"], data.n)
+    error = data.w + 3 * (site == "$a$")
+    ax = plot.slices(fm.slices(error, 0 * error, "mae", features={"site": site}))
+    inside, outside = (line.get_xdata()[0] for line in ax.lines)
+    assert (inside, outside) == pytest.approx(
+        [error[site == "$a$"].mean(), error[site > "a"].mean()]
+    )
+    assert ax.get_yticklabels()[0].get_text().startswith(r"site = \$a\$")
+    nothing = plot.slices(fm.slices(data.w, 0 * error, "mae", features={"site": site}))
+    assert nothing.texts[0].get_text() == "No slice is clearly worse"
+
+
+def test_a_trend_has_a_line_for_each_group_and_marks_a_decline(data):
+    day, site = np.datetime64("2026-03-01") + np.arange(data.n) // 60, np.arange(data.n) % 2
+    error = data.w + 5 * (day >= np.datetime64("2026-03-15")) * site
+    ax = plot.trend(fm.decline(error, 0 * error, "mae", time=day, every="1d", by=site))
+    steady, rising, mark = ax.lines
+    np.testing.assert_allclose(steady.get_ydata(), error[::2].reshape(20, -1).mean(axis=1))
+    assert rising.get_xdata()[14] == mark.get_xdata()[0] == np.datetime64("2026-03-15")
+    with pytest.raises(ValueError, match="no periods"):
+        plot.trend(fm.evaluate(error, error, "mae"))

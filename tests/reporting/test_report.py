@@ -33,38 +33,60 @@ def test_it_opens_in_plain_words_and_warns_of_accuracy(backend, read):
     assert "mislead" not in read(*of_counts(40, 10, 10, 40))
 
 
-def test_small_data_gets_the_librarys_bootstrap(backend, read, data):
-    options = {"sample_weight": data.w, "cluster": np.arange(data.n) // 4, "confidence_level": 0.9}
-    text = read(data.y, {"a": data.weak, "b": data.strong}, metrics=["roc_auc"], **options)
-    auc = fm.bootstrap(data.y, data.weak, "roc_auc", rng=0, **options)["roc_auc"]
-    gap = fm.compare(data.y, data.strong, data.weak, "roc_auc", rng=0, **options)["roc_auc"]
-    assert f"Range: bootstrap. {auc.value:.3f} {auc.low:.3f} to {auc.high:.3f}" in text
-    assert f"better {gap.value:+.3f} {gap.low:+.3f} to {gap.high:+.3f}" in text
-    assert "a 90% confidence interval" in text and "300 clusters" in text
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_the_intervals_are_those_of_evaluate_and_compare(backend, read, data, repeats):
+    y, a, b, w = (np.tile(x, repeats) for x in (data.y, data.weak, data.strong, data.w))
+    options = {"sample_weight": w, "cluster": np.arange(len(y)) // 4, "confidence_level": 0.9}
+    options |= {"threshold": {"a": 0.3, "b": 0.6}}
+    wanted = ["roc_auc", "brier", "f1", "ks" if repeats == 1 else "average_precision"]
+    text = read(y, {"a": a, "b": b}, metrics=wanted, **options)
+    numbers = re.findall(r"([-+\d.]+) ([-+\d.]+) to ([-+\d.]+\d)", text)
+    found = fm.evaluate(y, {"a": a, "b": b}, wanted, ci=True, **options)
+    gaps = fm.compare(y, {"b": b}, {"a": a}, wanted[1:], rng=0, **options)
+    for x in (x for table in (found, gaps) for name in table for x in table[name].values()):
+        places = {len(value.partition(".")[2]) for value, _, _ in numbers}
+        rounded = ([round(end, k) for end in (x.value, x.low, x.high)] for k in places)
+        assert any(ends in [[*map(float, shown)] for shown in numbers] for ends in rounded)
+        assert x.method in text
+    assert "a 90% confidence interval" in text and f"{len(y) // 4:,} clusters" in text
 
 
-def test_large_data_names_its_analytic_methods(backend, read, data):
-    y, s = np.tile(data.y, 50), np.tile(data.weak, 50)
-    text, auc = read(y, {"a": s, "same": s}), fm.delong(y, s)
-    assert f"Range: DeLong. {auc.value:.3f} {auc.low:.3f} to {auc.high:.3f}" in text
-    assert "Range: delta method" in text and "ootstrap" not in text
-    assert "No difference between “same” and “a” is clear" in text
+def test_a_value_without_a_range_or_a_direction_is_explained(read, data):
+    models = {"a": data.weak, "b": data.strong}
+    text = read(data.w, models, metrics=["bias", "max_error"])
+    assert "no range More rows could always raise a maximum" in text
+    assert "Nearer 0 is better" in text and "rests on worst error" in text
 
 
-def test_a_metric_without_a_formula_is_resampled_at_any_size(read, data):
-    y = data.rng.normal(size=50_001)
-    text = read(y, y / 2, metrics=["mae", "max_error"])
-    assert re.search("Average error .* delta method.* Worst error .* Range: bootstrap", text)
+def test_a_function_sees_the_labels_as_they_were_given(read, data):
+    def frauds(y, p):
+        return float(np.mean(y == "fraud"))
+
+    text = read(np.where(data.y, "fraud", "ok"), data.weak, pos_label="fraud", metrics=[frauds])
+    assert re.search(rf"frauds [^\d]*{data.y.mean():.3f}", text)
 
 
-def test_verdicts_follow_the_evidence_and_each_metrics_direction(read, data):
-    twin = np.where(np.arange(data.n) < 2, 0.5, data.strong)
-    models = {"base": data.strong, "weak": data.weak, "twin": twin}
-    text = read(data.y, models, metrics=["roc_auc", "brier"])
-    assert "Compared with “base”, “weak” is clearly worse on every measure" in text
-    assert "No difference between “twin” and “base” is clear: any gap is within noise" in text
-    few = read([0, 1] * 4, {"a": [1, 0] * 4, "b": [0, 1] * 4})
-    assert "too little here to tell “b” from “a”" in few and "clearly" not in few
+def test_frames_and_files_give_the_report_of_their_columns(read, data, tmp_path):
+    frame = pd.DataFrame({"y": np.where(data.y, "bad", "ok"), "a": data.weak, "b": data.strong})
+    frame = frame.assign(loss=data.w, site=np.arange(data.n) % 3, day=np.arange(data.n) // 100)
+    models, costs = {"a": frame.a, "b": frame.b}, fm.Costs(fp=1, fn=frame.loss)
+    expected = read(frame.y, models, pos_label="bad", by=frame.site, time=frame.day, costs=costs)
+    frame = pd.concat([frame, frame[:1].assign(a=np.nan)])
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    named = {"pos_label": "bad", "by": "site", "time": "day", "costs": fm.Costs(fp=1, fn="loss")}
+    for source in (frame, tmp_path / "rows.csv"):
+        with pytest.warns(UserWarning, match="1 of 1,201"):
+            assert read("y", ["a", "b"], data=source, drop_missing=True, **named) == expected
+        with pytest.raises(ValueError, match="column 'a'"):
+            read("y", ["a", "b"], data=source, **named)
+
+
+def test_a_model_read_from_a_pattern_has_a_name(read):
+    y = np.arange(100) % 5
+    frame = {"y": y} | {f"{x}_{k}": 0.1 + 0.5 * (y == k) for x in ("p", "new") for k in range(5)}
+    assert "The model gives the right answer" in read("y", ["p_*"], data=frame)
+    assert "new gives the right answer" in (text := read("y", ["p_*", "new_*"], data=frame))
+    assert "*" not in text
 
 
 @pytest.mark.parametrize("columns", [True, False])
@@ -73,6 +95,7 @@ def test_multiclass(backend, read, columns):
     names = np.array(["ant", "bee", "cow"])
     text = read(names[truth], 0.1 + 0.7 * np.eye(3)[guess] if columns else names[guess], plots=True)
     assert "gives the right answer for 94 of every 100 cases" in text
+    assert "mix-up is to take “cow” for “ant”, which it does in 75 of every 100 cases" in text
     assert "weakest on “cow”, where it recognises 25 of every 100" in text
     assert "Always answering “ant” would be right 60%" in text
     assert ("ROC AUC" in text) == columns
@@ -92,26 +115,25 @@ def test_among_thousands_of_segments_only_the_weak_one_is_named(backend, read):
     rng, by = np.random.default_rng(0), np.append(np.arange(200_000) % 2000, [2000] * 3)
     y = rng.random(len(by)) < 0.4
     text = read(y, np.where(by == 1234, ~y, y ^ (rng.random(len(y)) < 0.3)), by=by)
-    assert "worse than overall in 1 of 2,001 segments: “1234”. 1 segment has too few" in text
-    assert "Showing 30 of 2,001" in text
+    assert "The model is weak in “1234”, on" in text and text.count("“1234”") == 1
+    assert "1 segment has too few cases to judge: “2000” (3 rows)" in text
+    assert "1,989 more segments" in text and text.count(" 100 cases") == 2000
 
 
 def test_luck_alone_marks_no_segment_of_a_nearly_perfect_model(read):
     rng, by = np.random.default_rng(0), np.arange(200_000) % 2000
     y = rng.random(len(by)) < 0.4
-    assert "No segment does clearly worse" in read(y, y ^ (rng.random(len(y)) < 0.01), by=by)
+    assert "No weak spot shows in 2,000 segments" in read(y, y ^ (rng.random(len(y)) < 0.01), by=by)
 
 
 def test_segments_show_their_own_rows_and_mark_thin_ones(backend, read, data):
-    by = np.repeat(["big", "small"], [data.n - 20, 20])
-    text, (y, s) = read(data.y, data.strong, by=by), (data.y[:-20], data.strong[:-20])
-    cells = sk.recall_score(y, s >= 0.5), sk.precision_score(y, s >= 0.5), sk.roc_auc_score(y, s)
+    by = np.repeat(["big", "small"], [data.n - 15, 15])
+    text, (y, s) = read(data.y, data.strong, by=by), (data.y[:-15], data.strong[:-15])
+    cells = sk.roc_auc_score(y, s), sk.recall_score(y, s >= 0.5), sk.precision_score(y, s >= 0.5)
     assert re.search(
-        r"big 1,180 cases {:.1%} \S+ to \S+ {:.1%} \S+ to \S+ {:.3f}".format(*cells), text
+        r"big 1,185 cases {:.3f} \S+ to \S+ {:.1%} \S+ to \S+ {:.1%}".format(*cells), text
     )
-    assert "small 20 cases few cases" in text
-    clustered = read(data.y, data.strong, by=by, cluster=np.arange(data.n) // 100)
-    assert "big 1,180 cases few cases" in clustered
+    assert "small 15 cases; too few to judge: 15 rows" in text
 
 
 SCORES = {
@@ -149,7 +171,7 @@ def test_scores_without_a_threshold_get_one_and_say_how(read, data, tmp_path):
     (stops,) = stops_in(tmp_path)
     assert (s >= float(stops["thresholds"][stops["start"]])).sum() == data.y.sum()
     text, best = read(data.y, s, costs=costs), fm.best_threshold(data.y, s, costs)
-    assert f"the total is {best.value:.3g}." in text and "cheapest on these same cases" in text
+    assert f"the total is {best.value:.3g}; expect" in text and "the cheapest threshold" in text
 
 
 def test_any_container_and_coding_gives_the_same_report(read, data):
@@ -164,7 +186,7 @@ def test_any_container_and_coding_gives_the_same_report(read, data):
     [
         ([0, 0, 0], [0.1, 0.2, 0.9], {}, "has no positives to catch; no alert is real"),
         ([1], [0.9], {"by": ["a"]}, "Only one class occurs"),
-        ([0, 1], [0.1, 0.2], {"threshold": 0.5}, "no row is predicted positive undefined"),
+        ([0, 1], [0.1, 0.2], {"threshold": 0.5}, "undefined as no row is predicted positive"),
         ([0, 1, 1], [0.1, 0.9, 0.2], {"sample_weight": [1, 0, 0], "by": [1, 2, 2]}, "one class"),
         ([0, 1], {"a": [True, True], "b": [0.3, 0.6]}, {}, "1 alert in 2 is real"),
         ([0, 1], [0.3, 0.6], {"threshold": np.float32(7)}, "it raises no alerts"),
@@ -173,7 +195,7 @@ def test_any_container_and_coding_gives_the_same_report(read, data):
         ([2.5], [3.0], {"by": ["a"]}, "is off by 0.5 on average"),
         ([2.5] * 3, [1, 2, 3], {"cluster": [1, 1, 2], "by": [1, 1, 2]}, "little to go on"),
         ([0, 2], np.eye(3)[:2], {"labels": [0, 1, 2]}, "50 of every 100 cases"),
-        ([0] * 60_000, np.linspace(0, 1, 60_000), {}, "y_true holds only one class undefined"),
+        ([0] * 60_000, np.linspace(0, 1, 60_000), {}, "undefined as y_true holds only one class"),
     ],
 )
 def test_degenerate_data_gives_a_page_that_says_so(backend, read, y, p, options, said):
@@ -182,17 +204,19 @@ def test_degenerate_data_gives_a_page_that_says_so(backend, read, y, p, options,
 
 
 def test_the_largest_inputs_stay_under_two_megabytes(tmp_path):
-    rng, n, path = np.random.default_rng(0), 51_000, tmp_path / "large.html"
+    rng, n, path = np.random.default_rng(0), 20_000, tmp_path / "large.html"
     y, long = rng.random(n) < 0.5, '<&"' * 2000
     models = {f"{k}{long}": rng.beta(1 + k * y / 9, 1) for k in range(12)}
     options = {"by": np.array([f"{k}{long}" for k in range(900)], object)[rng.integers(0, 900, n)]}
     options |= {"sample_weight": rng.random(n), "path": path, "title": long}
-    costs = fm.Costs(**{cell: rng.random(n) for cell in CELLS})
+    costs = fm.Costs(**{cell: rng.random(n) * (1 + 9 * (cell[0] == "f")) for cell in CELLS})
     betas = [fm.metric("fbeta", beta=k + 1) for k in range(49)]
     fm.report(y, models, costs=costs, metrics=["roc_auc", *betas], **options)
     assert path.stat().st_size < 2e6
     assert "Of 12 models, this shows the first and the 7 others" in path.read_text("utf-8")
-    assert re.findall(r"<option>(\d+)", path.read_text("utf-8")) == [*map(str, [0, *range(5, 12)])]
+    shown = re.findall(r"<option[^>]*>(\d+)", path.read_text("utf-8"))
+    assert shown == [*map(str, [0, *range(5, 12)])]
+    assert "do not fit on the page" in path.read_text("utf-8")
     assert fm.report(rng.random(n), models, **options).stat().st_size < 2e6
     classes = rng.integers(0, 600, (2, n))
     assert fm.report(*classes, task="multiclass", **options).stat().st_size < 2e6
@@ -213,7 +237,10 @@ def test_the_same_input_gives_the_same_bytes_whatever_the_style(tmp_path, data):
         (["a", "b"], [0.1, 0.9], {}, "pos_label"),
         ([0, 1], [0.1, 0.9], {"sample_weight": [1, -1]}, "sample_weight at position 1"),
         ([0, 1], [0.1, 0.9], {"by": [1]}, "by has 1 rows"),
-        ([0, 1], [0.1, 0.9], {"cluster": [1, 1]}, "single value"),
+        ([0, 1], [0.1, 0.9], {"every": "1d"}, "give time too"),
+        ([0, 1], [0.1, 0.9], {"time": [1, 2], "every": "1d"}, "every must be a number"),
+        ([0, 1], {"a": [0.1, 0.9]}, {"threshold": {"b": 0.5}}, "'b', which is not a model"),
+        ([0, 1], None, {}, "y_pred is missing"),
         ([0, 1], [0.1, 0.9], {"costs": {"fp": 1}}, "fm.Costs"),
         ([0, 1], [0.1, 0.9], {"costs": fm.Costs(fn=[1, 2, 3])}, "fn has 3 rows"),
         ([0, 1], [0.1, 0.9], {"confidence_level": 95}, "confidence_level"),

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
+from fastmetrics.docstrings import Call, documented_with
 from fastmetrics.errors import invalid_parameter, require
-from fastmetrics.inputs.record import models_of
 from fastmetrics.reporting.names import all_shown
 from fastmetrics.reporting.wording import tick
+from fastmetrics.spellings import public
 
-Axes: TypeAlias = Any  # Matplotlib is optional, so its types cannot be named
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+else:
+    Axes = Any  # Matplotlib is optional
 
 # Okabe and Ito's palette for colour-blind readers. Its yellow is too faint on white, so grey
 # stands in. Dashes and markers tell series apart without colour too.
@@ -20,6 +25,18 @@ DASHES = ("-", (0, (5, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1.5, 1)), (0, (8, 1.5,
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 GUIDE = {"color": "#777777", "linestyle": ":", "linewidth": 1.2, "zorder": 1.5}
 _SERIES = "fastmetrics-series"
+
+
+_PARAMETERS = {
+    "ax": "The Matplotlib axes to draw on. By default a new figure is made.",
+    "metric": "The one to draw. By default it is the first.",
+    "y_score": "A score for each row, higher for the positive class; or a dict of several models'.",
+}
+
+
+def plotting(call: Call) -> Call:
+    """`public`, with the parameters that plots share."""
+    return public(documented_with(_PARAMETERS)(call))
 
 
 def axes_or_new(ax: Axes | None, height: float = 4.2) -> Axes:
@@ -42,10 +59,10 @@ def literals(names: Iterable[Any], longest: int = 32) -> list[str]:
     return [literal(text) for text in all_shown(names, longest)]
 
 
-def named_models(y_pred: Any) -> list[tuple[str, Any]]:
-    """Each model's name for a legend, which is empty for a lone one, and its predictions."""
-    names, predictions = models_of(y_pred)
-    return list(zip(literals(names) if names else [""], predictions.values(), strict=True))
+def legend_names(models: Iterable[Any]) -> dict[Any, str]:
+    """Each model's name for a legend, which is empty for a lone one."""
+    models = list(models)
+    return {None: ""} if models == [None] else dict(zip(models, literals(models), strict=True))
 
 
 def captioned(name: str, note: str) -> str:
@@ -58,6 +75,16 @@ def next_style(ax: Axes, marker: bool = False) -> dict[str, Any]:
     style = {"color": COLOURS[k % len(COLOURS)], "linestyle": DASHES[k % len(DASHES)]}
     style |= {"gid": f"{_SERIES}-{k}"}
     return style | {"marker": MARKERS[k % len(MARKERS)]} if marker else style
+
+
+@contextmanager
+def unscaled(ax: Axes, when: bool = True) -> Iterator[None]:
+    """What is drawn in this block may run off the axes, so that it cannot squash the rest."""
+    limits = ax.dataLim.frozen()
+    yield
+    if when:
+        ax.dataLim.set(limits)
+        ax.autoscale_view()
 
 
 def guide(ax: Axes, x: Any, y: Any, label: str) -> None:

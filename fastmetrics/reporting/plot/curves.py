@@ -10,11 +10,11 @@ from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends.records import Array
 from fastmetrics.decisions.thresholds import threshold_table
 from fastmetrics.definitions.costs import Costs
-from fastmetrics.definitions.registry import named
-from fastmetrics.errors import invalid_parameter
+from fastmetrics.definitions.registry import Metrics, named
+from fastmetrics.errors import InputError, arg, invalid_parameter
 from fastmetrics.inference.bands import pr_band, roc_band
-from fastmetrics.inference.ranked_study import read_scores
 from fastmetrics.inputs import options
+from fastmetrics.inputs.task import Task
 from fastmetrics.reporting.plot.canvas import (
     COLOURS,
     DASHES,
@@ -23,34 +23,34 @@ from fastmetrics.reporting.plot.canvas import (
     captioned,
     finish,
     guide,
+    legend_names,
     literals,
-    named_models,
     next_style,
+    plotting,
 )
+from fastmetrics.reporting.slider import Scale
+from fastmetrics.reporting.subject import Subject, subject_for
 from fastmetrics.reporting.thinning import COLUMNS, visible
-from fastmetrics.reporting.wording import amount, decimal, percent
+from fastmetrics.reporting.wording import amount, decimal, exact, percent
 from fastmetrics.results.tables import Table
-from fastmetrics.statistics.curves import Curve, curve_of
+from fastmetrics.typing import Column, Data, Label, Predictions, Seed
 
 UNIT_LIMITS = (-0.02, 1.02)
 
 
-def roc_points(curve: Curve, columns: int = COLUMNS) -> tuple[Array, Array]:
-    kept = visible(curve.fp, curve.tp, columns)
-    return curve.fp[kept] / curve.fp[-1], curve.tp[kept] / curve.tp[-1]
+def roc_points(table: Table, columns: int = COLUMNS) -> tuple[Array, Array]:
+    """From a `threshold_table`."""
+    tp, fp = table["tp"], table["fp"]
+    kept = visible(fp, tp, columns)
+    return fp[kept] / fp[-1], tp[kept] / tp[-1]
 
 
-def _precision(curve: Curve) -> Array:
-    precision = curve.tp + curve.fp
-    np.divide(curve.tp[1:], precision[1:], out=precision[1:])
+def pr_points(table: Table, columns: int = COLUMNS) -> tuple[Array, Array]:
+    tp, precision = table["tp"], table["tp"] + table["fp"]
+    np.divide(tp[1:], precision[1:], out=precision[1:])
     precision[0] = precision[1]  # nothing is flagged there
-    return precision
-
-
-def pr_points(curve: Curve, columns: int = COLUMNS) -> tuple[Array, Array]:
-    precision = _precision(curve)
-    kept = visible(curve.tp, precision, columns)
-    return curve.tp[kept] / curve.tp[-1], precision[kept]
+    kept = visible(tp, precision, columns)
+    return tp[kept] / tp[-1], precision[kept]
 
 
 _ROC: Any = roc_points, roc_band, "roc_auc", "AUC"
@@ -70,88 +70,103 @@ def draw_curve(
     return style["color"]
 
 
+def _scored(y_true: Any, y_score: Any, metrics: Any = (), **arguments: Any) -> Any:
+    wanted = {"": "roc_auc"} | dict(metrics)
+    task = Task("binary", "scores")
+    return subject_for(task, y_true, y_score, wanted, argument="y_score", **arguments)
+
+
+def _table(subject: Subject, model: Any, metrics: Any = ()) -> Table:
+    metrics = {name: subject.with_columns(x) for name, x in dict(metrics).items()}
+    return threshold_table(subject.y, subject.models[model], metrics, sample_weight=subject.w)
+
+
 def _plot_curves(
-    is_roc: bool,
-    y_true: Any,
-    y_score: Any,
-    sample_weight: Any,
-    pos_label: Any,
-    band: bool,
-    confidence_level: float,
-    n_resamples: int,
-    cluster: Any,
-    rng: Any,
-    ax: Axes | None,
+    is_roc: bool, subject: Subject, band: bool, ax: Axes | None, **design: Any
 ) -> Axes:
     points, band_of, metric, short = _ROC if is_roc else _PR
-    reading = {"sample_weight": sample_weight, "pos_label": pos_label}
-    design = {"confidence_level": confidence_level, "n_resamples": n_resamples, "cluster": cluster}
     band, lines = options.flag("band", band), []
-    for name, scores in named_models(y_score):
-        curve = curve_of(read_scores(y_true, scores, **reading).view("binary"))
-        if not (curve.tp[-1] and curve.fp[-1]):
-            raise ValueError("the curve needs both classes in y_true, each with some weight")
-        area = decimal(evaluate(y_true, scores, metric, **reading)[metric])
-        shade = band_of(y_true, scores, rng=rng, **reading, **design) if band else None
-        lines.append((points(curve), captioned(name, f"{short} {area}"), shade))
+    for model, name in legend_names(subject.models).items():
+        table, pair = _table(subject, model), (subject.y, subject.models[model])
+        positives, negatives = table["tp"][-1], table["fp"][-1]
+        if not (positives and negatives):
+            raise InputError(f"the curve needs both classes in {arg('y_true')}, each with weight")
+        area = decimal(evaluate(*pair, metric, sample_weight=subject.w)[metric])
+        columns = {"sample_weight": subject.w, "cluster": subject.given.cluster}
+        shade = band_of(*pair, **columns, **design) if band else None
+        lines.append((points(table), captioned(name, f"{short} {area}"), shade))
     ax = axes_or_new(ax)
     for line in lines:
         draw_curve(ax, *line, steps=not is_roc)
     if is_roc:
         guide(ax, [0, 1], [0, 1], "chance")
         return finish(ax, "False positive rate", "True positive rate (recall)", "lower right")
-    prevalence = curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
+    prevalence = positives / (positives + negatives)
     guide(ax, [0, 1], [prevalence] * 2, f"prevalence {percent(prevalence)}")
     return finish(ax, "Recall", "Precision")
 
 
+@plotting
 def roc(
-    y_true: Any,
-    y_score: Any,
+    y_true: Column,
+    y_score: Predictions,
     *,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    data: Data | None = None,
+    sample_weight: Column | None = None,
+    pos_label: Label = None,
+    drop_missing: bool = False,
     band: bool = False,
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
-    cluster: Any = None,
-    rng: Any = 0,
+    cluster: Column | None = None,
+    rng: Seed = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """ROC curves with their areas and the chance line.
+    """ROC curves with their areas and the chance line. Returns the axes.
 
-    `band` shades the pointwise bootstrap interval of `roc_band`, whose options it takes.
+    - `band`: Shade the interval at each point, from `roc_band`.
 
     >>> ax = fm.plot.roc([0, 0, 1, 1], {"new": [0.1, 0.6, 0.4, 0.9]})
     >>> ax.get_legend_handles_labels()[1]
     ['new: AUC 0.750', 'chance']
     """
-    design = band, confidence_level, n_resamples, cluster, rng
-    return _plot_curves(True, y_true, y_score, sample_weight, pos_label, *design, ax)
+    design = {"confidence_level": confidence_level, "n_resamples": n_resamples, "rng": rng}
+    source = {"data": data, "drop_missing": drop_missing, "pos_label": pos_label}
+    with _scored(
+        y_true, y_score, sample_weight=sample_weight, cluster=cluster, **source
+    ) as subject:
+        return _plot_curves(True, subject, band, ax, **design)
 
 
+@plotting
 def pr(
-    y_true: Any,
-    y_score: Any,
+    y_true: Column,
+    y_score: Predictions,
     *,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    data: Data | None = None,
+    sample_weight: Column | None = None,
+    pos_label: Label = None,
+    drop_missing: bool = False,
     band: bool = False,
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
-    cluster: Any = None,
-    rng: Any = 0,
+    cluster: Column | None = None,
+    rng: Seed = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Precision-recall curves with their average precision, and the share of positives.
+    """Precision-recall curves with their average precision, and the prevalence. Returns the axes.
 
-    `band` shades the pointwise bootstrap interval of `pr_band`, whose options it takes.
+    - `band`: Shade the interval at each point, from `pr_band`.
 
     >>> fm.plot.pr([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]).get_legend_handles_labels()[1]
     ['AP 0.833', 'prevalence 50%']
     """
-    design = band, confidence_level, n_resamples, cluster, rng
-    return _plot_curves(False, y_true, y_score, sample_weight, pos_label, *design, ax)
+    design = {"confidence_level": confidence_level, "n_resamples": n_resamples, "rng": rng}
+    source = {"data": data, "drop_missing": drop_missing, "pos_label": pos_label}
+    with _scored(
+        y_true, y_score, sample_weight=sample_weight, cluster=cluster, **source
+    ) as subject:
+        return _plot_curves(False, subject, band, ax, **design)
 
 
 def _by_threshold(table: Table, name: str) -> tuple[Array, Array]:
@@ -161,70 +176,80 @@ def _by_threshold(table: Table, name: str) -> tuple[Array, Array]:
     return x[kept], y[kept]
 
 
+@plotting
 def thresholds(
-    y_true: Any,
-    y_score: Any,
-    metrics: Any = ("precision", "recall", "f1"),
+    y_true: Column,
+    y_score: Predictions,
+    metrics: Metrics = ("precision", "recall", "f1"),
     *,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    data: Data | None = None,
+    sample_weight: Column | None = None,
+    pos_label: Label = None,
+    drop_missing: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Count metrics against the threshold, as `threshold_table` gives them.
+    """Count metrics against the threshold, as `threshold_table` gives them. Returns the axes.
 
     >>> fm.plot.thresholds([0, 1, 1], [0.5, 0.2, 0.9], ["recall"]).get_ylabel()
     'recall'
     """
     records, lines = named(metrics), []
     titles, keyed = literals(records), {str(k): x for k, x in enumerate(records.values())}
-    for name, scores in named_models(y_score):
-        table = threshold_table(
-            y_true, scores, keyed, sample_weight=sample_weight, pos_label=pos_label
-        )
-        for key, title in zip(keyed, titles, strict=True):
-            label = captioned(name, title if len(titles) > 1 else "")
-            lines.append((_by_threshold(table, key), label or None))
+    source = {"data": data, "drop_missing": drop_missing, "pos_label": pos_label}
+    with _scored(y_true, y_score, keyed, sample_weight=sample_weight, **source) as subject:
+        for model, name in legend_names(subject.models).items():
+            table = _table(subject, model, keyed)
+            for key, title in zip(keyed, titles, strict=True):
+                label = captioned(name, title if len(titles) > 1 else "")
+                lines.append((_by_threshold(table, key), label or None))
     ax = axes_or_new(ax)
     for k, (points, text) in enumerate(lines):
-        style, (model, measure) = next_style(ax), divmod(k, len(titles))
+        style, (place, measure) = next_style(ax), divmod(k, len(titles))
         if 1 < len(titles) < len(lines):  # a colour for each metric, and a dash for each model
             style |= {
                 "color": COLOURS[measure % len(COLOURS)],
-                "linestyle": DASHES[model % len(DASHES)],
+                "linestyle": DASHES[place % len(DASHES)],
             }
         ax.plot(*points, label=text, drawstyle="steps-pre", **style)
     return finish(ax, "Threshold", titles[0] if len(titles) == 1 else "Value")
 
 
+@plotting
 def cost(
-    y_true: Any,
-    y_score: Any,
+    y_true: Column,
+    y_score: Predictions,
     costs: Costs,
     *,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    data: Data | None = None,
+    sample_weight: Column | None = None,
+    pos_label: Label = None,
+    drop_missing: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """The total of `costs` against the threshold, with a dot at the lowest.
+    """The total cost against the threshold, with a dot at the lowest. Returns the axes.
+
+    - `costs`: An `fm.Costs`.
 
     >>> ax = fm.plot.cost([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9], fm.Costs(fp=1, fn=10))
     >>> ax.get_legend_handles_labels()[1]
-    ['lowest 1, near 0.3']
+    ['lowest 1, at 0.2']
     """
     if not isinstance(costs, Costs):
         raise invalid_parameter("costs", costs, "an fm.Costs")
-    lines = []
-    for name, scores in named_models(y_score):
-        table = threshold_table(
-            y_true, scores, costs, sample_weight=sample_weight, pos_label=pos_label
-        )
-        at = int(table["cost"].argmin())
-        lowest = float(table["threshold"][at]), float(table["cost"][at])
-        lines.append((name, _by_threshold(table, "cost"), lowest))
+    wanted, lines = named(costs), []
+    source = {"data": data, "drop_missing": drop_missing, "pos_label": pos_label}
+    with _scored(y_true, y_score, wanted, sample_weight=sample_weight, **source) as subject:
+        for model, name in legend_names(subject.models).items():
+            table = _table(subject, model, wanted)
+            at = int(table["cost"].argmin())
+            short = exact(Scale(table, subject.models[model].dtype).cut(at))
+            where = f"at {short}" if at else "flagging nothing"
+            label = captioned(name, f"lowest {amount(table['cost'][at])}, {where}")
+            lowest = float(table["threshold"][max(at, 1)]), float(table["cost"][at])
+            lines.append((label, _by_threshold(table, "cost"), lowest))
     ax = axes_or_new(ax)
-    for name, points, (x, y) in lines:
-        style, where = next_style(ax), f"near {x:.4g}" if x < np.inf else "flagging nothing"
-        label = captioned(name, f"lowest {amount(y)}, {where}")
+    for label, points, (x, y) in lines:
+        style = next_style(ax)
         ax.plot(*points, label=label, drawstyle="steps-pre", **style)
-        ax.plot([min(x, points[0][-1])], [y], "o", color=style["color"], zorder=3)
+        ax.plot([x], [y], "o", color=style["color"], zorder=3)
     return finish(ax, "Threshold", "Total cost", "above")

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import require
+from fastmetrics.engine.loading import loaded
+from fastmetrics.errors import InputError, arg, require
 from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
-from fastmetrics.inputs.rows import Rows, as_weights, value_rows
+from fastmetrics.inputs.rows import Rows
 from fastmetrics.reporting.plot.canvas import (
     GUIDE,
     Axes,
     axes_or_new,
     finish,
-    named_models,
+    legend_names,
     next_style,
+    plotting,
+    unscaled,
 )
+from fastmetrics.typing import Column, Data, Predictions
 
 _MOST_DOTS = 5000
 _GRID = 120  # cells along each axis, each smaller than a dot
@@ -91,36 +95,41 @@ def draw_cloud(ax: Axes, cloud: Cloud, name: str, kind: str) -> Axes:
     if kind == "residual":
         ax.axhline(0, **GUIDE)
         return finish(ax, "Predicted", "Actual minus predicted", "above")
-    ax.autoscale_view()
-    middle, limits = float(np.median(cloud.x)), ax.dataLim.frozen()
-    ax.axline((middle, middle), slope=1, **GUIDE)
-    ax.dataLim.set(limits)  # the guide must not stretch the axes
+    middle = float(np.median(cloud.x))
+    with unscaled(ax):
+        ax.axline((middle, middle), slope=1, **GUIDE)
     return finish(ax, "Predicted", "Actual", "above")
 
 
+@plotting
 def residuals(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Predictions,
     *,
     kind: str = "residual",
-    sample_weight: Any = None,
+    data: Data | None = None,
+    sample_weight: Column | None = None,
+    drop_missing: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Actual minus predicted against predicted, with a line through the local averages.
 
-    `kind="actual"` plots the actual values instead. Past 5,000 rows, those that would overlap share
-    one darker dot; nothing is sampled, so every outlier shows.
+    Returns the axes. Past 5,000 rows, those that would overlap share one darker dot; nothing is
+    sampled, so every outlier shows.
+
+    - `y_pred`: One model's predictions, or a dict of several.
+    - `kind`: "residual", or "actual" to plot the actual values in place of the errors.
 
     >>> fm.plot.residuals([3, 5], [2, 7]).collections[0].get_offsets().tolist()
     [[2.0, 1.0], [7.0, -2.0]]
     """
     options.one_of("kind", kind, ("residual", "actual"))
-    w, clouds = as_weights(sample_weight), []
-    for name, values in named_models(y_pred):
-        rows = value_rows(y_true, values, w)
-        if rows.y.ndim > 1:
-            raise ValueError(f"y_true must have one value per row, but has shape {rows.y.shape}")
-        clouds.append((cloud_of(rows, kind), name))
+    source, clouds = {"data": data, "drop_missing": drop_missing}, []
+    with loaded(y_true, y_pred, "mse", sample_weight=sample_weight, **source) as (plan, inputs):
+        for model, name in legend_names(inputs.models).items():
+            if (rows := plan.read(inputs, model).view("values")).y.ndim > 1:
+                raise InputError(f"{arg('y_true')} must have one value per row, not {rows.y.shape}")
+            clouds.append((cloud_of(rows, kind), name))
     ax = axes_or_new(ax)
     for cloud, name in clouds:
         draw_cloud(ax, cloud, name, kind)

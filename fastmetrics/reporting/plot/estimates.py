@@ -8,19 +8,24 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.errors import invalid_parameter
+from fastmetrics.definitions.metric import Metric
+from fastmetrics.errors import InputError, arg, invalid_parameter
 from fastmetrics.inputs import options
+from fastmetrics.linear.result import ElasticNetResult
 from fastmetrics.reporting.plot.canvas import (
     COLOURS,
     GUIDE,
     Axes,
     axes_or_new,
     finish,
+    legend_names,
     literals,
     next_style,
+    plotting,
+    unscaled,
 )
-from fastmetrics.results.results import Estimate, Results
-from fastmetrics.results.tables import as_list
+from fastmetrics.results.estimates import Estimate
+from fastmetrics.results.results import Results
 
 THIN = 30  # fewer rows than this are marked
 _GOLDEN = (5**0.5 - 1) / 2
@@ -30,76 +35,92 @@ def height_for(n_segments: int, n_models: int) -> float:
     return max(2.4, 1.3 + n_segments * (0.14 + 0.1 * n_models))
 
 
-def _name_rows(ax: Axes, names: Sequence[str]) -> None:
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.set_yticks(range(len(names)), names, usetex=False)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
 
 
 def draw_segments(
-    ax: Axes, names: Sequence[str], thin: Array, models: Mapping[str, Sequence[Array]], title: str
+    ax: Axes, names: Sequence[str], thin: Array, models: Mapping[str, Any], title: str
 ) -> Axes:
     """`models` maps legend names to the segments' values, lower limits and upper limits."""
     for k, (model, (value, low, high)) in enumerate(models.items()):
         style = next_style(ax, marker=True) | {"linestyle": "none", "markersize": 5.5}
         y = np.arange(len(names)) + min(0.22 * len(models), 0.8) * ((k + 0.5) / len(models) - 0.5)
-        ax.hlines(y, low, high, color=style["color"], linewidth=1.4)
+        ax.hlines(y[~thin], low[~thin], high[~thin], color=style["color"], linewidth=1.4)
+        with unscaled(ax, when=not thin.all()):
+            ax.hlines(y[thin], low[thin], high[thin], color=style["color"], linewidth=1.4)
         ax.plot(value[~thin], y[~thin], label=model or None, **style)
         ax.plot(value[thin], y[thin], markerfacecolor="white", **style | {"gid": None})
     if thin.any():
         ax.plot([], [], "o", color="#555555", markerfacecolor="white", label="few cases")
-    _name_rows(ax, names)
+    name_rows(ax, names)
     return finish(ax, title, "", "above", grid="x")
 
 
-def _metric_of(result: Any, metric: Any, source: str) -> str:
+def metric_of(result: Any, metric: Any, source: str) -> str:
     if not isinstance(result, Results):
         raise invalid_parameter("result", type(result).__name__, f"what {source} returns")
     return next(iter(result)) if metric is None else result.name_of(metric)
 
 
+@plotting
 def segments(
-    result: Results, metric: Any = None, *, max_segments: int = 30, ax: Axes | None = None
+    result: Results,
+    metric: str | Metric | None = None,
+    *,
+    max_segments: int = 30,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Each segment's value and interval, from `bootstrap`, `compare` or `evaluate` with `by=`.
+    """Each group's value and interval. Those under 30 rows get hollow marks. Returns the axes.
 
-    `metric` defaults to the first. Segments under 30 rows get hollow marks. Of more than
-    `max_segments`, the largest are drawn and the axis says so.
+    - `result`: What `evaluate`, `bootstrap` or `compare` gives with `by`.
+    - `max_segments`: Of more groups than this, the largest are drawn and the axis says so.
 
     >>> y, site = np.arange(200) % 2, np.repeat(["north", "south"], 100)
     >>> result = fm.bootstrap(y, y + np.sin(np.arange(200)), ["roc_auc"], by=site, rng=0)
     >>> [label.get_text() for label in fm.plot.segments(result).get_yticklabels()]
     ['north', 'south']
     """
-    name = _metric_of(result, metric, "bootstrap(..., by=)")
-    most = options.whole("max_segments", max_segments, 1)
-    table = {key: np.asarray(column) for key, column in result.columns().items()}
-    if table["group"][0] is None:
-        raise ValueError("the result has no segments; compute it with by=")
-    models = list(dict.fromkeys(table["model"].tolist()))
-    place = list(result).index(name)
-    table = {key: x.reshape(len(models), -1, len(result))[..., place] for key, x in table.items()}
-    sizes = table["n"][0]
+    name = metric_of(result, metric, "evaluate(..., by=)")
+    most, (title,) = options.whole("max_segments", max_segments, 1), literals([name])
+    if result.estimates(name).pvalue is None:
+        return draw_groups(ax, result, name, most, title)
+    return draw_groups(ax, result, name, most, f"Difference in {title}", 0.0)
+
+
+def draw_groups(
+    ax: Axes | None, result: Results, name: str, most: int, title: str, no_gap: float | None = None
+) -> Axes:
+    """A line marks `no_gap`, the value that a difference or ratio has between equals."""
+    if result.group_keys is None:
+        raise InputError("the result has no segments", f"compute it with {arg('by=')}")
+    sizes = result.n
     kept = np.sort(np.argsort(-sizes, kind="stable")[:most])
-    parts = [table.get(key, table["value"])[:, kept] for key in ("value", "low", "high")]
-    legend = [""] if models == [None] else literals(models)
-    series = {text: [x[k] for x in parts] for k, text in enumerate(legend)}
-    names, (title,) = literals(as_list(table["group"][0, kept])), literals([name])
-    ax = axes_or_new(ax, height_for(len(kept), len(models)))
-    if "pvalue" in table:
-        ax.axvline(0, **GUIDE)
-        title = f"Difference in {title}"
+    found, legend = result.estimates(name)[:, kept], legend_names(result.models or [None])
+    series = {
+        text: [found[k].field(x) for x in ("value", "low", "high")]
+        for k, text in enumerate(legend.values())
+    }
+    ax = axes_or_new(ax, height_for(len(kept), len(legend)))
+    if no_gap is not None:
+        ax.axvline(no_gap, **GUIDE)
     if len(kept) < len(sizes):
         title += f"\n(the {len(kept)} largest of {len(sizes):,} segments)"
+    names = literals(result.group_keys.take(kept).tolist())
     return draw_segments(ax, names, sizes[kept] < THIN, series, title)
 
 
-def cv_scores(result: Results, metric: Any = None, *, ax: Axes | None = None) -> Axes:
-    """From `cross_validate`: each split's score, and each model's mean with its interval.
+@plotting
+def cv_scores(
+    result: Results, metric: str | Metric | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Each split's score, and each model's mean with its interval. Returns the axes.
 
-    `metric` defaults to the first.
+    - `result`: What `cross_validate` gives.
     """
-    name = _metric_of(result, metric, "cross_validate")
+    name = metric_of(result, metric, "cross_validate")
     found = result[name]
     models = found if isinstance(found, dict) else {"model": found}
     if not all(isinstance(x, Estimate) and x.samples is not None for x in models.values()):
@@ -114,16 +135,19 @@ def cv_scores(result: Results, metric: Any = None, *, ax: Axes | None = None) ->
         ax.hlines(k + 0.15, estimate.low, estimate.high, color=COLOURS[1], linewidth=2)
         label = "mean and its interval" if first else None
         ax.plot([estimate.value], [k + 0.15], "D", color=COLOURS[1], label=label)
-    _name_rows(ax, literals(models))
+    name_rows(ax, literals(models))
     return finish(ax, literals([name])[0], "", "above", grid="x")
 
 
-def penalty(result: Any, *, ax: Axes | None = None) -> Axes:
-    """From `elastic_net_cv`: the held-out score at each penalty, give or take a standard error.
+@plotting
+def penalty(result: ElasticNetResult, *, ax: Axes | None = None) -> Axes:
+    """The held-out score at each penalty, give or take a standard error. Returns the axes.
 
     Lines mark the best penalty, and the largest within one standard error of it.
+
+    - `result`: What `elastic_net_cv` gives.
     """
-    if not hasattr(result, "alpha_1se"):
+    if not isinstance(result, ElasticNetResult):
         raise invalid_parameter("result", type(result).__name__, "what elastic_net_cv returns")
     alphas, mean, error = result.alphas, result.mean, result.standard_error
     ax = axes_or_new(ax)
