@@ -50,7 +50,8 @@ def run(arguments: Sequence[str]) -> int:
         except Exception:
             sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
             return _CRASHED
-    for message in dict.fromkeys(text for note in notes for text in note.message.args[:1]):
+    texts = (text for note in notes for text in getattr(note.message, "args", ())[:1])
+    for message in dict.fromkeys(texts):
         _say("note", message)
     for failure in failures:
         _say("failed", failure)

@@ -55,7 +55,7 @@ def _splitter(given: Namespace, stratify: bool) -> Any:
     return MonteCarlo(given.splits or 200, test_size, stratify=stratify, rng=given.seed)
 
 
-def _family(y: Any, given: Namespace) -> str:
+def _family(y: Any, given: Namespace) -> Any:
     if given.family is not None:
         return given.family
     are_classes = isinstance(y, Coded) or given.pos_label is not None or len(np.unique(y)) == 2

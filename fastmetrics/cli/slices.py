@@ -38,12 +38,7 @@ def run(given: Namespace) -> None:
             **intervals,
             **sizes,
         )
-    against = (
-        f"is worse than that of {roles['baseline']!r}"
-        if given.baseline
-        else "is worse than elsewhere"
-    )
-    warn(
-        f"found {len(found) or 'no'} slice{'s' * (len(found) != 1)} where {found.metric} {against}"
-    )
+    rival = f"that of {roles['baseline']!r}" if given.baseline else "elsewhere"
+    count = "1 slice" if len(found) == 1 else f"{len(found) or 'no'} slices"
+    warn(f"found {count} where {found.metric} is worse than {rival}")
     write([found.columns()], given)

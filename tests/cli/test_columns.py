@@ -82,6 +82,14 @@ def test_queries_may_span_files(cli, metrics):
     assert [(x["value"], x["n"]) for x in got if x["metric"] == "mrr"] == [(0.75, 2)]
 
 
+@pytest.mark.parametrize("options", ["", "--metrics log_loss", "--labels dog,cat,fox --ci"])
+def test_a_list_of_probabilities(cli, rows, options):
+    order = ["p_dog", "p_cat", "p_fox"] if "labels" in options else ["p_cat", "p_dog", "p_fox"]
+    rows.assign(p=rows[order].values.tolist()).to_parquet("b")
+    expected = sk.log_loss(rows.pet, rows[sorted(order)])
+    assert cli.values(f"score b --truth pet --pred p {options}")["log_loss"] == approx(expected)
+
+
 def test_truths_in_another_file(cli, rows):
     rows[["old"]].to_csv("a.csv", index_label="id")
     rows[["y", "shop"]][:0:-1].to_csv("b.csv", index_label="id")
