@@ -48,16 +48,6 @@ class CommandJob:
             self, metrics=[*metrics, *(x for x in dict.fromkeys(more) if x not in present)]
         )
 
-    def arrays(self, options: Any) -> Any:  # TRANSITION
-        from fastmetrics.engine.loading import loaded
-
-        names = ("data", "drop_missing", "sample_weight", "by", "cluster", "labels")
-        some = {k: options.pop(k) for k in names if k in options}
-        with loaded(self.truth, self.models, "accuracy", **some) as (_, x):
-            options.update(sample_weight=x.weight, by=x.keys or None, cluster=x.cluster)
-            options.update(labels=some.get("labels"))
-            return x.truth, x.models
-
 
 @contextmanager
 def opened(given: Namespace) -> Iterator[Files]:

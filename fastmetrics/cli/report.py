@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from fastmetrics.cli.arguments import interval_options
 from fastmetrics.cli.job import prepared
 from fastmetrics.cli.output import show
 from fastmetrics.errors import InputError, require
-from fastmetrics.inference.intervals import tail_of
 from fastmetrics.reporting.report import report
 from fastmetrics.results.printing import cell_text
 
@@ -15,25 +15,20 @@ from fastmetrics.results.printing import cell_text
 def run(given: Namespace) -> None:
     for package in ("jinja2", "matplotlib"):
         require(package, "the report")
-    tail_of(given.confidence_level)  # checked before any file is read
+    intervals = interval_options(given)
     if given.output in (None, "-"):
         raise InputError("--output must name the page to write, such as review.html")
     with prepared(given, holds_rows=True, needs_task=True) as job:
-        costs, data = job.costs, job.options["data"]  # TRANSITION
-        if costs is not None:
-            cells = {x: getattr(costs, x) for x in ("tp", "fp", "fn", "tn")}
-            costs = type(costs)(**{k: data.get(x, x) for k, x in cells.items()})
         report(
-            *job.arrays(job.options),
+            job.truth,
+            job.models,
             path=given.output,
             task=given.task,
             threshold=job.threshold,
-            costs=costs,
+            costs=job.costs,
             metrics=job.metrics if given.metrics else None,
-            confidence_level=given.confidence_level,
-            rng=given.seed,
             title=given.title,
-            progress=given.progress,
             **job.options,
+            **intervals,
         )
     show(f"wrote {cell_text(given.output)}\n")

@@ -51,6 +51,16 @@ def test_windows_over_times_in_text(cli, logs):
     assert got[3]["value"] == approx(sk.mean_absolute_error(both.y, both.old))
 
 
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [("--time at --every 1d", {"time": "at", "every": "1d"}), ("--query shop", {"query": "shop"})],
+)
+def test_times_and_queries_reach_the_report(cli, logs, words, options):
+    assert cli(f"report logs --truth y --pred old -o a.html {words}").status == 0
+    expected = fm.report("y", ["old"], data="logs", path="b.html", **options)
+    assert Path("a.html").read_bytes() == expected.read_bytes()
+
+
 def test_time_reaches_comparisons(cli, logs):
     command = "compare logs --truth y --pred old --pred new --metrics brier --time at"
     expected = fm.compare("y", "new", "old", ["brier"], data=logs, time="at", rng=0)["brier"]
