@@ -70,9 +70,7 @@ class Switching:
         in_numpy = getattr(self._vectorised, name)
 
         def call(*arguments: Any, **named: Any) -> Any:
-            given = (*arguments, *named.values())
-            # One chunk of a wide matrix has few rows, and in float16 few bytes.
-            if is_large(given) or any(getattr(x, "size", 0) >= LARGE_ROWS for x in given):
+            if is_large((*arguments, *named.values())):
                 return getattr(self._imported(), name)(*arguments, **named)
             return in_numpy(*arguments, **named)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmetrics.backends import backend
+from fastmetrics.backends import backend_for
 from fastmetrics.backends.elementwise import exp, log1p, maximum, where
 from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.backends.threads import LARGEST_CHUNK, chunks, parallel_map
@@ -39,8 +39,10 @@ def _warn_of_probabilities(rows: Rows) -> None:
 
 
 def class_logit_surprise(rows: Rows, _: float) -> Array:
+    chosen = backend_for(rows.whole_size // 4)  # NumPy is quick enough on a small matrix
+
     def losses_of(cut: slice) -> Array:  # by chunks, so that no temporary is as large as the matrix
-        return backend().cross_entropies(rows.y[cut], rows.p[cut])
+        return chosen.cross_entropies(rows.y[cut], rows.p[cut])
 
     _warn_of_probabilities(rows)
     cuts = chunks(len(rows), rows.width, at_least=LARGEST_CHUNK // rows.width)

@@ -67,6 +67,7 @@ class Rows:
         "read_y",
         "start",
         "w",
+        "whole_size",
         "y",
     )
 
@@ -89,6 +90,7 @@ class Rows:
         self.y, self.p, self.w, self.names = y, p, w, names
         self.read_y, self.read_p = read_y, read_p
         self.start = 0
+        self.whole_size = p.size  # the predictions' values, in a block and all the others
         self.groups: Array | None = None
         self.n_groups = 1
         self.n_classes = 1  # a guess, for cutting blocks
@@ -126,7 +128,7 @@ class Rows:
         block.pair, block.extras = self.pair, self.extras
         if self.extras and cut is not None:
             block.extras = {key: values[cut] for key, values in self.extras.items()}
-        block.n_classes = self.n_classes
+        block.n_classes, block.whole_size = self.n_classes, self.whole_size
         return block
 
     def whole(self) -> Rows:

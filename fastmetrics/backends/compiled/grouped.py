@@ -144,10 +144,21 @@ def _class_sums(y: Array, p: Array, w: Any, group: Any, out: Out) -> None:
         out[k, guess, correct + unsigned(2)] += w_i
 
 
+@kernel
+def _count_pairs(y: Array, p: Array, table: Out) -> None:
+    for i in range(len(y)):
+        table[index_at(y, i, len(table)), index_at(p, i, len(table))] += 1
+
+
 def class_sums(
     y: Array, p: Array, w: Array | None, group: Array | None, n_groups: int, n_classes: int
 ) -> Array:
-    out = np.zeros((n_groups, n_classes, 4), np.int64 if w is None else np.float64)
     y, p = (native(x, _CLASS_CODES, np.int32) for x in (y, p))
+    if w is None and group is None and len(y) > 16 * max(n_classes, 32) ** 2:  # one step a row
+        table = np.zeros((n_classes, n_classes), np.int64)
+        _count_pairs(y, p, table)
+        tp = table.diagonal()
+        return np.array([tp, table.sum(0) - tp, table.sum(1) - tp], np.float64)[:, None]
+    out = np.zeros((n_groups, n_classes, 4), np.int64 if w is None else np.float64)
     _class_sums(y, p, doubles(w), indices(group), out)
     return np.array([out[..., 1], out[..., 2], out[..., 0]], np.float64)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import choose, double, prefetch, unsigned
-from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
-from fastmetrics.backends.compiled.packed_rows import WORD_TYPES, labelled_word
+from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
+from fastmetrics.backends.compiled.packed_rows import FLOATS, WORD_TYPES, labelled_word
 from fastmetrics.backends.compiled.routing import router
 from fastmetrics.backends.compiled.sums import add_at, weight_at
 from fastmetrics.backends.records import Array, Scored
@@ -65,6 +65,24 @@ def _scatter_labelled(route: Array, score: Array, positive: Array, cursor: Out, 
         prefetch(words, place + _AHEAD)
 
 
+@inlined
+def _pair_at(score: Array, positive: Array, weight: Any, i: int) -> complex:
+    w_i = weight_at(weight, i)
+    return complex(double(score[i]), choose(positive[i], w_i, -w_i))
+
+
+@kernel
+def _pair_up(score: Array, positive: Array, weight: Any, pairs: Out) -> None:
+    for i in range(len(pairs)):
+        pairs[i] = _pair_at(score, positive, weight, i)
+
+
+def paired(rows: Scored) -> Array:
+    pairs = np.empty(len(rows.score), complex)
+    _pair_up(native(rows.score, FLOATS), native(rows.positive), doubles(rows.weight), pairs)
+    return pairs
+
+
 @kernel
 def _scatter_pairs(
     route: Array,
@@ -79,8 +97,7 @@ def _scatter_pairs(
     for i in range(len(route)):
         place = cursor[route[i]]
         cursor[route[i]] = place + 1
-        w_i = weight_at(weight, i)
-        pairs[unsigned(place)] = complex(double(score[i]), choose(positive[i], w_i, -w_i))
+        pairs[unsigned(place)] = _pair_at(score, positive, weight, i)
         prefetch(pairs, place + _AHEAD // 2)
         if group is not None:
             groups[unsigned(place)] = group[i]
@@ -155,6 +172,8 @@ def by_group(
     begins = (stretch[1:] != stretch[:-1]) | large[1:] | large[:-1]
     range_of_group = np.append(0, np.cumsum(begins)).astype(np.uint8)
     n_ranges = int(range_of_group[-1]) + 1
-    partition, _ = _scatter(pieces, dtype, n_ranges, lambda piece: range_of_group.take(piece.group))
+    partition, _ = _scatter(
+        pieces, dtype, n_ranges, lambda piece: range_of_group.take(indices(piece.group))
+    )
     firsts = np.searchsorted(range_of_group, np.arange(n_ranges, dtype=np.uint8))
     return partition, [*firsts.tolist(), n_groups]

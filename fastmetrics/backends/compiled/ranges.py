@@ -34,9 +34,9 @@ def sort_whole(score: Array, labels: Array) -> tuple[Array, int] | None:
 
 
 def sort_whole_indexed(rows: Scored, n_groups: int, running: bool) -> tuple[Array, Array]:
-    pairs, weight = np.empty(len(rows.score), complex), 1.0 if rows.weight is None else rows.weight
-    pairs.real, pairs.imag = rows.score, np.where(rows.positive, 1.0, -1.0) * weight
-    return packed_rows.sort_indexed(pairs, indices(rows.group), n_groups, 0, running)
+    return packed_rows.sort_indexed(
+        partition.paired(rows), indices(rows.group), n_groups, 0, running
+    )
 
 
 def _as_tallied(out: Array, steps: int, running: bool) -> Tallied:

@@ -41,10 +41,12 @@ def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any
     captured = Term(function, reduce=reduce)
     identity = captured.identity
 
-    def steps(score: Array, tp: Array, fp: Array, above: Any, totals: Any, a: float) -> float:
+    def steps(
+        score: Array, tp: Array, fp: Array, above: Any, totals: Any, a: float, partial: Any
+    ) -> float:
         if len(score) == 0:
             return identity
-        (t, f), (pos, neg), partial, n = above, totals, partial_sums(), len(score) - 1
+        (t, f), (pos, neg), n = above, totals, len(score) - 1
         total = identity
         for start in range(0, n, SUM_WIDTH):
             for j in range(min(SUM_WIDTH, n - start)):
@@ -59,7 +61,9 @@ def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any
 
     def whole(tallied: Array, n: int, a: float) -> float:
         totals = tallied[1, n - 1], tallied[2, n - 1]
-        return reduce_steps(tallied[0, :n], tallied[1, :n], tallied[2, :n], (0.0, 0.0), totals, a)
+        return reduce_steps(
+            tallied[0, :n], tallied[1, :n], tallied[2, :n], (0.0, 0.0), totals, a, partial_sums()
+        )
 
     def groups(
         score: Array,
@@ -71,10 +75,12 @@ def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any
         a: float,
         out: Out,
     ) -> None:
-        start = 0
+        start, partial = 0, partial_sums()
         for k, end in enumerate(ends):
             around = (above[k, 0], above[k, 1]), (totals[k, 0], totals[k, 1])
-            out[k] = reduce_steps(score[start:end], tp[start:end], fp[start:end], *around, a)
+            out[k] = reduce_steps(
+                score[start:end], tp[start:end], fp[start:end], *around, a, partial
+            )
             start = end
 
     return kernel(whole, captured), kernel(groups, captured)
