@@ -22,8 +22,8 @@ LARGEST = sys.float_info.max
 LANES = 32
 # Long sums keep this many partial sums, and total them after each block: see `compiled.strips`.
 SUM_WIDTH, SUM_BLOCK = 128, 2048
-# Up to this many columns, the values of a row are added in turn instead.
-NARROW_ROW = 32
+# Values are added in turn instead in a row of up to so many columns, or a sweep of fewer steps.
+NARROW_ROW, FEW_STEPS = 32, 16
 
 
 class Term(NamedTuple):

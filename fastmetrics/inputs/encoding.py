@@ -62,33 +62,34 @@ def listed(values: Sequence[Any] | Array, most: int = 6) -> str:
     return ", ".join(shown) + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
-def _from_candidates(candidates: Any, codes: Array, name: str, first_code: int = 0) -> Encoded:
+def _from_candidates(candidates: Any, codes: Array, name: str) -> Encoded:
     """From a dictionary that may be unordered, or hold repeated or unused values.
 
     It may be a column of a frame library, where many texts sort far sooner than in Python.
     """
-    used = backend().occurring(codes, first_code, len(candidates)).nonzero()[0]
-    values = candidates
+    used, values = backend().occurring(codes, 0, len(candidates)).nonzero()[0], candidates
     if len(used) < len(candidates):
         values = candidates.take(used) if hasattr(candidates, "take") else candidates[used]
-    distinct, ranks = values, np.arange(len(used))
-    if not (
-        type(values) is np.ndarray
-        and values.dtype.kind in "iub"
-        and (values[1:] > values[:-1]).all()
-    ):
-        try:
-            encoded = _by_library(values, name) if len(values) >= _FEW_TEXTS else None
-            distinct, ranks = encoded or encode(np.asarray(values), name)
-        except BadValueError as error:
-            position = first_row(codes == used[error.position])
-            raise BadValueError(name, position, error.problem) from None
-    are_ranks = len(used) == len(candidates) and (ranks == used).all()
-    if are_ranks and first_code == 0 and codes.dtype in _CODE_TYPES:
+    try:
+        encoded = _by_library(values, name) if len(used) >= _FEW_TEXTS else None
+        distinct, ranks = encoded or encode(np.asarray(values), name)
+    except BadValueError as error:
+        position = first_row(codes == used[error.position])
+        raise BadValueError(name, position, error.problem) from None
+    if codes.dtype in _CODE_TYPES and (ranks == used).all():
         return Encoded(distinct, codes)
     table = np.zeros(len(candidates), np.int32)
     table[used] = ranks
-    return Encoded(distinct, backend().looked_up(table, codes, first_code))
+    return Encoded(distinct, backend().looked_up(table, codes, 0))
+
+
+def _encode_range(array: Array, low: int, high: int) -> Encoded:
+    """Whole numbers that lie close together need no hash table."""
+    occurs = backend().occurring(array, low, high - low + 1)
+    distinct = (occurs.nonzero()[0] + low).astype(array.dtype, copy=False)
+    if low == 0 and len(distinct) == len(occurs) and array.dtype in _CODE_TYPES:
+        return Encoded(distinct, array)
+    return Encoded(distinct, backend().looked_up(occurs.cumsum(dtype=np.int32) - 1, array, low))
 
 
 def _one_row_of_each(codes: Array, n_codes: int) -> Array:
@@ -157,7 +158,7 @@ def encode(array: Array, name: str) -> Encoded:
     if kind in "iub":
         low, high = _extremes(array)
         if high - low < max(2 * len(array), 1024) and high < 2**63 - 1:
-            return _from_candidates(np.arange(low, high + 1).astype(array.dtype), array, name, low)
+            return _encode_range(array, low, high)
     elif kind in "fMm" and (missing := np.isnan(array)).any():
         raise BadValueError(name, first_row(missing), "is NaN (missing)")
     distinct, codes = backend().factorize(array)

@@ -23,7 +23,6 @@ from fastmetrics.backends.compiled.jit import inlined
 from fastmetrics.backends.records import SUM_BLOCK, SUM_WIDTH, Reduction
 
 _STRIP = ir.VectorType(ir.DoubleType(), SUM_WIDTH)
-_FEW = 16  # values, after which the other places still hold zeros
 _POINTER = types.CPointer(types.float64)
 
 
@@ -40,34 +39,25 @@ def partial_sums(typing: Any) -> Any:
     return _POINTER(), generate
 
 
-def _draining(n_places: int) -> Any:
-    @intrinsic
-    def drained(typing: Any, partial: Any) -> Any:
-        """The total of the partial sums, which become zero again."""
+@intrinsic
+def drained(typing: Any, partial: Any) -> Any:
+    """The total of the partial sums, which become zero again."""
 
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            vector, width = ir.VectorType(ir.DoubleType(), n_places), n_places
-            strip = builder.bitcast(args[0], vector.as_pointer())
-            sums = builder.load(strip, align=64)
-            builder.store(vector(None), strip, align=64)
-            while width := width // 2:
-                mask = ir.VectorType(ir.IntType(32), width)
-                halves = (mask(list(range(first, first + width))) for first in (0, width))
-                sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
-            return builder.extract_element(sums, ir.IntType(32)(0))
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        strip = builder.bitcast(args[0], _STRIP.as_pointer())
+        sums, width = builder.load(strip, align=64), SUM_WIDTH
+        builder.store(_STRIP(None), strip, align=64)
+        while width := width // 2:
+            mask = ir.VectorType(ir.IntType(32), width)
+            halves = (mask(list(range(first, first + width))) for first in (0, width))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
+        return builder.extract_element(sums, ir.IntType(32)(0))
 
-        return types.float64(_POINTER), generate
-
-    return drained
-
-
-drained, _few_drained = _draining(SUM_WIDTH), _draining(_FEW)
+    return types.float64(_POINTER), generate
 
 
 @inlined
 def after_strip(total: float, partial: Any, start: int, n: int) -> float:
-    if n <= _FEW:
-        return total + _few_drained(partial)
     stop = start + SUM_WIDTH
     return total + drained(partial) if stop >= n or stop % SUM_BLOCK == 0 else total
 

@@ -21,6 +21,7 @@ from fastmetrics.backends.compiled.ranges import (
 from fastmetrics.backends.compiled.rare_positives import tally_if_rare
 from fastmetrics.backends.compiled.strips import after_strip, collector, partial_sums
 from fastmetrics.backends.records import (
+    FEW_STEPS,
     SUM_WIDTH,
     Array,
     Beyond,
@@ -33,6 +34,12 @@ from fastmetrics.backends.records import (
 )
 from fastmetrics.backends.vectorised import sweep as vectorised_sweep
 from fastmetrics.backends.vectorised import tally as vectorised_tally
+
+
+@inlined
+def _step_after(score: Array, tp: Array, fp: Array, above: Any, totals: Any, before: int) -> Step:
+    (t, f), i, k = above, unsigned(before), unsigned(before + 1)
+    return Step(score[k], t + tp[i], f + fp[i], t + tp[k], f + fp[k], totals[0], totals[1])
 
 
 @cache
@@ -48,12 +55,15 @@ def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any
             return identity
         (t, f), (pos, neg), n = above, totals, len(score) - 1
         total = identity
-        for start in range(0, n, SUM_WIDTH):
-            for j in range(min(SUM_WIDTH, n - start)):
-                i, k = unsigned(start + j), unsigned(start + j + 1)
-                step = Step(score[k], t + tp[i], f + fp[i], t + tp[k], f + fp[k], pos, neg)
-                total = collect(total, partial, j, term(step, a))
-            total = after_strip(total, partial, start, n)
+        if len(score) < FEW_STEPS:
+            for i in range(n):
+                total = combine(total, term(_step_after(score, tp, fp, above, totals, i), a))
+        else:
+            for start in range(0, n, SUM_WIDTH):
+                for j in range(min(SUM_WIDTH, n - start)):
+                    step = _step_after(score, tp, fp, above, totals, start + j)
+                    total = collect(total, partial, j, term(step, a))
+                total = after_strip(total, partial, start, n)
         first = Step(score[0], t, f, t + tp[0], f + fp[0], pos, neg)
         return combine(total, double(term(first, a))) + 0.0
 

@@ -68,7 +68,7 @@ def reduced(term: Term, values: Array) -> Numeric:
 def segments_as_rows(values: Array, starts: Array) -> Iterator[tuple[Array, Array, Array]]:
     """Segments of like length at a time: their numbers, positions, and values padded with zeros.
 
-    The padding has the position -1, and is less than half of each matrix.
+    The padding has the position -1. Lengths in one matrix lie between the same powers of two.
     """
     lengths = np.diff(starts, append=len(values))
     powers, extended = np.frexp(lengths)[1], np.append(values, 0.0)

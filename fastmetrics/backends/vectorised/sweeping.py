@@ -7,14 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Beyond, Scored, Step, Tallied, Term, joined
+from fastmetrics.backends.records import (
+    FEW_STEPS,
+    Array,
+    Beyond,
+    Scored,
+    Step,
+    Tallied,
+    Term,
+    joined,
+)
 from fastmetrics.backends.switching import LARGE_ROWS
 from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
 from fastmetrics.backends.vectorised.matching import (
     evaluated,
     must_match,
-    reduced,
     segments_as_rows,
+    sum_in_strips,
+    sum_in_turn,
 )
 
 
@@ -144,7 +154,8 @@ def _reduced_steps(term: Term, values: Array, starts: Array) -> Array:
         return term.ufunc.reduceat(values, starts) + 0.0
     sums = np.empty(len(starts))
     for chosen, _, rows in segments_as_rows(values, starts):
-        sums[chosen] = reduced(term, rows[:, 1:]) + rows[:, 0]
+        add = sum_in_turn if rows.shape[1] < FEW_STEPS else sum_in_strips
+        sums[chosen] = add(rows[:, 1:]) + rows[:, 0]
     return sums
 
 
