@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import warnings
 from collections.abc import Iterable
 from itertools import product
@@ -12,12 +13,14 @@ import numpy as np
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends import LARGE_ROWS, uses_kernels
 from fastmetrics.config import config_context
+from fastmetrics.decisions.thresholds.best import best_threshold
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import Metrics, named
 from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.inference.delong import delong
+from fastmetrics.inputs.groups import as_groups
 from fastmetrics.linear.elastic_net import elastic_net_cv
-from fastmetrics.metrics.areas import roc_auc_score
+from fastmetrics.metrics.areas import auc, roc_auc_score
 from fastmetrics.metrics.curves import roc_curve
 from fastmetrics.metrics.precision_recall import f1_score
 
@@ -43,44 +46,81 @@ def _rows_for(metric: Metric, n_rows: int, dtype: Any) -> tuple[Any, Any]:
     return (rng.integers(0, 3, n_rows) if metric.matrix else rng.integers(0, 2, p.shape)), p
 
 
-def _warm_the_rest(dtype: Any) -> None:
+def _warm_metric(metric: Metric, n_rows: int, dtype: Any) -> None:
+    y, p = _rows_for(metric, n_rows, dtype)
+    # Keys from 0 serve as group numbers as they are, and any others become narrower numbers.
+    from_zero = np.arange(n_rows) % 2
+    for w in (None, np.ones(n_rows)):
+        for by in (None, from_zero, from_zero + 1):
+            evaluate(y, p, [metric], sample_weight=w, by=by)
+        if n_rows == _SIZES[0]:
+            evaluate(y, p, [metric], sample_weight=w, ci=True)
+            evaluate(y, p, [metric], sample_weight=w, by=from_zero + 1, ci=True)
+            bootstrap(
+                y,
+                p,
+                [metric],
+                sample_weight=w,
+                n_resamples=40,
+                rng=0,
+                method="percentile",
+                progress=False,
+            )
+        if n_rows == _SIZES[-1] and metric.kind == "scores" and p.ndim == 1:
+            rare_positives = np.arange(n_rows) % 100 == 0
+            evaluate(rare_positives, p, [metric], sample_weight=w)
+
+
+def _warm_keys() -> None:
+    """Wide numbers and text, in tables small and large."""
+    ids = np.arange(_SIZES[1]) * 10**9
+    columns: list[Any] = [ids, ids.astype(str), np.arange(len(ids), dtype=np.int8)]
+    if importlib.util.find_spec("pyarrow"):
+        import pyarrow
+
+        kinds = pyarrow.string(), pyarrow.large_string(), pyarrow.string_view()
+        # Views hold short texts themselves, and point to longer ones.
+        columns += [pyarrow.array(["a", x], kind) for kind in kinds for x in ("b", "b" * 20)]
+    for column in columns:
+        as_groups(column, len(column))
+
+
+def _warm_features(dtype: Any) -> None:
     """Functions that read labels in their own type, and features with kernels of their own."""
-    rng = np.random.default_rng(0)
-    X, y, scores = rng.normal(size=(60, 3)), np.arange(60) % 2, rng.random(60).astype(dtype)
+    rng, rows = np.random.default_rng(0), np.arange(_SIZES[0])
+    X, y, scores = rng.normal(size=(len(rows), 3)), rows % 2, rng.random(len(rows)).astype(dtype)
     for labels, guesses in product((y, y > 0), repeat=2):
         roc_auc_score(labels, scores)
         f1_score(labels, guesses)
-    roc_curve(y, scores)
+    fpr, tpr, _ = roc_curve(y, scores)
+    auc(fpr, tpr)
     delong(y, scores)
+    best_threshold(y, scores, "f1")
+    evaluate(y, scores, ["ece"])
+    evaluate(y, scores, ["ndcg@10", "map"], query=rows % 5)
+    evaluate(y, scores, ["roc_auc"], time=rows, every=10, window=30)
+    evaluate(rows % 3, X.astype(dtype), ["cross_entropy"])
+    evaluate(rows % 3, rng.dirichlet([1, 1, 1], len(rows)).astype(dtype), ["accuracy", "log_loss"])
     for family in ("gaussian", "binomial"):
         elastic_net_cv(X, y, family=family, cv=3, alphas=3, progress=False)
 
 
 def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[Any] = ("float64",)) -> None:
-    """Compile now what some `metrics` need, with and without weights, groups and resampling.
+    """Compile now what some `metrics` need, with and without weights, groups and intervals.
 
-    By default that is the usual metrics, DeLong's method and the elastic net.
-    Kernels are cached on disk, so later processes only load them. Anything else still compiles on
-    its first call. Add "float32" to `dtypes` if your predictions are.
+    By default that is the usual metrics, keys of each type, queries, windows and the elastic net.
+    Kernels are cached on disk, so later processes only load them. Anything else still compiles when
+    large work first needs it. Add "float32" to `dtypes` if your predictions are. Returns nothing.
     """
     if not uses_kernels(LARGE_ROWS):
         return
+    chosen = named(USUAL_METRICS if metrics is None else metrics).values()
     with warnings.catch_warnings(), config_context(backend="numba"):
         warnings.simplefilter("ignore", UserWarning)  # a made-up resample may be undefined
-        dtypes = list(dtypes)
-        for dtype in dtypes if metrics is None else ():
-            _warm_the_rest(dtype)
-        for metric, dtype, n_rows in product(
-            named(USUAL_METRICS if metrics is None else metrics).values(), dtypes, _SIZES
-        ):
-            y, p = _rows_for(metric, n_rows, dtype)
-            for w in (None, np.ones(n_rows)):
-                evaluate(y, p, [metric], sample_weight=w)
-                evaluate(y, p, [metric], sample_weight=w, by=np.arange(n_rows) % 2)
-                if n_rows == _SIZES[-1] and metric.kind == "scores" and p.ndim == 1:
-                    rare_positives = np.arange(n_rows) % 100 == 0
-                    evaluate(rare_positives, p, [metric], sample_weight=w)
-                if n_rows == _SIZES[0]:
-                    bootstrap(
-                        y, p, [metric], sample_weight=w, n_resamples=40, rng=0, progress=False
-                    )
+        if metrics is None:
+            _warm_keys()
+        for dtype in dtypes:
+            if metrics is None:
+                _warm_features(dtype)
+            for metric, n_rows in product(chosen, _SIZES):
+                _warm_metric(metric, n_rows, dtype)

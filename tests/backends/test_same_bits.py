@@ -35,8 +35,12 @@ def assert_identical(found, expected, name):
 class BothTwins:
     """A back end that runs both twins of each call, and compares them."""
 
+    def __init__(self):
+        self.called = set()
+
     def __getattr__(self, name):
         def call(*arguments, **named):
+            self.called.add(name)
             found = getattr(compiled, name)(*arguments, **named)
             if name in SAME_BITS and not is_large(arguments):
                 expected = getattr(vectorised, name)(*arguments, **named)
@@ -80,10 +84,21 @@ def test_every_metric_whole_by_group_and_resampled(family):
             fm.evaluate(y, p, names, sample_weight=weights, by=by)
         if n == 129:
             fm.bootstrap(y, p, names, sample_weight=w, n_resamples=40, rng=0, method="percentile")
-            fm.evaluate(y, p, names, sample_weight=w, ci=True) if HAS_CI else None
+            fm.evaluate(y, p, names, sample_weight=w, by=by == 0, ci=True)
 
 
-HAS_CI = "ci" in inspect.signature(fm.evaluate).parameters
+def test_warmup_reaches_every_usual_primitive(both):
+    fm.warmup()
+    unusual = {"as_term", "discounted_gain", "sparse_outcomes"}
+    assert {name for name in vars(Backend) if name[0] != "_"} - both.called == unusual
+
+
+@pytest.mark.parametrize("order", ["runs", "shuffled"])
+def test_queries(order):
+    rng = np.random.default_rng(2)
+    query = np.sort(rng.geometric(0.05, 5000)) if order == "runs" else rng.geometric(0.05, 5000)
+    grades, scores = rng.integers(0, 3, 5000), rng.normal(size=5000).round(1)
+    fm.evaluate(grades, scores, ["ndcg@10", "map", "mrr"], query=query)
 
 
 @pytest.mark.parametrize("n", [1, 2, 300, 40_000])
