@@ -13,9 +13,12 @@ import numpy as np
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends import LARGE_ROWS, uses_kernels
 from fastmetrics.config import config_context
+from fastmetrics.decisions.compare import compare
+from fastmetrics.decisions.slices.calls import slices
 from fastmetrics.decisions.thresholds.best import best_threshold
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import Metrics, named
+from fastmetrics.inference.bands import roc_band
 from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.inference.delong import delong
 from fastmetrics.inputs.groups import as_groups
@@ -23,6 +26,7 @@ from fastmetrics.linear.elastic_net import elastic_net_cv
 from fastmetrics.metrics.areas import auc, roc_auc_score
 from fastmetrics.metrics.curves import roc_curve
 from fastmetrics.metrics.precision_recall import f1_score
+from fastmetrics.metrics.regression import median_absolute_error
 
 USUAL_METRICS = (
     *("mse", "mae", "mape", "medae", "r2", "max_error", "msle"),
@@ -95,6 +99,15 @@ def _warm_features(dtype: Any) -> None:
     fpr, tpr, _ = roc_curve(y, scores)
     auc(fpr, tpr)
     delong(y, scores)
+    slices(
+        np.tile(y, 20),
+        np.tile(scores, 20),
+        "brier",
+        features={k: np.arange(1200) % k for k in (3, 7)},
+    )
+    compare(y, scores, scores**2 - y, ["roc_auc", "average_precision"], cluster=rows % 30)
+    roc_band(y, scores, n_resamples=40, progress=False)
+    median_absolute_error(*rng.random((2, _SIZES[1])).astype(dtype))
     best_threshold(y, scores, "f1")
     evaluate(y, scores, ["ece"])
     evaluate(y, scores, ["ndcg@10", "map"], query=rows % 5)
