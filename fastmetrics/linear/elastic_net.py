@@ -34,6 +34,8 @@ from fastmetrics.validation.splits import Split, SplitChoice, Splits
 from fastmetrics.validation.workers import check_n_jobs
 
 _FINEST_TOL = 1e-13  # below this, rounding decides
+# The descent is compiled in any case, so NumPy takes only cross-products that are nearly free.
+_IMPATIENCE = 256
 
 
 @public
@@ -115,6 +117,8 @@ def elastic_net_cv(
     check_finite(values)
     target, classes = _target(dataset.y, binomial, pos_label)
     dataset.inputs = replace(dataset.inputs, truth=target)
+    cv = list(cv) if isinstance(cv, Iterator) else cv  # a longer grid needs the splits again
+    splits = Splits(cv, dataset, binomial, rng)
     problem = Problem(
         values,
         target.astype(np.float64, copy=False),
@@ -126,9 +130,8 @@ def elastic_net_cv(
         None if screen is None else options.whole("screen", screen, 1),
         max(options.number("tol", tol, 0, 1), _FINEST_TOL),
         options.whole("max_iter", max_iter, 1),
+        _IMPATIENCE * values.size * (splits.total or 1),
     )
-    cv = list(cv) if isinstance(cv, Iterator) else cv  # a longer grid needs the splits again
-    splits = Splits(cv, dataset, binomial, rng)
     # A user's function may not be safe on other threads.
     with on_threads(1 if judge.record.kind == "function" else n_jobs):
         fits = fits_for(problem, judge, dataset.inputs)

@@ -78,7 +78,8 @@ class _FitsInStep:
 
     def _renew_hessian(self, fit: int) -> None:
         weights = row_curvatures(self.rows.residuals[fit], self.rows.shares[fit])
-        moments = of_all_rows(self.problem.X, np.ones((len(weights), 1)), weights).at(0)
+        ones = np.ones((len(weights), 1))
+        moments = of_all_rows(self.problem.X, ones, weights, self.problem.work).at(0)
         shift = (moments.pivot - np.append(self.rows.centres[fit], 0.0)) + moments.offset
         hessian = moments.products + moments.weight * np.outer(shift, shift)
         self.hessian[fit] = hessian * np.outer(self.used[fit], self.used[fit])

@@ -22,6 +22,7 @@ class Problem(NamedTuple):
     screen: int | None
     tol: float
     max_iter: int
+    work: int  # decides whether compiling the cross-products pays: see `kernels`
 
     def penalties(self, deviation: Array) -> tuple[Array, Array]:
         """Each column's l1 and l2 weight. Scaling its penalty is the same as standardising it."""

@@ -91,13 +91,15 @@ class _OfMoments(Fits):
     def __init__(self, problem: Problem, metric: PathMetric, inputs: Inputs) -> None:
         super().__init__(problem, metric, inputs)
         self._data = problem.X, problem.y[:, None], problem.w
-        all_rows = moment_paths.finite(split_moments.of_all_rows(*self._data))
+        all_rows = moment_paths.finite(split_moments.of_all_rows(*self._data, problem.work))
         (covariance,), (deviation,) = split_moments.covariances(all_rows, problem.rounding)
         self.associations = Associations(covariance[-1, :-1], deviation[:-1], deviation[-1])
 
     def moments(self, splits: Sequence[Split]) -> Iterator[CrossProducts]:
         """Of the training rows, and of the test rows."""
-        return map(moment_paths.finite, split_moments.of_splits(*self._data, splits))
+        return map(
+            moment_paths.finite, split_moments.of_splits(*self._data, splits, self.problem.work)
+        )
 
 
 class _TallGaussian(_OfMoments):

@@ -31,13 +31,13 @@ def batch_size(n_rows: int, width: int, values: int = 1 << 19) -> int:
     return max(min(by_rows, (1 << 22) // (width + 1) ** 2), 1)
 
 
-def of_all_rows(X: Array, Y: Array, w: Array | None) -> CrossProducts:
+def of_all_rows(X: Array, Y: Array, w: Array | None, work: int) -> CrossProducts:
     """As the training side of one split. `Y` is (row, output), and its columns come last."""
-    return kernels().split_products(X, Y, w, np.zeros((1, len(X)), bool)).at(np.s_[:, 0])
+    return kernels(work).split_products(X, Y, w, np.zeros((1, len(X)), bool)).at(np.s_[:, 0])
 
 
 def of_splits(
-    X: Array, Y: Array, w: Array | None, splits: Sequence[Split], work: int | None = None
+    X: Array, Y: Array, w: Array | None, splits: Sequence[Split], work: int
 ) -> tuple[CrossProducts, CrossProducts]:
     """Of the training rows and of the test rows. `work` is as for `kernels`."""
     split_products = kernels(work).split_products

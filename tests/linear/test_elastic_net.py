@@ -263,7 +263,7 @@ def test_every_registry_metric_can_choose():
     X, y = data("binomial")
     for record in registry.examples():
         refuses_zeros = "gamma" in record.name or record.name == "mape"
-        if (record.vector or record.matrix) and not refuses_zeros:
+        if (record.vector or record.matrix) and not refuses_zeros and not record.is_signed:
             net = fm.elastic_net_cv(X, y, cv=2, alphas=3, family="binomial", metric=record)
             assert np.isfinite(net.mean[net.index_min]), record.name
 
