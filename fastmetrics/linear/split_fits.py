@@ -23,6 +23,7 @@ from fastmetrics.validation.splits import Split
 
 _BATCHES_AT_ONCE = 1024
 _ROWS_IN_CACHE = 512
+_SMALL_VALUES = 1 << 19
 
 
 class ScoredPaths(NamedTuple):
@@ -38,6 +39,7 @@ class Fits:
 
     associations: Associations
     batch_size = 1
+    gains_from_threads = True
 
     def __init__(self, problem: Problem, metric: PathMetric, inputs: Inputs) -> None:
         self.problem, self.metric, self.inputs = problem, metric, inputs
@@ -79,7 +81,9 @@ class Fits:
         every, self._stop = itertools.chain([all_rows], splits), threading.Event()
         n_batches = _BATCHES_AT_ONCE if n_splits is None else (n_splits + 1) // self.batch_size + 1
         try:
-            rounds = lazy_map(work, every, self.batch_size, n_batches)
+            rounds = lazy_map(
+                work, every, self.batch_size, n_batches if self.gains_from_threads else 1
+            )
             scores, converged, paths = zip(*itertools.chain.from_iterable(rounds), strict=True)
         except BaseException:
             self._stop.set()  # after Ctrl-C, other threads leave their paths unfinished
@@ -144,6 +148,8 @@ class _Wide(Fits):
     def __init__(self, problem: Problem, metric: PathMetric, inputs: Inputs) -> None:
         super().__init__(problem, metric, inputs)
         self._training = partial(working_set.Training, problem, np.ascontiguousarray(problem.X.T))
+        # Small Newton steps are mostly Python, so a second thread only adds waits for the GIL.
+        self.gains_from_threads = not problem.binomial or problem.X.size > _SMALL_VALUES
         data = self._training(np.arange(len(problem.y)))
         self.associations = Associations(data.covariance, data.deviation, data.y_deviation)
 
