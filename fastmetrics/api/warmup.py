@@ -96,6 +96,7 @@ def _warm_features(dtype: Any) -> None:
     for labels, guesses in product((y, y > 0), repeat=2):
         roc_auc_score(labels, scores)
         f1_score(labels, guesses)
+        f1_score(labels, guesses, sample_weight=rows + 1.0)
     fpr, tpr, _ = roc_curve(y, scores)
     auc(fpr, tpr)
     delong(y, scores)

@@ -30,6 +30,7 @@ from fastmetrics.backends.records import (
 )
 
 _ADDENDS = frozenset(map(np.dtype, (np.float64, np.bool_)))
+_CROSSED_CODES = frozenset(map(np.dtype, (np.uint8, np.int32, np.int64)))
 
 
 @kernel
@@ -212,16 +213,9 @@ def crossed_sums(
     first: Array, second: Array, shape: tuple[int, int], values: Array, mass: Array | None
 ) -> Array:
     out = np.zeros((*shape, 4))  # a fourth place keeps each cell within one cache line
-    codes = (
-        x if x.dtype == np.uint8 else indices(x) for x in map(np.ascontiguousarray, (first, second))
-    )
-    _crossed_sums(
-        *codes,
-        shape[1],
-        doubles(values),
-        mass if mass is None else native(mass, _ADDENDS),
-        out.ravel(),
-    )
+    first, second = (native(x, _CROSSED_CODES, np.int32) for x in (first, second))
+    mass = mass if mass is None else native(mass, _ADDENDS)
+    _crossed_sums(first, second, shape[1], doubles(values), mass, out.ravel())
     return out[..., :3]
 
 
