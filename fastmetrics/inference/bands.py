@@ -28,21 +28,22 @@ _RATE = Interval(0.0, 1.0, "a rate in [0, 1]")
 def _along(x: Array, y: Array, before: Array, at: Array) -> Array:
     """`y` where `x` is `at`, on the straight step that follows the point `before`."""
     after = np.minimum(before + 1, len(x) - 1)
-    width = x[after] - x[before]
-    share = ((at - x[before]) / np.where(width > 0, width, np.inf)).clip(0, 1)
-    return y[before] + share * (y[after] - y[before])
+    start, height = x[before], y[before]
+    width = x[after] - start
+    share = np.minimum(np.maximum(at - start, 0.0) / np.where(width > 0, width, np.inf), 1.0)
+    return height + share * (y[after] - height)
 
 
 def tpr_at(tp: Array, fp: Array, rates: Array) -> Array:
     """The highest true positive rate at each false positive rate."""
     at = rates * fp[-1]
-    return _along(fp, tp, np.searchsorted(fp, at * (1 + ROUNDING), "right") - 1, at) / tp[-1]
+    return _along(fp, tp, fp.searchsorted(at * (1 + ROUNDING), "right") - 1, at) / tp[-1]
 
 
 def _fp_at(tp: Array, fp: Array, recalls: Array) -> Array:
     """The negatives flagged where each recall is first reached."""
     at = np.maximum(recalls, ROUNDING) * tp[-1]
-    return _along(tp, fp, np.searchsorted(tp, at * (1 - ROUNDING)) - 1, at)
+    return _along(tp, fp, tp.searchsorted(at * (1 - ROUNDING)) - 1, at)
 
 
 def precision_at(tp: Array, fp: Array, recalls: Array) -> Array:
@@ -104,6 +105,9 @@ def _effective_sizes(rows: Ranked, unit: Array, units: Units) -> Array:
     That is Kish's size or, with clusters, the number of coin flips as precise as the share of the
     class above its median (Korn and Graubard 1998).
     """
+    if rows.rows.weight is None and not units.n_clusters:
+        n_positives = np.count_nonzero(rows.rows.positive)
+        return np.array([len(unit) - n_positives, n_positives], float)
     sizes = []
     for members in (~rows.rows.positive, rows.rows.positive):
         shares = np.abs(rows.signed[members])

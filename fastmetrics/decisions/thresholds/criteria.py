@@ -70,7 +70,7 @@ class Flagged(NamedTuple):
     fixed: Numeric = 0.0
 
     def at(self, index: Any) -> Flagged:
-        return Flagged(*(x[index] if np.ndim(x) else x for x in self))
+        return Flagged(*[x[index] if isinstance(x, np.ndarray) else x for x in self])
 
 
 Sums: TypeAlias = Mapping[Ledger, Flagged]
@@ -145,7 +145,7 @@ class Limit(NamedTuple):
 
 def nearly(top: Numeric) -> Numeric:
     """The least gain that equals `top` but for rounding."""
-    return top - ROUNDING * np.where(np.isfinite(top), np.abs(top), 0.0)
+    return top * (1 - ROUNDING * np.sign(top))
 
 
 class Goal(NamedTuple):

@@ -57,14 +57,17 @@ class SortedRows(NamedTuple):
     last: Array
     entries: dict[Ledger, Entries]
 
-    def sweep(self, places: Array | slice = slice(None)) -> Sweep:
+    def sweep(self, places: Array | None = None) -> Sweep:
         """At every threshold, or at those in some `places`."""
         sums = {}
         for ledger, entries in self.entries.items():
             up, down = backend().running_weights(None, entries.signed, self.last)
             fixed = 0.0 if entries.fixed is None else entries.fixed.sum()
-            sums[ledger] = Flagged(up, down, up[-1], down[-1], fixed).at(places)
-        return Sweep(Curve.from_scores(self.scores[self.last], up, down).thresholds[places], sums)
+            sums[ledger] = Flagged(up, down, up[-1], down[-1], fixed)
+        thresholds = Curve.from_scores(self.scores[self.last], up, down).thresholds
+        if places is None:
+            return Sweep(thresholds, sums)
+        return Sweep(thresholds[places], {ledger: x.at(places) for ledger, x in sums.items()})
 
 
 def sorted_rows(rows: Rows, ledgers: Sequence[Ledger]) -> SortedRows:
@@ -73,9 +76,8 @@ def sorted_rows(rows: Rows, ledgers: Sequence[Ledger]) -> SortedRows:
     if block.w is not None and not block.w.all():
         order = order[block.w[order] > 0]
     scores = block.p[order]
-    last = np.append(scores[1:] != scores[:-1], True)
-    entries = parallel_map(lambda ledger: entries_of(ledger, block).take(order), ledgers)
-    return SortedRows(order, scores, last, dict(zip(ledgers, entries, strict=True)))
+    last = np.concatenate([scores[1:] != scores[:-1], [True]])
+    return SortedRows(order, scores, last, {x: entries_of(x, block).take(order) for x in ledgers})
 
 
 def sweep_of(rows: Rows, ledgers: Sequence[Ledger]) -> Sweep:
