@@ -22,6 +22,7 @@ from fastmetrics.spellings import public
 from fastmetrics.statistics.tally import ROUNDING, SCORES, Ranked, ranked
 from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed
 
+_BLOCK = 1000  # rows at a time, so that turning them stays in cache
 _RATE = Interval(0.0, 1.0, "a rate in [0, 1]")
 
 
@@ -83,8 +84,8 @@ def _precision_limits(tp: Array, fp: Array, recalls: Array, sizes: Array, z: flo
     most_fp = np.where(most < 1, _fp_at(tp, fp, most.clip(0, 1)), fp[-1])
     fewest_fp = np.where(fewest > 0, _fp_at(tp, fp, fewest.clip(0, 1)), 0.0)
     # Kish's size of the flagged rows, taking those of a class to be like the rest of it.
-    squares = caught * tp[-1] / sizes[1] + _fp_at(tp, fp, recalls) * fp[-1] / sizes[0]
-    at_cut = wilson(value, (caught / value) ** 2 / squares, z)
+    typical = value * tp[-1] / sizes[1] + (1 - value) * fp[-1] / sizes[0]
+    at_cut = wilson(value, caught / value / typical, z)
     return _joined(value, at_cut, (caught / (caught + most_fp), caught / (caught + fewest_fp)))
 
 
@@ -145,7 +146,11 @@ def _band(
         return kind.height(tp, fp, grid) if tp[-1] and fp[-1] else np.full(len(grid), np.nan)
 
     def curves(counts: Array) -> list[Array]:
-        return list(map(curve, np.ascontiguousarray(counts.take(unit, axis=0).T)))
+        by_lane = np.empty((counts.shape[1], len(unit)), counts.dtype)
+        for start in range(0, len(unit), _BLOCK):
+            cut = slice(start, start + _BLOCK)
+            by_lane[:, cut] = counts.take(unit[cut], axis=0).T
+        return list(map(curve, by_lane))
 
     samples = resampling.map(curves, units)
     defined = samples[~np.isnan(samples[:, 0])]
@@ -159,7 +164,7 @@ def _band(
             # Resamples cannot show a kind of row that the data happens to lack.
             sizes = _effective_sizes(rows, unit, units)
             z = -intervals.Reference().quantile(tail)
-            low, high = wider((low, high), kind.limits(tp / tp[-1], fp / tp[-1], grid, sizes, z))
+            low, high = wider((low, high), kind.limits(tp, fp, grid, sizes, z))
     return Table({kind.x: grid, kind.y: kind.height(tp, fp, grid), "low": low, "high": high})
 
 

@@ -79,15 +79,15 @@ def _widened(low: float, high: float, rows: SortedRows) -> tuple[float, float]:
     So each end moves out until it has passed one more row of each class, but by no more than the
     interval's length, counting the gap below it in which every cut flags the same rows.
     """
-    scores, positive = rows.scores[::-1], rows.entries[None].up[::-1]
+    scores, positive = rows.scores[::-1], rows.entries[None].up.take(rows.order[::-1])
     start, stop = np.searchsorted(scores, low, "right"), np.searchsorted(scores, high)
     below = scores[max(int(np.searchsorted(scores, low)) - 1, 0)]
     length = high - below if high > below else 0.0
     lowest, highest = low, high
     for members in (positive, ~positive):
-        before, after = scores[:start][members[:start]], scores[stop:][members[stop:]]
-        lowest = min(lowest, before[-2] if len(before) > 1 else scores[0])
-        highest = max(highest, after[1] if len(after) > 1 else scores[-1])
+        before, after = np.flatnonzero(members[:start]), stop + np.flatnonzero(members[stop:])
+        lowest = min(lowest, scores[before[-2] if len(before) > 1 else 0])
+        highest = max(highest, scores[after[1] if len(after) > 1 else -1])
     return max(lowest, low - length if length < np.inf else lowest), min(highest, high + length)
 
 
@@ -96,12 +96,14 @@ def _with_resamples(
 ) -> BestThreshold:
     """Repeats the choice on each resample, for its interval and Efron's (1983) optimism."""
     rows, units = sorted_rows(scores.rows, goal.ledgers), scores.units()
-    unit = rows.order if units.of_row is None else units.of_row[rows.order]
-    places, values = resampling.map(Rechooser(rows, goal, unit), units).T
+    places, values = resampling.map(Rechooser(rows, goal, units.of_row), units).T
     defined = ~np.isnan(places)
     n_undefined = resampling.size - int(defined.sum())
     intervals.warn_of_undefined({"the choice of threshold": n_undefined}, resampling.size)
-    chosen = rows.sweep(places[defined].astype(np.int64))
+    ledger = goal.objective.ledger
+    chosen = rows._replace(entries={ledger: rows.entries[ledger]}).sweep(
+        places[defined].astype(np.int64)
+    )
     samples = np.full(resampling.size, np.nan, chosen.thresholds.dtype)
     samples[defined] = chosen.thresholds
     low = high = optimism = np.nan

@@ -34,10 +34,6 @@ class Entries(NamedTuple):
     size: Array | None
     fixed: Array | None = None
 
-    def take(self, index: Array) -> Entries:
-        up, size, fixed = self
-        return Entries(up.take(index), *(x if x is None else x.take(index) for x in (size, fixed)))
-
     @property
     def signed(self) -> Array:
         sign = 2.0 * self.up - 1.0
@@ -161,7 +157,7 @@ class Goal(NamedTuple):
 
     @property
     def ledgers(self) -> list[Ledger]:
-        return list(dict.fromkeys([None, *(x.ledger for x in self.criteria)]))
+        return list({None: None, **{x.ledger: None for x in self.criteria}})
 
     def gains(self, values: Sequence[Filled]) -> Array:
         """From each criterion's values. Greater is better, and -inf is not allowed."""

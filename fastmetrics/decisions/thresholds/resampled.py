@@ -15,16 +15,17 @@ from fastmetrics.decisions.thresholds.criteria import Flagged, Goal, Ledger, nea
 from fastmetrics.decisions.thresholds.sweeping import SortedRows
 from fastmetrics.statistics.base import ByResample
 
+_MOST_BLOCKS = 4096  # their sums in every lane stay in cache
 _MOST_AT_ONCE = 1 << 16  # thresholds; their temporaries stay in cache
 
 
 class Rechooser:
-    """`unit` is the unit of resampling of each sorted row."""
+    """`unit` is each row's unit of resampling, or None if rows are the units."""
 
-    def __init__(self, rows: SortedRows, goal: Goal, unit: Array) -> None:
+    def __init__(self, rows: SortedRows, goal: Goal, unit: Array | None) -> None:
         self._rows, self._goal, self._unit = rows, goal, unit
-        n_rows = len(unit)
-        self._width = max(math.isqrt(n_rows) // 8, 4)
+        n_rows = len(rows.order)
+        self._width = max(math.isqrt(n_rows) // 8, n_rows // _MOST_BLOCKS, 4)
         # Threshold k flags the first `_flagged[k]` rows.
         self._flagged = np.append(0, np.flatnonzero(rows.last) + 1)
         # Edges go on both sides of a tie that lies across a multiple of the width. So a block is
@@ -37,13 +38,17 @@ class Rechooser:
         self._edges = np.union1d(*sides)
         self._starts = self._flagged[self._edges]
         self._has_inside = np.diff(self._edges) > 1
-        doubled = 2 * np.arange(len(self._edges) - 1, dtype=np.int32).repeat(np.diff(self._starts))
-        self._cells = {ledger: doubled + x.up for ledger, x in rows.entries.items()}
+        doubled = np.zeros(len(rows.entries[None].up), np.int32)
+        doubled[rows.order] = np.arange(0, 2 * len(self._has_inside), 2, np.int32).repeat(
+            np.diff(self._starts)
+        )
+        self._entries = {x.ledger: rows.entries[x.ledger] for x in goal.criteria}
+        self._cells = {ledger: doubled + x.up for ledger, x in self._entries.items()}
 
     def _at_edges(self, counts: Array) -> dict[Ledger, Flagged]:
         """Flat, by edge and then by lane."""
         reducer, n_edges, sums = ByResample(counts, self._unit), len(self._edges), {}
-        for ledger, (_, size, fixed) in self._rows.entries.items():
+        for ledger, (_, size, fixed) in self._entries.items():
             cells = reducer.cells(size, self._cells[ledger], 2 * n_edges - 2)
             running = np.zeros((2, n_edges, LANES))
             np.cumsum(cells.T.reshape(-1, 2, LANES).swapaxes(0, 1), axis=1, out=running[:, 1:])
@@ -56,12 +61,14 @@ class Rechooser:
         self, counts: Array, edges: dict[Ledger, Flagged], block: Array, lane: Array
     ) -> tuple[Array, Array, Array]:
         """For each pair of block and lane: its best gain, the rows flagged there, and the lane."""
-        row = self._starts[block, None] + np.arange(self._width)
+        rank = self._starts[block, None] + np.arange(self._width)
         end = self._starts[block + 1, None]
-        is_inside, row = row < end, np.minimum(row, end - 1)
-        times = counts.take(self._unit.take(row) * np.int64(LANES) + lane[:, None]) * is_inside
+        is_inside, rank = rank < end, np.minimum(rank, end - 1)
+        row = self._rows.order.take(rank)
+        unit = row if self._unit is None else self._unit.take(row)
+        times = counts.take(unit * np.int64(LANES) + lane[:, None]) * is_inside
         start, sums = block * LANES + lane, {}
-        for ledger, (is_up, size, _) in self._rows.entries.items():
+        for ledger, (is_up, size, _) in self._entries.items():
             added = times if size is None else times * size.take(row)
             rising, running = added * is_up.take(row), []
             for steps, at_edges in zip((rising, added - rising), edges[ledger], strict=False):
@@ -75,10 +82,10 @@ class Rechooser:
             totals = (x[lane].repeat(self._width) for x in edges[ledger][2:])
             sums[ledger] = Flagged(*running, *totals)
         gains = self._goal.gains([x.values(sums) for x in self._goal.criteria]).reshape(row.shape)
-        gains[~self._rows.last.take(row)] = -np.inf
+        gains[~self._rows.last.take(rank)] = -np.inf
         first = (gains >= nearly(gains.max(axis=1, keepdims=True))).argmax(axis=1)
         pair = np.arange(len(first))
-        return gains[pair, first], row[pair, first] + 1, lane
+        return gains[pair, first], rank[pair, first] + 1, lane
 
     def __call__(self, counts: Array) -> Array:
         """For each lane, the place of its best threshold among all and the value there, or NaN."""
@@ -91,7 +98,7 @@ class Rechooser:
         for k in range(0, len(blocks), step):
             found.append(self._inside(counts, edges, blocks[k : k + step], of_lane[k : k + step]))
         gain, flagged, lane = map(np.concatenate, zip(*found, strict=True))
-        top, fewest = np.full(LANES, -np.inf), np.full(LANES, len(self._unit))
+        top, fewest = np.full(LANES, -np.inf), np.full(LANES, len(self._rows.order))
         np.maximum.at(top, lane, gain)
         is_best = gain >= nearly(top)[lane]
         np.minimum.at(fewest, lane[is_best], flagged[is_best])

@@ -50,7 +50,10 @@ class Sweep(NamedTuple):
 
 
 class SortedRows(NamedTuple):
-    """The rows that have weight, by descending score. `last` marks the last of each tie."""
+    """`order` has the rows with weight by descending score, and `last` marks each tie's last.
+
+    `entries` stay in the order of the rows.
+    """
 
     order: Array
     scores: Array
@@ -61,7 +64,7 @@ class SortedRows(NamedTuple):
         """At every threshold, or at those in some `places`."""
         sums = {}
         for ledger, entries in self.entries.items():
-            up, down = backend().running_weights(None, entries.signed, self.last)
+            up, down = backend().running_weights(None, entries.signed.take(self.order), self.last)
             fixed = 0.0 if entries.fixed is None else entries.fixed.sum()
             sums[ledger] = Flagged(up, down, up[-1], down[-1], fixed)
         thresholds = Curve.from_scores(self.scores[self.last], up, down).thresholds
@@ -75,9 +78,9 @@ def sorted_rows(rows: Rows, ledgers: Sequence[Ledger]) -> SortedRows:
     order = backend().descending_order(SCORES.single(block).score)
     if block.w is not None and not block.w.all():
         order = order[block.w[order] > 0]
-    scores = block.p[order]
+    scores = block.p.take(order)
     last = np.concatenate([scores[1:] != scores[:-1], [True]])
-    return SortedRows(order, scores, last, {x: entries_of(x, block).take(order) for x in ledgers})
+    return SortedRows(order, scores, last, {x: entries_of(x, block) for x in ledgers})
 
 
 def sweep_of(rows: Rows, ledgers: Sequence[Ledger]) -> Sweep:
