@@ -61,8 +61,17 @@ class Backend(Protocol):
     def term_values(self, term: Term, y: Array, p: Array) -> Array: ...
 
     def power_sums(
-        self, values: Array, w: Array | None, group: Array | None, n_groups: int
+        self, term: Term, y: Array, p: Array, w: Array | None, group: Array | None, n_groups: int
     ) -> tuple[Array, Array]: ...
+
+    def product_sums(
+        self,
+        columns: Sequence[Array],
+        squared: Array,
+        centre: Array,
+        w: Array | None,
+        group: Array | None,
+    ) -> Array: ...
 
     # Groups
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,11 @@ _MOST_DRAWS = 2_000_000_000  # past this many values drawn in all, there are few
 _VALUES_SCORED_TOGETHER = 1 << 24  # of several models, which then share the cost of drawing
 
 
+@cache
+def _fixed_entropy() -> list[int]:
+    return entropy_of(0)
+
+
 class Evidence:
     """Values by (model, group) with their intervals, and the differences between any of them.
 
@@ -68,7 +73,10 @@ class Evidence:
     ) -> None:
         self.plan, self.inputs = getattr(plan, "plain", plan), inputs
         self._extended = with_intervals(self.plan, confidence_level, has_rows=True)
-        self.z, self.entropy = z_of(confidence_level), entropy_of(0 if rng is None else rng)
+        self.z, self.entropy = (
+            z_of(confidence_level),
+            _fixed_entropy() if rng is None else entropy_of(rng),
+        )
         self.data, self.progress, self._stratify = ModelRows(self.plan, inputs), progress, stratify
         self.keys, self.n_models = inputs.groups and inputs.groups.keys, len(inputs.models)
         if n_resamples is None:

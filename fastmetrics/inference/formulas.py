@@ -102,14 +102,16 @@ def logit(share: Numeric, error: Numeric, z: Numeric) -> Limits:
 def newcombe(auc: Numeric, positives: Numeric, negatives: Numeric, z: Numeric) -> Limits:
     """Newcombe's (2006) score interval for an AUC, his method 5, from the classes' sizes alone."""
     pooled = np.maximum((positives + negatives) / 2 - 1, 0)
-    ends = np.array([auc, auc], float)
-    # The variance at t is t (1 - t) / trials, and trials hardly changes with t. So Wilson's
-    # interval, with the trials taken at its own last ends, settles in a few turns.
-    with np.errstate(all="ignore"):
-        for _ in range(6):
-            spread = 1 + pooled * ((1 - ends) / (2 - ends) + ends / (1 + ends))
-            low, high = wilson(auc, positives * negatives / spread, z)
-            ends = np.array([low[0], high[1]])
+    ends, sides, scale = (
+        np.array([auc, auc]),
+        np.array([[-1.0], [1.0]]),
+        z * z / positives / negatives,
+    )
+    # The variance at t is t (1 - t) times a factor that hardly changes with t. So Wilson's
+    # interval, with that factor taken at its own last ends, settles in a few turns.
+    for _ in range(4):
+        pull = scale * (1 + pooled * (2 - 1 / (2 - ends) - 1 / (1 + ends)))
+        ends = (auc + pull / 2 + sides * np.sqrt(pull * (auc * (1 - auc) + pull / 4))) / (1 + pull)
     return ends[0], ends[1]
 
 

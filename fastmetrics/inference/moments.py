@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.inference.formulas import skewed_reach, student
-from fastmetrics.statistics.powers import PowerSums
+from fastmetrics.statistics.powers import AS_GIVEN, PowerSums
 
 _FEWEST_DEGREES = 4.0  # where one piece outweighs the rest, its skewness does the widening
 _MOST_UNSEEN_SKEW = 5.0
@@ -25,7 +25,7 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, group: Array | None, n_groups: int, centred: bool = True) -> Pieces:
-        centre, sums = backend().power_sums(values, None, group, n_groups)
+        centre, sums = backend().power_sums(AS_GIVEN, values, values, None, group, n_groups)
         powers = PowerSums(centre[:, None], sums)
         mean = centre + powers.at(1, 1) / powers.at(1, 0) if centred else 0.0
         return cls(powers.at(0, 0), *(powers.about(mean, k, k) for k in (2, 3, 4)))

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.records import LANES, Array, Scored
+from fastmetrics.definitions.metric import Filled
 from fastmetrics.errors import InputError
 from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.methods.ranks import OfAuc, auc_influence
 from fastmetrics.inference.resampling import swaps
 from fastmetrics.inference.scoring import Values, difference
 from fastmetrics.inputs.encoding import union
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.progress import progress_bar
-from fastmetrics.statistics.base import Statistic
-from fastmetrics.statistics.tally import Tally, grouped_order
+from fastmetrics.statistics.base import ByResample, Statistic, reducer_of
+from fastmetrics.statistics.placements import PLAIN_PLACEMENTS
+from fastmetrics.statistics.tally import SCORES, Tally, class_weights, grouped_order
 
 
 def _stacked(first: Rows, second: Rows) -> Rows:
@@ -52,6 +55,17 @@ def _as_ranks(rows: Rows) -> Rows:
     return ranked
 
 
+def _gains_in_area(stacked: Rows) -> Array:
+    """What each row adds to the difference between two AUCs. To swap it negates just that, so no
+    mixture needs a sweep (Bandos, Rockette and Gur 2005).
+    """
+    column = SCORES.single(stacked)
+    totals = class_weights([column], stacked.n_groups)
+    with np.errstate(all="ignore"):
+        first, second = np.split(auc_influence(column, totals, np.zeros(len(totals)), stacked), 2)
+    return np.nan_to_num(2 * (first - second))
+
+
 def swapped_differences(evidence: Evidence, first: int, second: int) -> Values:
     """Each metric of one mixture of two models less that of the other, by (1, group, swap)."""
     data, units, names = evidence.data, evidence.designs[0].units, evidence.plan.metrics
@@ -64,16 +78,30 @@ def swapped_differences(evidence: Evidence, first: int, second: int) -> Values:
         by_rank = isinstance(statistic, Tally) and statistic.view != "values"
         return _stacked(*(map(_as_ranks, blocks) if by_rank else blocks))
 
+    methods = evidence.methods(data.readings[first].form)
+    areas = {x: evidence.plan.metrics[x].range for x in names if methods[x] is OfAuc}
+    others = [name for name in names if name not in areas]
     of_row = np.arange(data.n_rows, dtype=np.int32) if units.of_row is None else units.of_row
-    score = data.scorer(first, names, np.append(of_row, of_row + units.size), both)
+    score = data.scorer(first, others, np.append(of_row, of_row + units.size), both)
+    gains = _gains_in_area(both(PLAIN_PLACEMENTS)) if areas else np.zeros(0)
+    groups = data.groups and data.groups.codes, data.n_groups
+    unswapped = np.tile(reducer_of(data.rows(first, "binary")).sum(gains), LANES) if areas else 0.0
 
     def differ(flips: Array) -> Values:
-        # Each model's units, and then the first's again, so that both mixtures are views.
-        counts = np.empty((3, *flips.shape), np.uint8)
-        counts[1] = flips
-        counts[2] = np.bitwise_xor(flips, 1, out=counts[0])
-        one, other = (counts[k : k + 2].reshape(-1, flips.shape[1]) for k in (0, 1))
-        return difference(score(one), score(other))
+        found = {}
+        if areas:
+            area = unswapped - 2 * ByResample(flips, units.of_row, *groups).sum(gains)
+            found = {
+                x: Filled((high - low) * area, np.isnan(area)) for x, (low, high) in areas.items()
+            }
+        if others:
+            # Each model's units, and then the first's again, so that both mixtures are views.
+            counts = np.empty((3, *flips.shape), np.uint8)
+            counts[1] = flips
+            counts[2] = np.bitwise_xor(flips, 1, out=counts[0])
+            one, other = (counts[k : k + 2].reshape(-1, LANES) for k in (0, 1))
+            found |= difference(score(one), score(other))
+        return found
 
     flips = swaps(units, evidence.n_resamples, [*evidence.entropy, 0, 2])
     with progress_bar(evidence.progress, evidence.n_resamples, "swaps") as advance:

@@ -33,8 +33,8 @@ from fastmetrics.inputs.groups import Groups, crossed
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.statistics.base import Statistic
-from fastmetrics.statistics.placements import PLACEMENTS, placements_by_entry
-from fastmetrics.statistics.tally import SCORES, Tally, class_weights, swept_of
+from fastmetrics.statistics.placements import PLACEMENTS, WEIGHTED_PLACEMENTS, placements_by_entry
+from fastmetrics.statistics.tally import SCORES, Columns, Tally, class_weights, swept_of
 
 
 def _with_more(recipes: Mapping[str, Recipe], more: Iterable[Statistic]) -> Layout:
@@ -108,6 +108,13 @@ class IntervalPlan(_Extended):
         if key not in self._by_unit:
             self._by_unit[key] = UnitPlan(self.plain, *key)
         return self._by_unit[key]
+
+    def summarise(self, partial: Partial, ready: Mapping[int, Any] | None = None) -> list[Any]:
+        """Rows without weights leave one tally empty, and it is not worth a sweep."""
+        states = enumerate(partial.states)
+        empty = (k for k, x in states if isinstance(x, Columns) and not x.n_rows)
+        unused = {k: None for k in empty if self.tallies(partial)[k] == WEIGHTED_PLACEMENTS}
+        return super().summarise(partial, {**unused, **(ready or {})})
 
     def intervals(self, tracks: Sequence[Finished]) -> tuple[dict[str, Estimates], str]:
         each = defaultdict(list)

@@ -86,7 +86,7 @@ def _with_group_axis(summary: Any) -> Any:
         return Swept(
             np.asarray(summary.positives)[None], np.asarray(summary.negatives)[None], values
         )
-    if isinstance(summary, Columns):
+    if summary is None or isinstance(summary, Columns):
         return summary
     fields = summary._asdict().items()
     return type(summary)(*(x if name == "classes" else np.asarray(x)[None] for name, x in fields))

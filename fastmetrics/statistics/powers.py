@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import (
     Regrouping,
@@ -21,6 +21,13 @@ from fastmetrics.statistics.base import (
     reducer_of,
 )
 from fastmetrics.statistics.sums import Sum
+
+
+def as_given(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return p
+
+
+AS_GIVEN = Term(as_given)  # for values that are already worked out
 
 
 def squared_weights(rows: Rows) -> Rows:
@@ -96,7 +103,12 @@ class Powers(Statistic):
         return values if values.ndim == 1 else values.mean(axis=1)
 
     def build(self, rows: Rows) -> PowerSums:
-        centre, sums = backend().power_sums(self.values(rows), rows.w, rows.groups, rows.n_groups)
+        if type(self.of_sum).values is Sum.values and rows.y.ndim == 1:
+            given = self.of_sum.term_for(rows), rows.y, rows.p
+        else:
+            values = self.values(rows)
+            given = AS_GIVEN, values, values
+        centre, sums = backend().power_sums(*given, rows.w, rows.groups, rows.n_groups)
         if rows.groups is None:
             return PowerSums(centre, sums[0])
         return PowerSums(centre[:, None], sums)

@@ -8,15 +8,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends import backend
+from fastmetrics.backends.records import Array, Numeric, Term
+from fastmetrics.backends.vectorised.powers import features
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.statistics.base import ByGroup, Regrouping, Statistic, View
+from fastmetrics.statistics.base import Regrouping, Statistic, View
 from fastmetrics.statistics.counts import ClassWeights
 from fastmetrics.statistics.moments import Moments
 from fastmetrics.statistics.powers import with_one_centre
 from fastmetrics.statistics.sums import Sum
 
-_BLOCK = 1 << 14  # rows at a time, so that their features stay in cache
+
+def _truth(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return y
+
+
+def _error(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return y - p
+
+
+def _squared_error(y: Numeric, p: Numeric, _: float) -> Numeric:
+    return (y - p) * (y - p)
 
 
 class ProductSums(NamedTuple):
@@ -54,47 +66,48 @@ class Products(Statistic):
         widths = [3 if isinstance(x, Moments) else 1 for x in self.statistics]
         return [sum(widths[:k]) for k, width in enumerate(widths) if width == 3]
 
-    def _raw(self, rows: Rows) -> list[Array | float]:
-        columns: list[Array | float] = []
+    def _columns(self, rows: Rows) -> list[Array]:
+        """A square's place holds the value that it is the square of."""
+        columns = []
         for statistic in self.statistics:
             if isinstance(statistic, Sum):
                 columns.append(statistic.values(rows))
             elif isinstance(statistic, Moments):
-                error = np.subtract(rows.y, rows.p, dtype=np.float64)
-                columns += [error if statistic.of_errors else rows.y, 0.0, error * error]
+                values = backend().term_values(
+                    Term(_error if statistic.of_errors else _truth), rows.y, rows.p
+                )
+                columns += [
+                    values,
+                    values,
+                    backend().term_values(Term(_squared_error), rows.y, rows.p),
+                ]
             else:
                 columns += [rows.y == k for k in range(2 if rows.p.ndim == 1 else rows.p.shape[1])]
         return columns
 
+    def _are_squares(self, size: int) -> Array:
+        flags = np.zeros(size, bool)
+        flags[[k + 1 for k in self.squared]] = True
+        return flags
+
     def features(self, rows: Rows, centre: Array) -> Array:
         """v for each row, along the last axis, given each group's centre."""
-        raw = self._raw(rows)
-        features = np.empty((1 + len(raw), len(rows)))
-        features[0] = 1.0
-        for out, values, own in zip(features[1:], raw, centre.T, strict=True):
-            np.subtract(values, own[0] if rows.groups is None else own[rows.groups], out=out)
-        for k in self.squared:
-            np.square(features[k + 1], out=features[k + 2])
-        if rows.w is not None and not rows.w.all():
-            features[:, rows.w == 0] = 0.0
-        return features
+        return features(
+            self._columns(rows), self._are_squares(centre.shape[1]), centre, rows.groups
+        )
 
     def build(self, rows: Rows) -> ProductSums:
         first = np.zeros(rows.n_groups, np.intp)  # a row of each group, with weight if it has any
         if rows.groups is not None:
             counted = np.arange(len(rows)) if rows.w is None else np.flatnonzero(rows.w)
-            first[rows.groups[counted]] = counted
+            first[rows.groups if rows.w is None else rows.groups[counted]] = counted
         elif rows.w is not None:
             first[0] = np.argmax(rows.w > 0)
-        with np.errstate(all="ignore"):
-            centre = np.column_stack(np.broadcast_arrays(*self._raw(rows.take(first)))).astype(
-                float
-            )
-            size = max(_BLOCK, 4 * rows.n_groups)
-            blocks = (rows.block(slice(k, k + size)) for k in range(0, len(rows), size))
-            sums = sum(_products(self.features(x, centre), x) for x in blocks)
-        state = ProductSums(centre, np.asarray(sums))
-        return ProductSums(centre[0], state.sums[0]) if rows.groups is None else state
+        columns = self._columns(rows)
+        squares = self._are_squares(len(columns))
+        centre = np.where(squares, 0.0, np.column_stack([x[first] for x in columns]))
+        sums = backend().product_sums(columns, squares, centre, rows.w, rows.groups)
+        return ProductSums(centre[0], sums[0]) if rows.groups is None else ProductSums(centre, sums)
 
     def about(self, state: ProductSums, centre: Array) -> Array:
         """The sums of a state with a leading axis, about another centre."""
@@ -111,19 +124,3 @@ class Products(Statistic):
         self, states: Sequence[ProductSums], regrouping: Regrouping | None = None
     ) -> ProductSums:
         return with_one_centre(states, regrouping, self.about)
-
-
-def _products(features: Array, rows: Rows) -> Array:
-    weighted, size = features if rows.w is None else features * rows.w, len(features)
-    sums = np.empty((rows.n_groups, size + 1, size))
-
-    def total(a: Array, b: Array) -> Array:
-        if rows.groups is None:
-            return np.einsum("i,i", a, b)
-        return ByGroup(rows.groups, rows.n_groups).sum(a * b)
-
-    for i in range(size):
-        for j in range(i + 1):
-            sums[:, i, j] = sums[:, j, i] = total(weighted[i], weighted[j])
-        sums[:, size, i] = sums[:, 0, i] if rows.w is None else total(weighted[i], features[0])
-    return sums

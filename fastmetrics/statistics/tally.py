@@ -16,7 +16,7 @@ from fastmetrics.backends import backend, backend_for
 from fastmetrics.backends.records import Array, Beyond, Numeric, Scored, Term, joined
 from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.statistics.base import ByResample, Regrouping, Statistic, View
+from fastmetrics.statistics.base import Regrouping, Statistic, View
 from fastmetrics.statistics.windows import window_sums
 
 # Weights that differ by this share of the total are equal but for rounding in their sums.
@@ -189,14 +189,18 @@ class Tally(Statistic):
         order, ends = grouped_order(piece.score, group, rows.n_groups)
         _, in_order, signed, last = _in_order(piece._replace(group=unit), order)
         last[ends[ends > 0] - 1] = True
+        # A run of negatives that tie with no other row makes one step, as `Step` allows.
+        is_lone = last & np.append(True, last[:-1]) & ~in_order.positive
+        last[:-1] &= ~(is_lone[:-1] & is_lone[1:])
+        last[ends[ends > 0] - 1] = True
         units: Any = in_order.group
         swept = units, in_order.score.astype(np.float64), signed, last, ends
 
         def sweep(counts: Array) -> list[Array]:
-            sums = ByResample(counts, unit).cells(piece.weight, cell, 2 * rows.n_groups)
+            sums = backend().lane_cells(counts, unit, piece.weight, cell, 2 * rows.n_groups)
             totals = sums.reshape(len(sums), -1, 2)
-            values = (backend().lane_sweep(x, counts, *swept, totals) for x in self.terms)
-            return [x.ravel() for x in (totals[..., 0], totals[..., 1], *values)]
+            values = [backend().lane_sweep(x, counts, *swept, totals).ravel() for x in self.terms]
+            return [*totals.reshape(-1, 2).T, *values]
 
         return sweep
 

@@ -19,7 +19,7 @@ from fastmetrics.backends.compiled.lists import rank_hits, sorted_by_group
 from fastmetrics.backends.compiled.logits import cross_entropies
 from fastmetrics.backends.compiled.packed_rows import descending_order
 from fastmetrics.backends.compiled.placements import precision_slopes, rivals_above
-from fastmetrics.backends.compiled.powers import power_sums, term_values
+from fastmetrics.backends.compiled.powers import power_sums, product_sums, term_values
 from fastmetrics.backends.compiled.quantiles import near_quantile
 from fastmetrics.backends.compiled.resamples import (
     lane_cells,

@@ -13,6 +13,7 @@ from fastmetrics.backends.compiled.lanes import aligned
 from fastmetrics.backends.records import LANES, Array
 
 _BLOCK = 32 * LANES  # counts at a time
+_WORDS = _BLOCK // 4  # that hold a block's random bits, or its 16-bit sums
 _STRETCH = 2048 * _BLOCK  # counts before their 16-bit sums could overflow
 _word, _fraction = inlined(draws.word), inlined(draws.fraction)
 
@@ -61,15 +62,27 @@ def _redraw_escapes(
 
 
 @inlined
-def _complete(seed: Any, first: int, lane: int, total: int, out: Out) -> None:
-    size = len(out) // LANES
-    if total > size:
-        total = 0
-        for unit in range(size):
-            out[unit * LANES + lane] = 0
-    for k in range(size - total):
-        unit = np.int64(_fraction(_word(seed, unsigned(first + k * LANES + lane))) * size)  # type: ignore[assignment]
-        out[unsigned(unit * LANES + lane)] += 1
+def _complete(seed: Any, first: int, totals: Out, places: Out, out: Out) -> None:
+    """Each lane draws what it lacks, side by side with the others so that their words vectorise."""
+    size, most = len(out) // LANES, 0
+    for lane in range(LANES):
+        if totals[lane] > size:
+            totals[lane] = 0
+            for unit in range(size):
+                out[unit * LANES + lane] = 0
+        else:
+            most = max(most, size - totals[lane])
+    for k in range(most):
+        for lane in range(LANES):
+            drawn = _fraction(_word(seed, unsigned(first + k * LANES + lane))) * size
+            places[lane] = np.int64(drawn) * LANES + lane
+        for lane in range(LANES):
+            out[unsigned(places[lane])] += np.uint8(k < size - totals[lane])
+    for lane in range(LANES):  # one that began again has far to go alone
+        for k in range(most, size - totals[lane]):
+            drawn = _fraction(_word(seed, unsigned(first + k * LANES + lane))) * size
+            out[unsigned(np.int64(drawn) * LANES + lane)] += 1
+        totals[lane] = 0
 
 
 @kernel
@@ -92,19 +105,22 @@ def _draw(
                 block = counts[first : min(first + _BLOCK, stop)]
                 if _poisson(seeds[0], first, own, words, bits, block, sums):
                     _redraw_escapes(seeds[1], first, own[-1], leftovers[law[s]], bits, block, sums)
-            for i in range(min(stop - stretch, _BLOCK)):
-                totals[i % LANES] += sums[i]
-                sums[i] = 0
-        for lane in range(LANES):
-            _complete(seeds[2], start, lane, totals[lane], counts[start:stop])
-            totals[lane] = 0
+            for row in range(0, min(stop - stretch, _BLOCK), LANES):
+                for lane in range(LANES):
+                    totals[lane] += sums[unsigned(row + lane)]
+                    sums[unsigned(row + lane)] = 0
+        _complete(seeds[2], start, totals[:LANES], totals[LANES:], counts[start:stop])
 
 
 def draw_counts(seeds: Array, strata: draws.Strata) -> Array:
-    counts, words = (
+    counts, space = (
         aligned(strata.edges[-1], np.uint8, None),
-        aligned(_BLOCK // 4 // LANES, np.uint64, None).ravel(),
+        aligned(2 * _WORDS // LANES + 2, np.uint64).ravel(),
     )
-    sums, totals = aligned(_BLOCK // LANES, np.uint16).ravel(), np.zeros(LANES, np.int64)
+    words, sums, totals = (
+        space[:_WORDS],
+        space[_WORDS : 2 * _WORDS].view(np.uint16),
+        space[2 * _WORDS :].view(np.int64),
+    )
     _draw(seeds, *strata, words, words.view(np.uint16), sums, totals, counts.ravel())
     return counts

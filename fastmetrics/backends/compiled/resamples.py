@@ -177,7 +177,7 @@ def lane_sweep(
     totals: Array,
 ) -> Array:
     state, out = aligned(7, np.float64).ravel(), np.empty((len(ends), LANES))
-    rows = indices(unit), doubles(score), signed, last, ends.astype(np.int64)
+    rows = indices(unit), doubles(score), signed, last, ends
     lanes = _sweep_kernel(term.function, term.reduce)
     lanes(counts, *rows, doubles(totals.transpose(1, 2, 0)), term.parameter, state, out)
     return out.T

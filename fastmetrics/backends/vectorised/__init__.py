@@ -18,7 +18,7 @@ from fastmetrics.backends.vectorised.labels import (
 from fastmetrics.backends.vectorised.lists import rank_hits, sorted_by_group
 from fastmetrics.backends.vectorised.logits import cross_entropies
 from fastmetrics.backends.vectorised.placements import precision_slopes, rivals_above
-from fastmetrics.backends.vectorised.powers import power_sums, term_values
+from fastmetrics.backends.vectorised.powers import power_sums, product_sums, term_values
 from fastmetrics.backends.vectorised.resamples import (
     draw_counts,
     lane_cells,

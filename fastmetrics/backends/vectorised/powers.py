@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fastmetrics.backends.records import Array, Term
 from fastmetrics.backends.vectorised.matching import evaluated
 
-# The power of the weight, and of the value, in each sum.
-WEIGHT_POWER, VALUE_POWER = np.tril_indices(5)
+VALUE_POWER = np.tril_indices(5)[1]  # in each sum
 
 
 def term_values(term: Term, y: Array, p: Array) -> Array:
@@ -17,13 +18,21 @@ def term_values(term: Term, y: Array, p: Array) -> Array:
     return np.asarray(evaluated(term, y, p, term.parameter), np.float64)
 
 
+def _total(a: Array, b: Array | None, group: Array | None, n_groups: int) -> Array:
+    """Each group's sum of a times b."""
+    if group is not None:
+        return np.bincount(group, a if b is None else a * b, n_groups)
+    return a.sum(dtype=float, keepdims=True) if b is None else np.einsum("i,i", a, b)[None]
+
+
 def power_sums(
-    values: Array, w: Array | None, group: Array | None, n_groups: int
+    term: Term, y: Array, p: Array, w: Array | None, group: Array | None, n_groups: int
 ) -> tuple[Array, Array]:
-    """Each group's first value, and (group, 15) sums of w^k (value - that)^j for j <= k <= 4.
+    """Each group's first value of a term, and (group, 15) sums of w^k (value - that)^j for j <= k <= 4.
 
     Rows of zero weight are left out.
     """
+    values = term_values(term, y, p)
     if w is not None and not w.all():
         kept = w > 0
         values, w, group = values[kept], w[kept], None if group is None else group[kept]
@@ -35,17 +44,56 @@ def power_sums(
         np.minimum.at(first, group, np.arange(len(group)))
         centre = np.append(values, 0.0)[first]
 
-    def powers(x: Array) -> list[Array]:
-        square = x * x
-        return [np.ones(len(x)), x, square, square * x, square * square]
-
-    def total(x: Array) -> Array:
-        return x.sum(keepdims=True) if group is None else np.bincount(group, x, n_groups)
-
+    pairs: tuple[tuple[Array, Array | None], ...]
     with np.errstate(all="ignore"):
-        of_values = powers(values - (centre if group is None else centre[group]))
+        d = values - (centre if group is None else centre[group])
         if w is None:
-            return centre, np.column_stack([total(x) for x in of_values])[:, VALUE_POWER]
-        of_weights = powers(w.astype(np.float64))
-        pairs = zip(WEIGHT_POWER, VALUE_POWER, strict=True)
-        return centre, np.column_stack([total(of_weights[k] * of_values[j]) for k, j in pairs])
+            square = d * d
+            pairs = (d, None), (d, d), (square, d), (square, square)
+            count = [len(d)] if group is None else np.bincount(group, minlength=n_groups)
+            sums = np.column_stack([count, *(_total(*x, group, n_groups) for x in pairs)])
+            return centre, sums[:, VALUE_POWER]
+        u = w.astype(np.float64, copy=False)
+        v = u * d
+        uu, uv, vv = u * u, u * v, v * v
+        pairs = (u > 0, None), (u, None), (v, None), (u, u), (u, v), (v, v)
+        pairs += (
+            (uu, u),
+            (uu, v),
+            (vv, u),
+            (vv, v),
+            (uu, uu),
+            (uu, uv),
+            (uu, vv),
+            (uv, vv),
+            (vv, vv),
+        )
+        return centre, np.column_stack([_total(*x, group, n_groups) for x in pairs])
+
+
+def features(columns: Sequence[Array], squared: Array, centre: Array, group: Array | None) -> Array:
+    """Ones, then each column less its group's centre or, if `squared`, the last one's square."""
+    v = np.ones((1 + len(columns), len(columns[0])))
+    for k, values in enumerate(columns):
+        own = centre[0, k] if group is None else centre[group, k]
+        np.square(v[k], out=v[k + 1]) if squared[k] else np.subtract(values, own, out=v[k + 1])
+    return v
+
+
+def product_sums(
+    columns: Sequence[Array],
+    squared: Array,
+    centre: Array,
+    w: Array | None,
+    group: Array | None,
+) -> Array:
+    """For each group, the sum of w² v vᵀ over the rows' `features` v, above a last row of w v."""
+    with np.errstate(all="ignore"):
+        v = features(columns, squared, centre, group)
+        weighted = v if w is None else np.where(w > 0, v * w, 0.0)
+        out = np.empty((len(centre), len(v) + 1, len(v)))
+        for k, a in enumerate(weighted):
+            for j, b in enumerate(weighted[: k + 1]):
+                out[:, k, j] = out[:, j, k] = _total(a, b, group, len(out))
+            out[:, -1, k] = out[:, 0, k] if w is None else _total(a, None, group, len(out))
+    return out

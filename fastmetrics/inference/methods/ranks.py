@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,13 +41,17 @@ from fastmetrics.statistics.tally import Swept, Tally, grouped_order
 DELONG = "DeLong-Newcombe"
 # An interval from sizes alone guards one whose variance rests on a few misplaced rows. Between
 # these numbers of them it fades out, as the variance can then be trusted.
-_FEW_MISPLACED, _MANY_MISPLACED = 50.0, 200.0
+_FEW_MISPLACED, _MANY_MISPLACED = 40.0, 160.0
 _ENOUGH_PER_CLASS = 100
 
 
-def _guarded(limits: Limits, guard: Limits, value: Array, n_misplaced: Array) -> Limits:
+def _guarded(
+    limits: Limits, guard: Callable[[], Limits], value: Array, n_misplaced: Array
+) -> Limits:
     trust = np.interp(n_misplaced, [_FEW_MISPLACED, _MANY_MISPLACED], [1.0, 0.0])
-    low, high = (value + trust * (end - value) for end in guard)
+    if not trust.any():
+        return limits
+    low, high = (value + trust * (end - value) for end in guard())
     return wider(limits, (low, high))
 
 
@@ -105,7 +110,7 @@ class OfAuc(Method):
         # The mean squared distance of each class's placements from 1 - AUC.
         missed = (1 - auc)[:, None]
         spread = np.stack([plain.values[x] for x in SQUARES], axis=1) / totals - missed**2
-        if not has_plain_rows.all():
+        if weighted is not None:
             first = weighted.values[PLACEMENTS[0]] / weighted.positives
             second = np.stack([weighted.values[x][:, k] for k, x in enumerate(SQUARES)], axis=1)
             exact = second / sizes.squares - 2 * missed * first + missed**2
@@ -122,8 +127,8 @@ class OfAuc(Method):
         t, auc = dependence.critical(z), self._auc
         sizes = self._sizes.T / dependence.inflation
         delong = logit(auc, self.error / self._slope * np.sqrt(dependence.inflation), t)
-        guard = newcombe(auc, sizes[0], sizes[1], t)
-        low, high = _guarded(delong, guard, auc, sizes.min(axis=0) * np.minimum(auc, 1 - auc))
+        n_misplaced = sizes.min(axis=0) * np.minimum(auc, 1 - auc)
+        low, high = _guarded(delong, lambda: newcombe(auc, sizes[0], sizes[1], t), auc, n_misplaced)
         return self._offset + self._slope * low, self._offset + self._slope * high
 
     def influence(self, rows: Rows) -> Array:
@@ -217,7 +222,9 @@ class OfInfluences(Method):
         unseen = self._unseen / values.shape[1] * t * t / 3
         delta = self.value - np.hypot(self.value - low, unseen), high
         n_misplaced = self.n_mistakes / dependence.inflation
-        return _guarded(delta, (self.value - down, self.value + up), self.value, n_misplaced)
+        return _guarded(
+            delta, lambda: (self.value - down, self.value + up), self.value, n_misplaced
+        )
 
     def influence(self, rows: Rows) -> Array:
         return self._influence
