@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.backends.records import Array
 from fastmetrics.inputs.rows import Rows
 
-ROWS_CHECKED = 2048
+ROWS_CHECKED = 1024
 _FEWEST_ROWS, _CRITICAL_Z, _WORTH_SAYING = 30, 3.0, 0.1
 
 

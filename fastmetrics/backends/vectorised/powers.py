@@ -28,7 +28,7 @@ def _total(a: Array, b: Array | None, group: Array | None, n_groups: int) -> Arr
 def power_sums(
     term: Term, y: Array, p: Array, w: Array | None, group: Array | None, n_groups: int
 ) -> tuple[Array, Array]:
-    """Each group's first value of a term, and (group, 15) sums of w^k (value - that)^j for j <= k <= 4.
+    """Each group's first value of a term, and its sums of w^k (value - that)^j for j <= k <= 4.
 
     Rows of zero weight are left out.
     """
