@@ -18,7 +18,7 @@ from bench.harness import Case, Race
 
 MODELS = {
     "logistic regression": LogisticRegression(),
-    "forest": RandomForestClassifier(10, max_depth=4, random_state=0),
+    "forest": RandomForestClassifier(5, max_depth=4, random_state=0),
     "LightGBM": LGBMClassifier(n_estimators=20, verbose=-1),
 }
 
