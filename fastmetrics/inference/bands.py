@@ -22,7 +22,6 @@ from fastmetrics.spellings import public
 from fastmetrics.statistics.tally import ROUNDING, SCORES, Ranked, ranked
 from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed
 
-_BLOCK = 1000  # rows at a time, so that turning them stays in cache
 _RATE = Interval(0.0, 1.0, "a rate in [0, 1]")
 
 
@@ -146,11 +145,7 @@ def _band(
         return kind.height(tp, fp, grid) if tp[-1] and fp[-1] else np.full(len(grid), np.nan)
 
     def curves(counts: Array) -> list[Array]:
-        by_lane = np.empty((counts.shape[1], len(unit)), counts.dtype)
-        for start in range(0, len(unit), _BLOCK):
-            cut = slice(start, start + _BLOCK)
-            by_lane[:, cut] = counts.take(unit[cut], axis=0).T
-        return list(map(curve, by_lane))
+        return list(map(curve, np.ascontiguousarray(counts.take(unit, axis=0).T)))
 
     samples = resampling.map(curves, units)
     defined = samples[~np.isnan(samples[:, 0])]

@@ -166,7 +166,8 @@ class WeightSums(NamedTuple):
     @property
     def effective_rows(self) -> Numeric:
         """Kish's (1965) number of equally weighted rows that would be as precise."""
-        return self.weight * (self.weight / self.squares)
+        with np.errstate(invalid="ignore"):
+            return self.weight * (self.weight / self.squares)
 
     @property
     def are_uneven(self) -> Numeric:

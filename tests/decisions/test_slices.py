@@ -82,6 +82,12 @@ def test_a_cut_between_quantiles_and_a_steady_rise_leave_no_echo():
         assert len(fm.slices(np.zeros(N), NOISE * scale, "mae", features=FRAME)) == 1
 
 
+def test_amounts_of_zero_are_cut_off():
+    amount = np.where(PLANTED, FRAME.income, 0.0)
+    found = fm.slices(*errors(PLANTED), "mae", features={"amount": amount})
+    np.testing.assert_array_equal(found.mask(0), PLANTED)
+
+
 def test_several_slices_come_worst_first():
     shop = RNG.integers(45, size=N).astype(str)
     scale = 1 + sum((shop == str(k)) * (1 + k / 2) for k in range(5))

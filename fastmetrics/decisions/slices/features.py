@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -126,20 +126,26 @@ def _roundest(low: Any, near: Any, high: Any) -> Any:
     return near
 
 
-def _cuts(quantile: Callable[[Array], Array]) -> Array:
-    """Each quantile is moved to a round number, by less than half the way to the next."""
+def _cuts(ordered: Array, ends: Array | None = None) -> Array:
+    """From sorted values, or from distinct ones and the number of rows up to each.
+
+    Each quantile is moved to a round number, by less than half the way to the next. A common
+    lowest value, such as an amount of 0, is also cut off from the rest.
+    """
     shares = np.concatenate([[0], _QUANTILES, [1]])
-    between, cuts = quantile((shares[1:] + shares[:-1]) / 2), quantile(_QUANTILES)
+    ranks = np.array([(shares[:-2] + _QUANTILES) / 2, _QUANTILES, (_QUANTILES + shares[2:]) / 2])
+    ranks = (ranks * (len(ordered) if ends is None else ends[-1])).astype(np.int64)
+    below, cuts, above = ordered[ranks if ends is None else np.searchsorted(ends, ranks, "right")]
+    if cuts[0] == ordered[0]:
+        cuts[0] = above[0] = ordered[np.searchsorted(ordered, ordered[0], "right")]
     if cuts.dtype.kind in "fiu":
-        rounded = map(_roundest, between[:-1].tolist(), cuts.tolist(), between[1:].tolist())
+        rounded = map(_roundest, below.tolist(), cuts.tolist(), above.tolist())
         cuts = np.array([cuts.dtype.type(x) for x in rounded])
-    return np.unique(cuts[cuts > quantile(np.zeros(1))[0]])
+    return np.unique(cuts[cuts > ordered[0]])
 
 
 def _of_many_numbers(name: Any, values: Array) -> Feature:
-    ordered = backend().ascending(values)
-    cuts = _cuts(lambda shares: ordered[(shares * len(ordered)).astype(int)])
-    codes = np.zeros(len(values), np.uint8)
+    cuts, codes = _cuts(backend().ascending(values)), np.zeros(len(values), np.uint8)
     for cut in cuts:
         codes += (values >= cut).view(np.uint8)
     return Feature(name, codes, len(cuts) + 1, len(cuts) + 1, _plain(cuts), True, True)
@@ -172,8 +178,7 @@ def _of_present(name: Any, column: Any, n_rows: int, min_size: int) -> Iterator[
         return
     counts = backend().scatter_add(codes, None, size)
     if is_ordered:
-        ends = counts.cumsum()
-        cuts = _cuts(lambda shares: distinct[np.searchsorted(ends, shares * n_rows, "right")])
+        cuts = _cuts(distinct, counts.cumsum())
         table, shown = (
             np.searchsorted(cuts, distinct, "right").astype(np.uint8),
             _shown(Keys([cuts], keys.types)),
