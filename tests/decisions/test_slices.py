@@ -182,6 +182,11 @@ def test_noise_is_seldom_found(kind):
     assert found <= 2
 
 
+def test_a_metric_that_cannot_be_tested_gives_no_all_clear():
+    with pytest.raises(ValueError, match="max_error has no interval"):
+        fm.slices(*errors(PLANTED), "max_error", features=FRAME)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -56,9 +56,8 @@ def _packs(features: Sequence[Feature], depth: int) -> list[_Pack]:
 def _over_ranges(table: Array, ranges: Sequence[tuple[Array, Array]]) -> Array:
     """From sums by code to sums by range of codes."""
     for axis, (starts, stops) in enumerate(ranges, 1):
-        running = np.zeros([size + (k == axis) for k, size in enumerate(table.shape)])
-        np.cumsum(table, axis, out=running[(slice(None),) * axis + (slice(1, None),)])
-        table = running.take(stops, axis) - running.take(starts, axis)
+        running = table.cumsum(axis)
+        table = running.take(stops - 1, axis) - (running - table).take(starts, axis)
     return table
 
 
@@ -102,6 +101,8 @@ class InfluenceScreen:
             if not self._is_against_zero:
                 own *= (1 - share[at]) ** 2
             at = at[gap[at] >= needed * np.sqrt(own)]
+        if not len(at):
+            return float(pooled.max()), []
         best = at[np.argsort(-pooled[at], kind="stable")[:_BEST_OF_A_CROSSING]]
         found = []
         for z, *indices in zip(pooled[best], *np.unravel_index(best, shape), strict=True):

@@ -64,11 +64,11 @@ class Contest:
         elif outside.any():
             codes = codes + (~either).view(np.uint8)
         groups = Groups(Keys([np.arange(int(codes.max()) + 1)]), codes.astype(np.int32))
-        split = replace(inputs, keys={"part": groups.codes})
-        split.once("keys", lambda: groups)
+        divided = replace(inputs, keys={"part": groups.codes})
+        divided.once("keys", lambda: groups)
         if inputs.cluster is not None:
-            split.once("cluster", lambda: inputs.grouped_by("cluster"))
-        return Evidence(self.plan, split, *self._options)
+            divided.once("cluster", lambda: inputs.grouped_by("cluster"))
+        return Evidence(self.plan, divided, *self._options)
 
     def two_classes(self) -> Array | None:
         """Which rows are of the first row's class, if there are exactly two classes."""
@@ -105,7 +105,7 @@ class Contest:
         return self._finished(self._on_rows(index, by_code))
 
 
-class Split:
+class TwoSides:
     """Two sets of rows with none in common: `inside`, which has some, and `outside`."""
 
     def __init__(self, contest: Contest, inside: Array, outside: Array) -> None:
@@ -119,7 +119,7 @@ class Split:
             self._paired = evidence.differences(contest.name, (0, sides), (1, sides))
 
     @cached_property
-    def sides(self) -> tuple[Side, Side]:
+    def both(self) -> tuple[Side, Side]:
         contest = self._contest
         errors = (self._paired or self._evidence.uncertainty(contest.name, 0)).standard_error
         with np.errstate(invalid="ignore"):
@@ -145,9 +145,9 @@ class Split:
 
     def pvalue_of_gap(self) -> float:
         """That the harm is greater inside than outside."""
-        inside, outside = self.sides
+        inside, outside = self.both
         with np.errstate(all="ignore"):
-            spread = np.fmax(*(x.error * np.sqrt(x.size) for x in self.sides))
+            spread = np.fmax(*(x.error * np.sqrt(x.size) for x in self.both))
             pooled = spread * np.sqrt(np.sum(1 / np.array([inside.size, outside.size])))
         own = np.hypot(inside.error, outside.error)
         return float(
@@ -156,7 +156,7 @@ class Split:
 
     def pvalue(self, bar: float = 1.0) -> float:
         """One-sided, that the rows inside are worse. One above `bar` may be understated."""
-        inside, outside = self.sides
+        inside, outside = self.both
         if self._paired is None:
             cautious = self.pvalue_of_gap()
         else:
@@ -176,4 +176,4 @@ class Split:
             if self._paired
             else self._evidence.estimates(self._contest.name)[0]
         )
-        return found.tolist()[0], float(-self._contest.sign * self.sides[1].harm)
+        return found.tolist()[0], float(-self._contest.sign * self.both[1].harm)

@@ -11,9 +11,10 @@ from fastmetrics.backends.records import Array
 from fastmetrics.decisions.slices.by_influence import InfluenceScreen
 from fastmetrics.decisions.slices.by_value import ValueScreen
 from fastmetrics.decisions.slices.candidates import Candidate, Candidates
-from fastmetrics.decisions.slices.contest import Contest, Split
+from fastmetrics.decisions.slices.contest import Contest, Side, TwoSides
 from fastmetrics.decisions.slices.features import Slice, mask_of, padded, wider_slices
 from fastmetrics.definitions.natures import Share
+from fastmetrics.errors import InputError
 from fastmetrics.results.estimates import Estimate
 from fastmetrics.statistics.sums import Sum
 
@@ -30,7 +31,7 @@ class Found(NamedTuple):
 
 class _Tested(NamedTuple):
     conditions: Slice
-    split: Split
+    sides: TwoSides
     pvalue: float  # allowing for every slice searched
 
 
@@ -59,46 +60,52 @@ class Search:
         inside, outside = mask & among, ~mask & among
         if np.count_nonzero(inside) < self._min_size:
             return None
-        split = Split(self._contest, inside, outside)
-        pvalue = split.pvalue(self._alpha / chances) * chances
-        return _Tested(conditions, split, pvalue) if pvalue < self._alpha else None
+        sides = TwoSides(self._contest, inside, outside)
+        pvalue = sides.pvalue(self._alpha / chances) * chances
+        return _Tested(conditions, sides, pvalue) if pvalue < self._alpha else None
+
+    def _by_influence(
+        self, side: Side, harm: Array, is_share: bool, tail: float
+    ) -> list[Candidate]:
+        # A row outside a share's denominator, as a negative is for recall, has no influence.
+        mass, w = harm != 0 if is_share else side.rows, self._contest.w
+        if w is not None:
+            mass = mass * np.square(w / w.max(), dtype=np.float64)
+        overall = side.harm if self._contest.has_baseline else None
+        columns = harm, None if w is None and mass.all() else mass
+        return InfluenceScreen(self._candidates, *columns, overall, tail).best()
 
     def _screened(self, among: Array) -> list[Candidate]:
-        contest, split = self._contest, Split(self._contest, among, np.zeros(len(among), bool))
-        side, harm = split.sides[0], split.influence()
+        """The few most promising slices of those rows."""
+        contest, whole = self._contest, TwoSides(self._contest, among, np.zeros(len(among), bool))
+        side = whole.both[0]
+        if not np.isfinite(side.harm + side.error):
+            if among is self._counted:  # an empty table would pass for an all-clear
+                raise InputError(
+                    f"{contest.name} has no interval on these rows, so no slice can be tested",
+                    "it may be a maximum, infinite or undefined, or the rows or clusters too few",
+                )
+            return []
         # For a mean or a share, the summed influence is the whole story. Otherwise it is a lead.
-        recipe, found = contest.recipe, []
-        is_exact = isinstance(recipe.nature, Share) or all(
-            isinstance(x, Sum) for x in recipe.statistics
-        )
-        if harm is not None and np.isfinite(side.harm):
-            # A row outside a share's denominator, as a negative is for recall, has no influence.
-            mass = (
-                (harm != 0)
-                if isinstance(recipe.nature, Share) and not contest.has_baseline
-                else among
-            )
-            if contest.w is not None:
-                mass = mass * np.square(contest.w / contest.w.max(), dtype=np.float64)
-            overall = side.harm if contest.has_baseline else None
-            tail = self._alpha if is_exact else np.inf
-            columns = harm, None if mass.dtype == bool and mass.all() else mass
-            found = InfluenceScreen(self._candidates, *columns, overall, tail).best()
-        if harm is None or not is_exact:
-            found = ValueScreen(self._candidates, contest, side, self._min_size, self._alpha).best(
-                found
-            )
+        is_share = isinstance(contest.recipe.nature, Share) and not contest.has_baseline
+        is_enough = is_share or all(isinstance(x, Sum) for x in contest.recipe.statistics)
+        harm, found = whole.influence(), []
+        if harm is not None:
+            found = self._by_influence(side, harm, is_share, self._alpha if is_enough else np.inf)
+        if harm is None or not is_enough:
+            screen = ValueScreen(self._candidates, contest, side, self._min_size, self._alpha)
+            found = screen.best(found)
         is_worse_overall = contest.has_baseline and side.harm > 0
         return found[:_MOST_FAILURES] + ([Candidate(0.0, ())] if is_worse_overall else [])
 
     def _simplified(self, best: _Tested, among: Array) -> _Tested:
         """Without any clause that leaves out rows which are not clearly better."""
-        inside, chances = best.split.sides[0].rows, self._candidates.chances_of
+        inside, chances = best.sides.both[0].rows, self._candidates.chances_of
         for wider in wider_slices(self._features, best.conditions):
             if wider or self._contest.has_baseline:
                 left_out = mask_of(self._features, wider) & among & ~inside
                 choices = max(chances(best.conditions) / chances(wider), len(self._features))
-                gap = Split(self._contest, inside, left_out).pvalue_of_gap()
+                gap = TwoSides(self._contest, inside, left_out).pvalue_of_gap()
                 if not gap * choices < self._alpha and (simpler := self._tested(wider, among)):
                     return self._simplified(simpler, among)
         return best
@@ -117,5 +124,5 @@ class Search:
                 whole = self._tested(best.conditions, self._counted) if turn else best
                 if whole is not None:
                     listed.append(best.conditions)
-                    yield Found(best.conditions, *whole.split.estimate(), whole.pvalue)
+                    yield Found(best.conditions, *whole.sides.estimate(), whole.pvalue)
             among = among & ~mask_of(self._features, padded(self._features, best.conditions))
