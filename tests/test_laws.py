@@ -8,6 +8,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics.backends.records import LANES
 from fastmetrics.engine.plan import plan_for
+from fastmetrics.inputs.record import Inputs
 from tests import naive
 from tests.families import FAMILIES, IN_WEIGHT_UNITS, Data, assert_same, draw, small
 
@@ -98,7 +99,7 @@ class TestOnSmallData:
         if family == "classes":
             counts[(data.y == 5) | (data.p == 5), 0] = 0  # an undrawn class leaves a macro average
         plan = plan_for(list(expected))
-        reading = plan.read(*data)
+        reading = plan.read(Inputs.of(*data))
         layout = plan.layout(reading.form)
         values = layout.finish(
             [x.resampler(reading.view(x.view).block(), None)(counts) for x in layout.statistics]

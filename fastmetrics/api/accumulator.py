@@ -274,7 +274,7 @@ class Accumulator:
                 if self._state[1] > staging.nearly_full:
                     self._state = self._unstaged(), 0
                 models, n_staged = self._state
-                shape = models[None].shape if list(models) == [None] else None
+                shape = models[None].shape if len(models) == 1 and None in models else None
                 is_alike = shape and shape.form == "vector" and not shape.key_kinds
                 if is_alike and (end := staging.put(y_true, y_pred, sample_weight, n_staged)):
                     self._state = models, end

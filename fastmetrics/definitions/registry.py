@@ -72,7 +72,9 @@ def _parsed(call: str) -> tuple[str, dict[str, Any]]:
 
 
 def metric(name: str, **parameters: Any) -> Metric:
-    """A built-in metric by name. Parameters can also be spelled in it, and "@10" is k=10.
+    """Returns the built-in `Metric` of this `name`.
+
+    Its `parameters` can also be spelled in the name, where "@10" is k=10.
 
     >>> fm.metric("fbeta", beta=2).name
     'fbeta(beta=2)'

@@ -230,7 +230,7 @@ def _with_all_classes(
 
 
 def evaluate_on_dask(request: Request) -> Results:
-    plan, inputs, drop_missing, _ = request
+    plan, inputs, drop_missing, *_ = request
     plan.refuse_without_rows("Dask holds them in partitions", "compute() the columns")
     graph = Graph()
     read = [graph.parts(graph.add(_read, x, drop_missing), 2) for x in partitioned(graph, inputs)]

@@ -18,6 +18,7 @@ from fastmetrics.inputs.record import names_of_models
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
 from fastmetrics.statistics.coarse import bounded_summary
+from fastmetrics.statistics.tally import Columns
 
 _BOUND_MARGIN = 1e-12  # covers rounding
 
@@ -47,9 +48,14 @@ class Finished(NamedTuple):
         return self.plan.layout(self.partial.shape.form)
 
 
+def _without_rows(state: Columns) -> Columns:
+    return Columns((), *state[1:])
+
+
 def finished(plan: Plan, whole: Whole, is_binned: bool = False) -> Finished:
     track, partial, swept = whole
-    partial, bounds = windowed(plan, partial), None
+    windows, bounds = plan.windows_of(partial), None
+    partial = partial if windows is None else windowed(plan, partial, windows)
     if is_binned and not isinstance(track, ByUnit):
         tallies = plan.tallies(partial).items()
         three = {k: bounded_summary(x, partial.states[k]) for k, x in tallies}
@@ -57,8 +63,9 @@ def finished(plan: Plan, whole: Whole, is_binned: bool = False) -> Finished:
         bounds = [plan.finish(partial, end) for end in ends]
     summaries = plan.summarise(partial, swept)
     values = plan.layout(partial.shape.form).finish(summaries)
-    partial = partial.with_tallies(lambda x: x._replace(pieces=()))
-    return Finished(track, plan, partial, summaries, values, plan.windows_of(partial), bounds)
+    if plan.has_tallies:
+        partial = partial.with_tallies(_without_rows)
+    return Finished(track, plan, partial, summaries, values, windows, bounds)
 
 
 def _stacked(outcomes: list[dict[str, Filled]], name: str) -> Any:
@@ -78,20 +85,18 @@ def _bounds(plan: Plan, lows: list[Any], highs: list[Any]) -> dict[str, Estimate
 
 def results_of(plan: Plan, wholes: Iterable[Whole], is_binned: bool = False) -> Results:
     """Models share their rows, and so their groups. Binned tallies also give bounds."""
-    tracks, unwindowed = [], []
+    tracks, outcomes, of_queries, ends = [], {}, [], []
     for whole in wholes:
-        tracks.append(finished(plan.of_track(whole.track), whole, is_binned))
-        if plan.options.query and not isinstance(whole.track, ByUnit):
-            unwindowed.append(whole.partial)
-    models = {x.track: x for x in tracks if not isinstance(x.track, ByUnit)}
-    each, partial = [x.values for x in models.values()], tracks[0].partial
-    cells, lacking = plan.intervals(tracks) or (
-        {name: Estimates(_stacked(each, name)) for name in plan.metrics},
-        "",
-    )
-    causes = undefined_queries_in(plan, unwindowed), plan.undefined_message(each), lacking
+        tracks.append(track := finished(plan.of_track(whole.track), whole, is_binned))
+        if not isinstance(whole.track, ByUnit):
+            outcomes[whole.track] = track.values
+            ends.append(track.bounds or [])
+            of_queries += [whole.partial] if plan.options.query else []
+    each, partial = list(outcomes.values()), tracks[0].partial
+    bare = {name: Estimates(_stacked(each, name)) for name in plan.metrics}
+    cells, lacking = plan.intervals(tracks) or (bare, "")
+    causes = undefined_queries_in(plan, of_queries), plan.undefined_message(each), lacking
     if any(causes):
         warn_undefined("; ".join(filter(None, causes)))
-    ends = zip(*(x.bounds or () for x in models.values()), strict=True)
-    bounds = _bounds(plan, *map(list, ends)) if is_binned else None
-    return Results(cells, partial.n_rows, names_of_models(models), partial.keys, bounds)
+    bounds = _bounds(plan, *map(list, zip(*ends, strict=True))) if is_binned else None
+    return Results(cells, partial.n_rows, names_of_models(outcomes), partial.keys, bounds)

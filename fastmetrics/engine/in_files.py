@@ -58,7 +58,7 @@ def _evaluate_batches(plan: Plan, scan: Scan, batches: Iterator[Batch]) -> Resul
 
 
 def evaluate_in_files(request: Request) -> Results:
-    plan, names, drop_missing, files = request
+    plan, names, drop_missing, files, _ = request
     assert files is not None
     plan.refuse_without_rows("files are read a batch at a time", "read the columns into a frame")
     with files.opened(names, plan.choices, drop_missing, plan.options.every) as scan:
@@ -79,7 +79,7 @@ class Glance(NamedTuple):
 @contextmanager
 def glanced(request: Request, is_whole: bool) -> Iterator[Glance]:
     """All the rows or, unless `is_whole`, as many as fit in a quarter of the memory limit."""
-    plan, names, drop_missing, files = request
+    plan, names, drop_missing, files, _ = request
     assert files is not None
     with files.opened(names, plan.choices, drop_missing, plan.options.every) as scan:
         batch, is_whole = scan.head(float("inf") if is_whole else scan.reader.memory_limit / 4)

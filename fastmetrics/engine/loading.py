@@ -33,11 +33,7 @@ class Request(NamedTuple):
     inputs: Inputs
     drop_missing: bool = False
     files: Files | None = None
-
-    @property
-    def is_on_dask(self) -> bool:
-        others = self.inputs.containers() - _PLAIN
-        return bool(others) and any(hasattr(kind, "__dask_graph__") for kind in others)
+    is_on_dask: bool = False
 
 
 def request_for(
@@ -53,13 +49,17 @@ def request_for(
         drop_missing = options.flag("drop_missing", drop_missing)
     if data is None:
         inputs = plan.with_columns(Inputs.of(y_true, y_pred, **columns))
-        if str in inputs.containers():
+    else:
+        names = plan.with_columns(named(y_true, y_pred, **columns))
+        if (present := names_in(data)) is None:
+            return Request(plan, names, drop_missing, as_files(data))
+        inputs = looked_up(names, data, present)
+    is_on_dask = False
+    for kind in inputs.containers() - _PLAIN:
+        if kind is str:
             _refuse_names(inputs)
-        return Request(plan, inputs, drop_missing)
-    names = plan.with_columns(named(y_true, y_pred, **columns))
-    if (present := names_in(data)) is None:
-        return Request(plan, names, drop_missing, as_files(data))
-    return Request(plan, looked_up(names, data, present), drop_missing)
+        is_on_dask |= hasattr(kind, "__dask_graph__")
+    return Request(plan, inputs, drop_missing, None, is_on_dask)
 
 
 def _refuse_names(inputs: Inputs) -> None:
@@ -72,7 +72,7 @@ def _refuse_names(inputs: Inputs) -> None:
 
 def at_hand(request: Request) -> tuple[Plan, Inputs]:
     """The rows in memory, from anywhere but files. The plan learns the classes of named columns."""
-    plan, inputs, drop_missing, _ = request
+    plan, inputs, drop_missing, *_ = request
     if request.is_on_dask:
         inputs = collected(inputs)
     if drop_missing:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from functools import partial as bound
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Scored, Term
-from fastmetrics.backends.threads import parallel_map
+from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
 from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
 from fastmetrics.definitions.over_queries import UndefinedQueries, over_queries
 from fastmetrics.definitions.probability import warn_unless_normalised
@@ -27,7 +29,7 @@ from fastmetrics.inputs.periods import checked_lengths, first_of_windows
 from fastmetrics.inputs.record import Inputs, names_of_models
 from fastmetrics.inputs.rows import NO_WEIGHT
 from fastmetrics.inputs.task import Choices
-from fastmetrics.statistics.base import ByGroup, Regrouping, State, Statistic, combined
+from fastmetrics.statistics.base import Regrouping, State, Statistic, combined
 from fastmetrics.statistics.tally import Tally, sweep_with
 
 
@@ -42,7 +44,7 @@ class Layout(NamedTuple):
 
     def finish(self, summaries: Sequence[Any]) -> dict[str, Filled]:
         return {
-            name: recipe.apply(*(summaries[place] for place in places))
+            name: recipe.apply(*map(summaries.__getitem__, places))
             for name, (recipe, places) in self.recipes.items()
         }
 
@@ -146,11 +148,7 @@ class Plan:
         has_positions = form == "vector" and metric.kind == "labels" and self.options.labels
         return (has_positions and metric.matrix) or metric.recipe(form)
 
-    def read(self, inputs: Any, model: Any = None, *old: Any) -> Reading:
-        if not isinstance(inputs, Inputs):  # TRANSITION
-            w, name = (*old, "y_pred")[:2] if old else (None, "y_pred")
-            inputs, model = Inputs(inputs, {None: model}, w, argument=name, is_batch=False), None
-            inputs.once("w", lambda: w)
+    def read(self, inputs: Inputs, model: Any = None) -> Reading:
         if inputs.has_row_per_query:
             return QueryReading(inputs, model)
         reading = Reading(self.choices_for(model, inputs.models), inputs, model)
@@ -172,24 +170,28 @@ class Plan:
 
     def build(self, reading: Reading, groups: Groups | None = None) -> Partial:
         """Read the rows once: every statistic takes its turn at a block while that is in cache."""
-        statistics = self.layout(reading.form).statistics
-        wanted = [s.ungrouped_view if groups is None else s.view for s in statistics]
-        views = {view: reading.view(view, groups) for view in wanted}
-
-        cuts = min((rows.cuts() for rows in views.values()), key=len)
-        pairs = list(zip(statistics, wanted, strict=True))
+        jobs, views, cuts = [], {}, None
+        for statistic in self.layout(reading.form).statistics:
+            view = statistic.ungrouped_view if groups is None else statistic.view
+            jobs.append((statistic, view))
+            if view not in views:
+                views[view] = reading.view(view, groups)
 
         def states_of(cut: slice | None) -> list[State]:
-            blocks = {view: rows.block(cut) for view, rows in views.items()}
-            return [None if cut and s.needs_rows else s.build(blocks[view]) for s, view in pairs]
+            blocks = {
+                view: rows.block(cut) if cut else rows.whole() for view, rows in views.items()
+            }
+            return [None if cut and s.needs_rows else s.build(blocks[view]) for s, view in jobs]
 
-        if len(cuts) == 1:
+        if reading.n_rows * reading.width >= SMALLEST_CHUNK:
+            cuts = min((rows.cuts() for rows in views.values()), key=len)
+        if cuts is None or len(cuts) == 1:
             states = states_of(None)
         else:
             parts = zip(*parallel_map(states_of, cuts), strict=True)
             states = [
                 s.build(views[view].block()) if s.needs_rows else s.merge(part)
-                for (s, view), part in zip(pairs, parts, strict=True)
+                for (s, view), part in zip(jobs, parts, strict=True)
             ]
         shape = Shape(
             reading.form,
@@ -204,8 +206,12 @@ class Plan:
         has_weight = w is None or bool(w[0] or w.any())
         if groups is None:
             return Partial(shape, None, reading.n_rows, has_weight, tuple(states))
-        sizes = parallel_map(lambda cut: ByGroup(groups.codes[cut], groups.size).sum(None), cuts)
-        n_rows = combined(sizes, None)
+        count = bound(backend().scatter_add, values=None, size=groups.size)
+        n_rows = (
+            count(groups.codes)
+            if cuts is None
+            else combined(parallel_map(count, [groups.codes[x] for x in cuts]), None)
+        )
         return Partial(shape, groups.keys, n_rows, has_weight, tuple(states))
 
     def merge(self, partials: Sequence[Partial]) -> Partial:
@@ -275,9 +281,12 @@ class Plan:
         """What was undefined among all the models, groups and metrics of a call, or ""."""
         causes = []
         for name, metric in self.metrics.items():
-            flags = [outcome[name].undefined for outcome in outcomes]
-            if count := max(map(np.count_nonzero, flags)):
-                size = np.size(flags[0])
+            count = 0
+            for outcome in outcomes:
+                if (flags := outcome[name].undefined) is not np.False_:
+                    count = max(count, int(np.count_nonzero(flags)))
+            if count:
+                size = np.size(flags)
                 extent = f" in {count:,} of {size:,} {units}" if size > 1 else ""
                 causes.append(f"{name} is undefined{extent}, as {metric.undefined_when}")
         return "; ".join(causes) + ". It is NaN there, or 0 where that is usual" if causes else ""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.backends.records import spans
+from fastmetrics.backends.records import Array, spans
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inputs.arrays import Position
@@ -16,10 +16,8 @@ from fastmetrics.inputs.record import Inputs
 from fastmetrics.statistics.windows import window_sums
 
 
-def windowed(plan: Plan, partial: Partial) -> Partial:
+def windowed(plan: Plan, partial: Partial, first: Array) -> Partial:
     """With each period standing for its window. It can be finished, but no longer merged."""
-    if (first := plan.windows_of(partial)) is None:
-        return partial
     pairs = zip(plan.layout(partial.shape.form).statistics, partial.states, strict=True)
     states = tuple(statistic.over_windows(state, first) for statistic, state in pairs)
     return partial._replace(n_rows=window_sums(partial.n_rows, first), states=states)

@@ -137,12 +137,9 @@ class Inputs:
 
     def containers(self) -> set[type]:
         """The types of the columns. Every call asks, so this avoids a step per column."""
-        if (kinds := self._made.get("containers")) is None:
-            columns = chain(_single_columns(self), *map(dict.values, _dicts_of_columns(self)))
-            kinds = self._made["containers"] = set(map(type, columns))
-            if Several in kinds:
-                kinds.update(map(type, self.columns().values()))
-        return kinds
+        columns = chain(_single_columns(self), *map(dict.values, _dicts_of_columns(self)))
+        kinds = set(map(type, columns))
+        return kinds | set(map(type, self.columns().values())) if Several in kinds else kinds
 
     def take(self, rows: Array) -> Inputs:
         """The rows at these positions."""

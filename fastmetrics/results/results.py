@@ -24,14 +24,6 @@ def _objects(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
-def _as_estimates(cells: Any) -> Estimates:  # TRANSITION
-    if isinstance(cells, Estimates):
-        return cells
-    if isinstance(cells[0][0], Estimate):
-        return Estimates.stack([Estimates.stack(x) for x in cells])
-    return Estimates(np.array(cells))
-
-
 class Results(Tabular, Mapping[str, Any]):
     """Index by metric for its value; with several models or groups, for dicts of them, by model
     and then by group. As a table it has a row per model, group and metric.
@@ -44,14 +36,13 @@ class Results(Tabular, Mapping[str, Any]):
 
     def __init__(
         self,
-        cells: Mapping[str, Any],
+        cells: Mapping[str, Estimates],
         n: Any,
         models: Sequence[Any] | None = None,
         keys: Keys | None = None,
         bounds: Mapping[str, Estimates] | None = None,
     ) -> None:
         """`cells` and `bounds` hold `Estimates` by (model, group). `n` counts each group's rows."""
-        cells = {name: _as_estimates(x) for name, x in cells.items()}
         if keys is not None and (order := keys.category_order()) is not None:
             keys, n = keys.take(order), n[order]
             cells, bounds = (

@@ -197,7 +197,7 @@ class Statistic:
 
     def summarise(self, state: State) -> Any:
         """What finishers are given. NumPy's floats, unlike Python's, may be divided by zero."""
-        return state._make(np.float64(x) if type(x) is float else x for x in state)
+        return state._make([np.float64(x) if type(x) is float else x for x in state])
 
     def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Any]:
         """A function from (unit, lane) multiplicities to a summary, as `ByResample` lays it out."""
