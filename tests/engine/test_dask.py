@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 
 import fastmetrics as fm
 from fastmetrics.engine import dask as on_dask
+from fastmetrics.engine import plan as plans
 from fastmetrics.engine.plan import plan_for
 from fastmetrics.inputs.record import Inputs
 from tests import naive
@@ -90,13 +91,13 @@ def test_an_error_names_the_partition(frame):
 def test_no_task_holds_more_than_its_share_of_scores(order, monkeypatch):
     scores = np.random.default_rng(0).random(200_000)
     scores = {"shuffled": scores, "sorted": np.sort(scores), "half tied": scores.clip(0.5)}[order]
-    held, sweep_with = [], on_dask.sweep_with
+    held, sweep_with = [], plans.sweep_with
 
     def counting(pieces, *rest):
         held.append(sum(len(piece.score) for piece in pieces))
         return sweep_with(pieces, *rest)
 
-    monkeypatch.setattr(on_dask, "sweep_with", counting)
+    monkeypatch.setattr(plans, "sweep_with", counting)
     y = np.arange(200_000) % 3 == 0
     found = fm.evaluate(da.from_array(y, 10_000), da.from_array(scores, 10_000), ["roc_auc"])
     assert found["roc_auc"] == pytest.approx(fm.roc_auc_score(y, scores), rel=1e-14)
