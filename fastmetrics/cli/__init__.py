@@ -45,7 +45,7 @@ def run(arguments: Sequence[str]) -> int:
             return _BAD_INPUT
         except (ValueError, OSError, ImportError) as error:
             is_bare = isinstance(error, OSError) and error.strerror and error.filename
-            _say("error", f"{error.filename}: {error.strerror}" if is_bare else error)  # type: ignore[union-attr]
+            _say("error", f"{error.filename}: {error.strerror}" if is_bare else error)
             return _BAD_INPUT
         except Exception:
             sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]

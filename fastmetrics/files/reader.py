@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cache, partial, reduce
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +43,8 @@ _FEWEST_ROWS, _MOST_ROWS = 1 << 10, 1 << 20
 _READING_SHARE = 1 / 8
 _BATCHES_AHEAD = 4
 _USUAL_CELL_BYTES = 12
+
+Item = TypeVar("Item")
 
 
 class Batch(NamedTuple):
@@ -107,20 +109,22 @@ def _in_brief(names: Sequence[str]) -> str:
     return first + (f" and {len(others):,} more" if others else "")
 
 
-def _read_ahead(batches: Generator[Batch, None, None], n_rows: int) -> Generator[Batch, None, None]:
-    """The same batches, read on another thread while this one loads the back end and computes."""
+def _read_ahead(
+    items: Generator[Item, None, None], n_ahead: int, meanwhile: Callable[[], Any] = lambda: None
+) -> Generator[Item, None, None]:
+    """The same items, made on another thread while this one does `meanwhile` and then uses them."""
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(1, "fastmetrics-reader")
     try:
-        coming = deque(pool.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
-        uses_kernels(n_rows)
-        while (batch := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, batches, None))
-            yield batch
+        coming = deque(pool.submit(next, items, None) for _ in range(n_ahead))
+        meanwhile()
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
     finally:
         pool.shutdown(cancel_futures=True)
-        batches.close()
+        items.close()
 
 
 class Reader:
@@ -193,7 +197,8 @@ class Reader:
             n_bytes = sum(shard.source.size for shard in self.shards)
             if n_bytes >= SMALL_BYTES and thread_count() > 1:
                 n_cells = n_bytes // _USUAL_CELL_BYTES
-                batches = _read_ahead(batches, total or n_cells // len(self.shards[0].names))
+                load_kernels = partial(uses_kernels, total or n_cells // len(self.shards[0].names))
+                batches = _read_ahead(batches, _BATCHES_AHEAD, load_kernels)
             with closing(batches):
                 for batch in batches:
                     n_kept += len(batch.rows)
@@ -216,8 +221,11 @@ class Reader:
         start = 0
         for shard, some in zip(self.shards, places, strict=True):
             converter = _Converter(shard, columns, self._decimal, drops)
-            for piece in shard.pieces(some, n_rows):
-                if len(piece.columns[0]):
+            pieces = shard.pieces(some, n_rows)
+            if shard.source.format == "text" and shard.source.uses_threads:
+                pieces = _read_ahead(pieces, 1)  # converting takes about as long as parsing
+            with closing(pieces):
+                for piece in (x for x in pieces if len(x.columns[0])):
                     rows = range(start, start := start + len(piece.columns[0]))
                     batch = converter.batch_of(piece, rows)
                     count(len(rows))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -61,7 +61,7 @@ class Shard:
         """As `pieces`, for columns that are stored in the file."""
         raise NotImplementedError
 
-    def pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
+    def pieces(self, places: Sequence[int], n_rows: int) -> Generator[Piece, None, None]:
         """The columns at `places`, about `n_rows` at a time."""
         stored = [k for k in places if k not in self._constants] or [0]
         for columns, locate in self._pieces(stored, n_rows):

@@ -213,6 +213,14 @@ class TestBadInput:
             scored(tmp_path, "brier", sample_weight="w", by="region", memory_limit=TINY)
         assert not any(x.name.startswith("fastmetrics-reader") for x in threading.enumerate())
 
+    def test_a_large_text_file_leaves_no_thread(self, tmp_path):
+        (tmp_path / "a").write_text(
+            "y,old\n" + "0,0.25\n" * 100_000 + "1,x\n" + "1,0.5\n" * 100_000
+        )
+        with pytest.raises(ValueError, match="line 100002: column 'old' is 'x'"):
+            scored(tmp_path / "a", memory_limit="10MB")
+        assert not any(x.name.startswith("fastmetrics-reader") for x in threading.enumerate())
+
     def test_row_numbers_count_dropped_rows(self, tmp_path):
         path = parquet(tmp_path / "a", y=[0, 1, 0], old=[None, 0.5, np.inf])
         with pytest.raises(ValueError, match="row 3: column 'old'"):
