@@ -116,14 +116,18 @@ CASES = [
     Case("`fastmetrics score`, 10M-row Parquet, whole process", command_line, 1.3, 2.5),
     Case("`fastmetrics score --ci`, 5k rows, empty compile cache", empty_cache, 1 / 2, 1 / 1.3),
     *(
-        # These have no floor: Polars starts sooner, and parses text faster than Arrow does.
+        # Polars starts sooner and parses text faster than Arrow. These floors only stop a slide.
         Case(
-            f"`fastmetrics score`, MSE by {kind}, 10M-row {form}",
-            partial(by_key, name, key, 10**7),
-            0,
+            f"`fastmetrics score`, MSE by {kind}, 2M-row {form}",
+            partial(by_key, name, key, 2_000_000),
+            floor,
             1,
         )
         for form, name in (("Parquet", "rows.parquet"), ("CSV", "rows.csv"))
-        for kind, key in (("text", "shop"), ("day", "at"), ("wide ids", "id"))
+        for kind, key, floor in (
+            ("text", "shop", 0.25),
+            ("day", "at", 0.25),
+            ("wide ids", "id", 0.1),
+        )
     ),
 ]

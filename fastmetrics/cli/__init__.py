@@ -43,12 +43,15 @@ def run(arguments: Sequence[str]) -> int:
         except MemoryError:
             _say("error", "there is not enough memory for these rows")
             return _BAD_INPUT
-        except (ValueError, OSError, ImportError) as error:
-            is_bare = isinstance(error, OSError) and error.strerror and error.filename
+        except OSError as error:
+            is_bare = error.strerror and error.filename
             _say("error", f"{error.filename}: {error.strerror}" if is_bare else error)
             return _BAD_INPUT
+        except (ValueError, ImportError) as error:
+            _say("error", error)
+            return _BAD_INPUT
         except Exception:
-            sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+            sys.excepthook(*sys.exc_info())
             return _CRASHED
     texts = (text for note in notes for text in getattr(note.message, "args", ())[:1])
     for message in dict.fromkeys(texts):
