@@ -41,7 +41,7 @@ if _TYPE_CHECKING:
     from fastmetrics.reporting import plot
     from fastmetrics.reporting.report import report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Accumulator",
