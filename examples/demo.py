@@ -64,7 +64,7 @@ def frequent_patients() -> None:
         "frequent",
         ["Neighbours", "Logistic regression"],
         path="demo-report.html",
-        by="health",
+        by=frame.health + " health",
         costs=fm.Costs(fp=20, fn=300),  # made up: a needless call, and a patient missed
         title="Finding frequent patients",
         **columns,

@@ -20,6 +20,9 @@ from fastmetrics.reporting.subject import Subject
 from fastmetrics.results.results import Results
 
 MOST_MODELS = len(COLOURS)
+# Past this, only the lead's differences are shown. The others' would double the time, and their
+# own ranges are by then narrow enough to compare by eye.
+_MOST_ROWS_COMPARED = 1_000_000
 
 
 @dataclass
@@ -89,7 +92,7 @@ def _rank(found: Findings) -> None:
 
 def _compare_with_first(found: Findings) -> None:
     others = {name: x for name, x in found.metrics.items() if name != found.lead}
-    if len(found.names) > 1 and others:
+    if len(found.names) > 1 and others and len(found.subject.y) <= _MOST_ROWS_COMPARED:
         arguments = found.subject.arguments(others.values(), found.names) | found.options
         y, (first, *later) = arguments.pop("y_true"), arguments.pop("y_pred").items()
         found.differences = compare(

@@ -75,7 +75,7 @@ _ENTRIES = {
     ),
     "mae": ("Average error", "MAE: the average distance between predicted and actual."),
     "medae": ("Middle error", "Median absolute error: half of the errors are no larger."),
-    "rmse": ("Error, stressing big misses", "RMSE: the root of the average squared error."),
+    "rmse": ("Error that stresses big misses", "RMSE: the root of the average squared error."),
     "mse": ("Squared error", "MSE: the average squared error, in which big misses dominate."),
     "mape": ("Relative error", "MAPE: the average error as a fraction of the actual value."),
     "max_error": ("Worst error", "The largest distance between predicted and actual."),

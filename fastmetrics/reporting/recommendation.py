@@ -46,7 +46,9 @@ def recommendation_of(found: Findings) -> Recommendation | None:
         board.differences[found.rival],
     )
     if math.isnan(gap.low):
-        reason = f"These cases are too few, or too alike, to tell {best} from {rival} on {measure}."
+        reason = (
+            f"On {measure}, the gap between {best} and {rival} has no range, so it may be luck."
+        )
         return Recommendation("No recommendation.", reason, False)
     sign = -1 if is_greater_better(metric) else 1  # a difference is from the best
     gain = digits.gap(sign * gap.value, *sorted((sign * gap.low, sign * gap.high)), plus="")

@@ -61,7 +61,7 @@ def _shaped(table: Table, models: list[Any], metrics: Any, keys: list[Any]) -> d
         place = {entry: k for k, entry in enumerate(entries)}
         places.append([place[x] for x in as_list(table[column])])
     order, shape = np.lexsort(places), (len(models), len(metrics), len(keys))
-    wanted = ("n", "value", "low", "high", "reference", "worse", "thin")
+    wanted = ("n", "value", "low", "high", "reference", "pvalue", "thin")
     return {name: table[name][order].reshape(shape) for name in wanted}
 
 
@@ -71,18 +71,19 @@ class _Judged:
     def __init__(self, found: Findings, metrics: dict[str, Metric]) -> None:
         subject, models, watched = found.subject, list(found.names), found.watched()
         options = found.options | {"by": subject.given.keys}
-        if found.board is not None:  # two families of tests share the chance of a false alarm
-            options["confidence_level"] = (1 + options["confidence_level"]) / 2
+        # With a rival, two families of tests share the chance of a false alarm.
+        alpha = (1 - options["confidence_level"]) / (1 if found.board is None else 2)
         table = subject.ask(segments, metrics, models, **options)
         keys = list(dict.fromkeys(as_list(table["group"])))
         self.columns = _shaped(table, models, metrics, keys)
-        self.values, self.is_worse = self.columns["value"], self.columns["worse"]
+        self.values, self.is_worse = self.columns["value"], self.columns["pvalue"] < alpha
         self.best, self.rival = models.index(found.best), None
         self.is_behind = np.zeros(self.values.shape[1:], bool)
         if found.board is not None:
             self.rival, pair = models.index(found.rival), [found.best, found.rival]
             table = subject.ask(segments, watched, pair, baseline=found.rival, **options)
-            self.is_behind[: len(watched)] = _shaped(table, pair[:1], watched, keys)["worse"][0]
+            (pvalues,) = _shaped(table, pair[:1], watched, keys)["pvalue"]
+            self.is_behind[: len(watched)] = pvalues < alpha
         self.overall, self.thin = (
             self.columns["reference"][..., 0],
             self.columns["thin"][self.best, 0],
@@ -106,7 +107,10 @@ class _Judged:
         values, text = self.values[:, measure, segment], self.digits[measure].text
         figures = f"{text(values[model])} against {text(self.overall[model, measure])} overall"
         if model == self.best and self.rival is not None and not self.is_behind[measure, segment]:
-            figures += f", and {text(values[self.rival])} there for {self.models[self.rival]}"
+            is_ahead = bool(self.signs[measure] * (values[self.rival] - values[model]) > 0)
+            figures += (
+                f" ({self.models[self.rival]} has {text(values[self.rival])} there)" * is_ahead
+            )
         return figures
 
     def _against_rival(self, model: int, measure: int, segment: int) -> str:

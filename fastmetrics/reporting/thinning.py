@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from fastmetrics.backends.records import Array
 COLUMNS = 4000  # finer than a page-wide plot at 300 dots an inch
 
 
-def visible(x: Array, y: Array, columns: int = COLUMNS) -> Array:
+def visible(x: Array, y: Any, columns: int = COLUMNS) -> Array:
     """The positions of the first, last, lowest and highest point in each narrow column of `x`.
 
     `x` is finite and in ascending order. The line through these covers what the whole line does in
-    every column, so no spike is lost (M4: Jugel and others, 2014).
+    every column, so no spike is lost (M4: Jugel and others, 2014). `y` is only ever sliced.
     """
     if len(x) <= 4 * columns:
         return np.arange(len(x))

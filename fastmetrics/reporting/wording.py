@@ -128,4 +128,6 @@ def listing(items: list[str]) -> str:
 
 def some_of(items: list[str], most: int) -> str:
     """As `listing`, ending in "3 more" if there are too many."""
-    return listing(items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"])
+    return listing(
+        items if len(items) <= most + 1 else [*items[:most], f"{len(items) - most:,} more"]
+    )

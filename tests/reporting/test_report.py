@@ -51,6 +51,16 @@ def test_the_intervals_are_those_of_evaluate_and_compare(backend, read, data, re
     assert "a 90% confidence interval" in text and f"{len(y) // 4:,} clusters" in text
 
 
+def test_segments_have_the_intervals_of_evaluate(read, data):
+    models, by = {"a": data.weak, "b": data.strong}, np.arange(data.n) % 2
+    text, found = (
+        read(data.y, models, by=by),
+        fm.evaluate(data.y, models, "roc_auc", by=by, ci=True),
+    )
+    for x in found.estimates("roc_auc").tolist():
+        assert f"{x.value:.3f} {x.low:.3f} to {x.high:.3f}" in text
+
+
 def test_a_value_without_a_range_or_a_direction_is_explained(read, data):
     models = {"a": data.weak, "b": data.strong}
     text = read(data.w, models, metrics=["bias", "max_error"])

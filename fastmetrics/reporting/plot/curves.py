@@ -45,12 +45,22 @@ def roc_points(table: Table, columns: int = COLUMNS) -> tuple[Array, Array]:
     return fp[kept] / fp[-1], tp[kept] / tp[-1]
 
 
+class _Precision:
+    """Worked out for the rows asked for, since a whole column of it is slow to allocate."""
+
+    def __init__(self, tp: Array, fp: Array) -> None:
+        self._tp, self._fp = tp, fp
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return self._tp[rows] / (self._tp[rows] + self._fp[rows])
+
+
 def pr_points(table: Table, columns: int = COLUMNS) -> tuple[Array, Array]:
-    tp, precision = table["tp"], table["tp"] + table["fp"]
-    np.divide(tp[1:], precision[1:], out=precision[1:])
-    precision[0] = precision[1]  # nothing is flagged there
-    kept = visible(tp, precision, columns)
-    return tp[kept] / tp[-1], precision[kept]
+    """The first row flags nothing, so it takes the precision of the next."""
+    tp, fp = table["tp"][1:], table["fp"][1:]
+    kept = visible(tp, _Precision(tp, fp), columns)
+    precision = _Precision(tp, fp)[kept]
+    return np.append(0, tp[kept] / tp[-1]), np.append(precision[0], precision)
 
 
 _ROC: Any = roc_points, roc_band, "roc_auc", "AUC"
