@@ -7,10 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends.records import Array
 from fastmetrics.decisions.thresholds import BestThreshold, best_threshold, threshold_table
 from fastmetrics.definitions.costs import CELLS, CostColumn, Costs
 from fastmetrics.definitions.metric import Metric
+from fastmetrics.definitions.registry import named
 from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.reporting.plot.curves import pr_points, roc_points
 from fastmetrics.reporting.slider import Scale, Stops, amount_name, stops_at
@@ -50,45 +52,62 @@ def _amounts(cost: Metric | None) -> dict[str, Costs]:
     }
 
 
-def cut_of(
+def _suits_one_half(subject: Subject, models: list[Any]) -> bool:
+    """For all of them, since models that were cut by different rules would not be comparable."""
+    if subject.task.predictions != "probabilities" or not models:
+        return False
+    counts = subject.ask(evaluate, named(CELLS), models, threshold=DEFAULT_THRESHOLD, time=None)
+    tp, fp, fn, tn = (counts.estimates(cell).value for cell in CELLS)
+    occurs, predicted = (tp + fn, tp + fp) if (tp + fn <= tn + fp).all() else (tn + fp, tn + fn)
+    return bool((predicted >= _LEAST_BALANCE * occurs).all())
+
+
+def _cheapest(subject: Subject, model: Any, cost: Metric, **options: Any) -> BestThreshold:
+    if options:
+        options |= {"cluster": subject.given.cluster, "time": subject.given.time}
+    return best_threshold(
+        subject.y, subject.models[model], cost, sample_weight=subject.w, **options
+    )
+
+
+def cuts_of(
     subject: Subject,
-    model: Any,
-    given: float | None,
+    given: Mapping[Any, float | None],
     cost: Metric | None,
     n_on_page: int,
     options: Mapping[str, Any],
-) -> Cut:
-    """`options` are those of intervals."""
-    y, w, scores = subject.y, subject.w, subject.models[model]
-    table = threshold_table(y, scores, _amounts(cost), sample_weight=w)
-    scale = Scale(table, scores.dtype)
-    if not subject.has_scores:
-        return Cut(Stops([""], *stops_at(table.columns(), [scale.row_of(1)]), [0], 0))
-    are_probabilities = subject.task.predictions == "probabilities"
-    also = [k / 20 for k in range(1, 20) if are_probabilities]  # numbers that a group may ask for
-    cheapest = None
-    if cost is not None:
-        can_repeat = given is None and table["tp"][-1] and table["fp"][-1]
-        design = {"cluster": subject.given.cluster, "time": subject.given.time}
-        repeats = {"n_resamples": _RESAMPLES, **design, **options}
-        repeats.pop("confidence_level")
-        cheapest = best_threshold(y, scores, cost, sample_weight=w, **repeats if can_repeat else {})
-        also.append(scale.cut(scale.row_of(cheapest.threshold)))
-    rule: Rule
-    if given is not None:
-        start, rule = float(given), "given"
-    elif cheapest is not None:
-        start, rule = also[-1], "cheapest"
-    elif are_probabilities and scale.balance(DEFAULT_THRESHOLD) >= _LEAST_BALANCE:
-        start, rule = DEFAULT_THRESHOLD, "default"
-    else:
-        start, rule = scale.matched(), "matched"
-    curves = {}
-    if table["tp"][-1] and table["fp"][-1]:
-        columns = min(_CURVE_COLUMNS // n_on_page, 400)
-        curves = {"roc": roc_points(table, columns), "pr": pr_points(table, columns)}
-    stops = scale.stops(start, also, _STOPS_ON_A_PAGE // max(n_on_page, 2))
-    return Cut(stops, start, rule, cheapest, exact(also[-1]) if cheapest else "", curves)
+) -> dict[Any, Cut]:
+    """`given` has the thresholds that the user chose, and `options` are those of intervals."""
+    free = [model for model in subject.models if given.get(model) is None]
+    usual: Rule = "cheapest" if cost else "default" if _suits_one_half(subject, free) else "matched"
+    # Round numbers, which a group at the slider may ask for.
+    rounds = [k / 20 for k in range(1, 20) if subject.task.predictions == "probabilities"]
+
+    def cut_of(model: Any, scores: Array) -> Cut:
+        table = threshold_table(subject.y, scores, _amounts(cost), sample_weight=subject.w)
+        scale, rule = Scale(table, scores.dtype), usual if model in free else "given"
+        if not subject.has_scores:
+            return Cut(Stops([""], *stops_at(table.columns(), [scale.row_of(1)]), [0], 0))
+        has_both, cheapest, lowest = table["tp"][-1] and table["fp"][-1], None, []
+        if cost is not None:
+            repeats = {
+                "n_resamples": _RESAMPLES,
+                "rng": options["rng"],
+                "progress": options["progress"],
+            }
+            is_chosen = rule == "cheapest" and has_both
+            cheapest = _cheapest(subject, model, cost, **repeats if is_chosen else {})
+            lowest = [scale.cut(scale.row_of(cheapest.threshold))]
+        if (start := given.get(model)) is None:
+            start = (
+                lowest[0] if lowest else DEFAULT_THRESHOLD if rule == "default" else scale.matched()
+            )
+        stops = scale.stops(float(start), rounds + lowest, _STOPS_ON_A_PAGE // max(n_on_page, 2))
+        columns, kinds = min(_CURVE_COLUMNS // n_on_page, 400), {"roc": roc_points, "pr": pr_points}
+        curves = {kind: points(table, columns) for kind, points in kinds.items() if has_both}
+        return Cut(stops, start, rule, cheapest, exact(lowest[0]) if lowest else "", curves)
+
+    return {model: cut_of(model, scores) for model, scores in subject.models.items()}
 
 
 def prices_of(cost: Metric | None) -> tuple[dict[str, float], dict[str, float]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fastmetrics.api.evaluate import evaluate
@@ -13,7 +13,7 @@ from fastmetrics.decisions.leaderboard import Leaderboard, leaderboard
 from fastmetrics.definitions.costs import cost_metric
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import named
-from fastmetrics.reporting.cuts import Cut, cut_of
+from fastmetrics.reporting.cuts import Cut, cuts_of
 from fastmetrics.reporting.names import model_names
 from fastmetrics.reporting.plot.canvas import COLOURS
 from fastmetrics.reporting.subject import Subject
@@ -41,6 +41,7 @@ class Findings:
     cuts: dict[Any, Cut] = field(default_factory=dict)
     board: Leaderboard | None = None
     is_board_of_splits: bool = False
+    is_corrected: bool = False  # the board allows for thresholds that were chosen on these cases
     values: Results = field(init=False)
     differences: Results | None = None
 
@@ -50,9 +51,9 @@ class Findings:
 
     @property
     def cost(self) -> Metric | None:
-        """The first of the metrics that is a total of costs."""
-        totals = (x for x in self.metrics.values() if x.rates is not None)
-        return next((x for x in totals if x.name == cost_metric(x.rates, False).name), None)
+        """The total of the first metric that is a cost."""
+        first = next((x for x in self.metrics.values() if x.rates is not None), None)
+        return first and replace(cost_metric(first.rates, False), columns=first.columns)
 
     @property
     def best(self) -> Any:
@@ -85,7 +86,8 @@ def _rank(found: Findings) -> None:
         found.board, found.is_board_of_splits = validation.leaderboard(found.lead), True
         return
     options = dict(found.options)
-    if lead is found.cost and chosen:
+    if chosen and found.cost and (lead.name, lead.rates) == (found.cost.name, found.cost.rates):
+        found.is_corrected = True
         options["threshold"] = subject.thresholds | {k: x.cheapest for k, x in chosen.items()}
     found.board = subject.ask(leaderboard, lead, **options)
 
@@ -105,10 +107,7 @@ def complete(found: Findings, thresholds: Mapping[Any, float | None]) -> None:
     subject, models = found.subject, list(found.subject.models)
     if subject.task.name == "binary":
         n_on_page = min(len(models), MOST_MODELS)
-        found.cuts = {
-            x: cut_of(subject, x, thresholds.get(x), found.cost, n_on_page, found.options)
-            for x in models
-        }
+        found.cuts = cuts_of(subject, thresholds, found.cost, n_on_page, found.options)
         thresholds = {model: cut.threshold for model, cut in found.cuts.items()}
     if any(x is not None for x in thresholds.values()):
         subject.thresholds = dict(thresholds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -51,6 +52,8 @@ def segment_names(keys: Sequence[Any], columns: Sequence[Any]) -> list[str]:
     """A bare number says little, so it follows the name of its column: "store 17"."""
 
     def part(column: Any, value: Any) -> Any:
+        if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+            return value.date()
         is_bare = isinstance(column, str) and isinstance(value, int | float)
         return f"{column} {shown(value)}" if is_bare else value
 

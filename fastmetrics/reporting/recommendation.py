@@ -30,8 +30,7 @@ def _allowances(found: Findings) -> str:
             " These are averages over the splits. Less the luck of having won, expect "
             f"{digits_of(found, found.lead).text(honest.value)} from the leader."
         )
-    is_tuned = any(cut.rule == "cheapest" for cut in found.cuts.values())
-    return " This allows for each threshold having been chosen on these cases." * is_tuned
+    return " This allows for each threshold having been chosen on these cases." * found.is_corrected
 
 
 def recommendation_of(found: Findings) -> Recommendation | None:
@@ -51,7 +50,8 @@ def recommendation_of(found: Findings) -> Recommendation | None:
         )
         return Recommendation("No recommendation.", reason, False)
     sign = -1 if is_greater_better(metric) else 1  # a difference is from the best
-    gain = digits.gap(sign * gap.value, *sorted((sign * gap.low, sign * gap.high)), plus="")
+    low, high = sorted((sign * gap.low, sign * gap.high))
+    gain = digits.gap(sign * gap.value, low, high, plus="")
     values = " against ".join(digits.text(entries[x]["value"]) for x in (found.best, found.rival))
     size = f"{values}, a gain of {gain.value} (range {gain.span})"
     tied = [model for model, x in entries.items() if x["tied"]]

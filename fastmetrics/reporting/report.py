@@ -6,7 +6,7 @@ import os
 import pathlib
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from fastmetrics.inputs.task import Task, guess_task
 from fastmetrics.reporting import page
 from fastmetrics.reporting.findings import Findings, complete
 from fastmetrics.reporting.glossary import is_higher_better
+from fastmetrics.reporting.out_of_fold import out_of_fold
 from fastmetrics.reporting.subject import subject_of
 from fastmetrics.spellings import public
 from fastmetrics.typing import (
@@ -73,7 +74,7 @@ def _findings(
     wanted: dict[str, Metric],
     adds_usual: bool,
     options: dict[str, Any],
-    validation: CrossValidation | None = None,
+    validation: CrossValidation | None,
 ) -> Findings:
     thresholds = _thresholds(plan, inputs)
     has_threshold = any(x is not None for x in thresholds.values())
@@ -91,25 +92,6 @@ def _findings(
     found = Findings(subject, metrics, options, validation)
     complete(found, thresholds)
     return found
-
-
-def _out_of_fold(
-    validation: CrossValidation, plan: Plan, data: Data | None, by: Any, time: Any
-) -> Inputs:
-    """Its record, with columns that have an entry for each row of the data that it was given."""
-    held_out = validation.out_of_fold
-    own = {key: x for key, x in plan.columns.items() if key not in held_out.extras}
-    request = request_for(plan_for("mean"), None, None, data, by=by, time=time, extras=own)
-    with read_whole(request) as (_, more):
-        for place, column in more.columns().items():
-            if len(column) != validation.n_rows:
-                raise InputError(
-                    f"{arg(more.argument_of(place))} has {len(column):,} rows, but the "
-                    f"cross-validation had {validation.n_rows:,}"
-                )
-        more = more.take(validation.out_of_fold_rows)
-    time = held_out.time if time is None else more.time
-    return replace(held_out, keys=more.keys, time=time, extras=held_out.extras | more.extras)
 
 
 @public
@@ -178,32 +160,23 @@ def report(
     # One seed, so that every interval on the page comes from the same resamples.
     seed = rng if isinstance(rng, int | np.integer) else entropy_of(rng)[0]
     options = {"confidence_level": confidence_level, "rng": seed, "progress": progress}
-    columns = {"sample_weight": sample_weight, "cluster": cluster, "query": query}
+    columns: dict[str, Any] = {"sample_weight": sample_weight, "cluster": cluster, "query": query}
+    columns |= {"data": data, "by": by, "time": time, "drop_missing": drop_missing}
     reading: dict[str, Any] = {"threshold": threshold, "pos_label": pos_label, "labels": labels}
     # Accuracy takes labels and numbers as they come, which suits a task yet to be guessed.
     reader = "mrr" if query is not None else "mse" if task == "regression" else "accuracy"
     read_as: Mapping[str, Any] = {"": reader} | wanted
-
-    def write(plan: Plan, inputs: Inputs) -> None:
+    source: AbstractContextManager[tuple[Plan, Inputs]]
+    if validation is not None:
+        source = nullcontext(out_of_fold(validation, read_as, reading, y_pred=y_pred, **columns))
+    elif y_pred is None:
+        raise InputError(f"{arg('y_pred')} is missing", "only a cross-validation stands alone")
+    else:
+        source = read_whole(request_for(plan_for(read_as, **reading), y_true, y_pred, **columns))
+    with replacing(path) as file, source as (plan, inputs), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UndefinedMetricWarning)  # the page says what is undefined
         if every is not None and inputs.time is None:
             raise InputError(f"{arg('every')} cuts times into periods", f"give {arg('time')} too")
         found = _findings(plan, inputs, task, wanted, metrics is None, options, validation)
         file.write(page.written(found, every, title))
-
-    with replacing(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", UndefinedMetricWarning)  # the page says what is undefined
-        if validation is not None:
-            for name, x in {"y_pred": y_pred, **columns}.items():
-                if x is not None:
-                    raise InputError(f"a cross-validation brings its own {arg(name)}")
-            reading = {k: getattr(validation, k) if x is None else x for k, x in reading.items()}
-            plan = plan_for(read_as, **reading)
-            write(plan, _out_of_fold(validation, plan, data, by, time))
-        elif y_pred is None:
-            raise InputError(f"{arg('y_pred')} is missing", "only a cross-validation stands alone")
-        else:
-            columns |= {"data": data, "by": by, "time": time, "drop_missing": drop_missing}
-            request = request_for(plan_for(read_as, **reading), y_true, y_pred, **columns)
-            with read_whole(request) as (plan, inputs):
-                write(plan, inputs)
     return pathlib.Path(path)

@@ -72,7 +72,7 @@ class _Judged:
         subject, models, watched = found.subject, list(found.names), found.watched()
         options = found.options | {"by": subject.given.keys}
         # With a rival, two families of tests share the chance of a false alarm.
-        alpha = (1 - options["confidence_level"]) / (1 if found.board is None else 2)
+        alpha = (1 - found.options["confidence_level"]) / (1 if found.board is None else 2)
         table = subject.ask(segments, metrics, models, **options)
         keys = list(dict.fromkeys(as_list(table["group"])))
         self.columns = _shaped(table, models, metrics, keys)
@@ -115,7 +115,7 @@ class _Judged:
 
     def _against_rival(self, model: int, measure: int, segment: int) -> str:
         values, text = self.values[:, measure, segment], self.digits[measure].text
-        return f"{text(values[self.rival])} against {text(values[model])}"
+        return f"{text(values.item(self.rival))} against {text(values[model])}"
 
     def _where(self, flags: Array, model: int, figures: Any) -> str:
         """The flagged segments under each measure that flags them, with the worst one's value."""
@@ -124,7 +124,9 @@ class _Judged:
             # The shares beside the watched measures speak only of segments not yet named.
             is_named = flags[:measure].any(axis=0) & (measure >= self.n_watched)
             merit = self.signs[measure] * self.values[model, measure]
-            if flagged := sorted(np.flatnonzero(flags[measure] & ~is_named), key=merit.item):
+            if flagged := sorted(
+                np.flatnonzero(flags[measure] & ~is_named).tolist(), key=merit.item
+            ):
                 names = [f"“{self.names[k]}”" for k in flagged]
                 worst = f"in {names[0]}, " * (len(names) > 1)
                 _, reasons = parts.setdefault(frozenset(flagged), (some_of(names, _MOST_NAMED), []))

@@ -91,13 +91,6 @@ class Scale:
         edge, scores = self._compared(threshold), self._scores
         return bisect_left(range(1, len(scores)), True, key=lambda k: self._type(scores[k]) < edge)
 
-    def balance(self, threshold: float) -> float:
-        """How often the rarer class is predicted at a threshold, against how often it occurs."""
-        row, table = self.row_of(threshold), self._table
-        tp, fp, fn, tn = (float(table[x][row]) for x in CELLS)
-        occurs, predicted = min((tp + fn, tp + fp), (tn + fp, tn + fn))
-        return predicted / occurs if occurs else 1.0
-
     def matched(self) -> float:
         """A threshold that raises about as many alerts as there are positives."""
         tp, fp = self._tp, self._fp

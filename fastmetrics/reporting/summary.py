@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends.records import Array
+from fastmetrics.definitions.costs import Costs
 from fastmetrics.definitions.registry import named
 from fastmetrics.metrics import confusion_matrix, precision_recall_fscore_support
 from fastmetrics.reporting import wording
@@ -36,16 +37,10 @@ class Headline(NamedTuple):
     accuracy: float = math.nan
 
 
-def _value(found: Findings, name: str, model: Any) -> float:
-    return float(found.values.estimates(name).value[list(found.names).index(model), 0])
-
-
 def total_cost(found: Findings, model: Any) -> float:
     """At the model's threshold. With no costs given, each mistake costs 1."""
-    if found.cost is None:
-        counts = found.cuts[model].stops.at_start()
-        return counts["fp"] + counts["fn"]
-    return _value(found, next(k for k, x in found.metrics.items() if x is found.cost), model)
+    cost = {"cost": found.cost or Costs(fp=1, fn=1).as_metric()}
+    return found.subject.ask(evaluate, cost, [model], time=None).estimates("cost").value.item()
 
 
 def _of_costs(found: Findings, model: Any) -> str:
@@ -89,7 +84,7 @@ def by_class(subject: Subject, model: Any) -> tuple[Array, Array]:
         sample_weight=subject.w,
         zero_division=0,
     )
-    return recall, weights
+    return np.asarray(recall), np.asarray(weights)
 
 
 def _commonest_mix_up(subject: Subject, model: Any, weights: Array) -> str:
@@ -108,12 +103,12 @@ def _commonest_mix_up(subject: Subject, model: Any, weights: Array) -> str:
 def _of_classes(found: Findings, model: Any) -> Headline:
     subject = found.subject
     recall, weights = by_class(subject, model)
-    right, wrong, detail = recall @ weights, (1 - recall) @ weights, ""
+    right, wrong, detail = float(recall @ weights), float((1 - recall) @ weights), ""
     if wrong:
         detail = _commonest_mix_up(subject, model, weights)
     if wrong and len(present := np.flatnonzero(weights)) > 1:
         worst = present[recall[present].argmin()]
-        share = of_every_100(recall[worst], 1 - recall[worst], "cases")
+        share = of_every_100(recall.item(worst), 1 - recall.item(worst), "cases")
         detail += (
             f" It is weakest on “{shown(subject.classes[worst])}”, where it recognises {share}."
         )

@@ -46,7 +46,7 @@ def _usual_period(subject: Subject) -> Any:
     times, most = subject.given.times, len(subject.given.times) // _FEWEST_ROWS
     values = times.utc if isinstance(times, Zoned) else times
     if subject.task.name == "binary":
-        positives = np.count_nonzero(subject.y)
+        positives = int(np.count_nonzero(subject.y))
         most = min(most, min(positives, len(times) - positives) // _FEWEST_OF_A_CLASS)
     most = min(max(most, _ENOUGH_PERIODS), _MOST_PERIODS)
     if values.dtype.kind == "M":

@@ -64,6 +64,11 @@ def test_a_threshold_of_one_half_is_not_kept_where_it_flags_almost_nothing(read,
     assert int(re.search(r"catches (\d+) of every 100", text)[1]) > 10
 
 
+def test_models_without_a_threshold_are_all_cut_by_one_rule(read, data):
+    assert read(data.y, {"a": data.strong, "b": data.strong**0.9}).count("0.5 or more.") == 2
+    assert read(data.y, {"a": data.strong, "b": data.strong / 2}).count("as many alerts") == 2
+
+
 def test_each_model_may_have_a_threshold_or_be_left_to_get_one(read, data):
     models, costs = {"a": data.weak, "b": data.strong}, fm.Costs(fp=1, fn=4)
     text = read(data.y, models, threshold={"a": 0.9}, costs=costs)
@@ -161,3 +166,18 @@ def test_a_cross_validation_is_reported_from_its_held_out_predictions(read, spli
     assert f"high {(X[cv.out_of_fold_rows, 0] > 0).sum()} cases" in text
     with pytest.raises(ValueError, match="by has 601 rows, but the cross-validation had 600"):
         read(cv, None, by=np.zeros(601))
+
+
+def test_a_cross_validation_of_named_classes_and_costs(read, data):
+    from sklearn.linear_model import LogisticRegression
+
+    X, y = data.strong[:, None], np.where(data.y, "bad", "ok")
+    options = {"cv": 5, "pos_label": "bad", "n_jobs": 1}
+    of_labels = fm.cross_validate(LogisticRegression(), X, y, ["f1"], **options)
+    assert "no threshold to move" in read(of_labels, None)
+    cv = fm.cross_validate(
+        LogisticRegression(), X, y, ["brier"], return_predictions=True, **options
+    )
+    best = fm.best_threshold(data.y, cv.predictions, fm.Costs(fp=10, fn=data.w * 20))
+    text = read(cv, None, costs=fm.Costs(fp=10, fn="loss"), data={"loss": data.w * 20})
+    assert f"the total is {best.value:,.0f};" in text

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fastmetrics.docstrings import Call, documented_with
 from fastmetrics.errors import invalid_parameter, require
@@ -23,7 +23,7 @@ else:
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
 DASHES = ("-", (0, (5, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1.5, 1)), (0, (8, 1.5, 2, 1.5)))
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-GUIDE = {"color": "#777777", "linestyle": ":", "linewidth": 1.2, "zorder": 1.5}
+GUIDE: dict[str, Any] = {"color": "#777777", "linestyle": ":", "linewidth": 1.2, "zorder": 1.5}
 _SERIES = "fastmetrics-series"
 
 
@@ -108,7 +108,9 @@ def _readable(axis: Any) -> None:
             axis.get_major_locator().set_params(nbins=5)  # room for long numbers
 
 
-def finish(ax: Axes, x: str, y: str, legend: str | None = "best", grid: str = "both") -> Axes:
+def finish(
+    ax: Axes, x: str, y: str, legend: str | None = "best", grid: Literal["both", "x"] = "both"
+) -> Axes:
     _readable(ax.xaxis)
     _readable(ax.yaxis)
     ax.set_xlabel(x, usetex=False)

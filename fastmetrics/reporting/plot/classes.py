@@ -54,7 +54,7 @@ def draw_calibration(
     for name, (share, mean) in zip(names.values(), lines, strict=True):
         ax.plot(mean, share, label=name or None, markersize=5, **next_style(ax, marker=True))
     # Rare events would leave every point in one corner.
-    drawn = [line.get_xydata().max() for line in ax.lines if line.get_gid()]
+    drawn = [np.max(line.get_xydata()) for line in ax.lines if line.get_gid()]
     top = 1.0 if max(drawn) > 0.5 else 1.15 * max(drawn) or 1.0
     guide(ax, [0, 1], [0, 1], "perfectly calibrated")
     ax.set(xlim=(-0.03 * top, 1.03 * top), ylim=(-0.03 * top, 1.03 * top))
@@ -109,6 +109,7 @@ def draw_confusion(
     totals = table.sum(axis=1, keepdims=True)
     shade = table if normalize else table / np.where(totals > 0, totals, 1)
     image = ax.imshow(shade, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    style: dict[str, Any]
     if size <= _MOST_NUMBERED:
         texts = [percent(x) if normalize else amount(x) for x in table.ravel().tolist()]
         points = min(11, 380 / (size * (max(map(len, texts)) + 1)))
@@ -121,7 +122,7 @@ def draw_confusion(
     ticks = np.arange(0, size, -(-size // _MOST_NAMED))
     names = literals([classes[k] for k in ticks.tolist()], 20)
     style = {"usetex": False, "fontsize": min(10, 240 / len(ticks))}
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     slant = slant if size <= _MOST_NUMBERED else {"rotation": 90}
     ax.set_xticks(ticks, names, **style, **(slant if max(map(len, names)) * size > 36 else {}))
     ax.set_yticks(ticks, names, **style)

@@ -86,9 +86,10 @@ def cloud_of(rows: Rows, kind: str) -> Cloud:
 
 def draw_cloud(ax: Axes, cloud: Cloud, name: str, kind: str) -> Axes:
     effects, style = require("matplotlib.patheffects", "fm.plot"), next_style(ax, marker=True)
-    dots = {"color": style["color"], "marker": style["marker"], "linewidths": 0}
+    dots: dict[str, Any] = {"color": style["color"], "marker": style["marker"], "linewidths": 0}
+    dots |= {"alpha": cloud.opacity, "rasterized": True}
     size = 16 if len(cloud.x) < 1000 else 9
-    ax.scatter(cloud.x, cloud.y, size, alpha=cloud.opacity, rasterized=True, **dots)
+    ax.scatter(cloud.x, cloud.y, size, **dots)
     outline = [effects.withStroke(linewidth=4, foreground="white")]
     label = f"{name}: average" if name else "average"
     ax.plot(*cloud.trend, label=label, markersize=4, path_effects=outline, zorder=3, **style)

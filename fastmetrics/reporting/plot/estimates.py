@@ -46,13 +46,14 @@ def draw_segments(
 ) -> Axes:
     """`models` maps legend names to the segments' values, lower limits and upper limits."""
     for k, (model, (value, low, high)) in enumerate(models.items()):
-        style = next_style(ax, marker=True) | {"linestyle": "none", "markersize": 5.5}
+        style = next_style(ax, marker=True)
+        style |= {"linestyle": "none", "markersize": 5.5}
         y = np.arange(len(names)) + min(0.22 * len(models), 0.8) * ((k + 0.5) / len(models) - 0.5)
         ax.hlines(y[~thin], low[~thin], high[~thin], color=style["color"], linewidth=1.4)
         with unscaled(ax, when=not thin.all()):
             ax.hlines(y[thin], low[thin], high[thin], color=style["color"], linewidth=1.4)
         ax.plot(value[~thin], y[~thin], label=model or None, **style)
-        ax.plot(value[thin], y[thin], markerfacecolor="white", **style | {"gid": None})
+        ax.plot(value[thin], y[thin], markerfacecolor="white", **dict(style, gid=None))
     if thin.any():
         ax.plot([], [], "o", color="#555555", markerfacecolor="white", label="few cases")
     name_rows(ax, names)
@@ -130,8 +131,8 @@ def cv_scores(
         scores, first = estimate.samples, k == 0
         # Spread evenly without a random number, so that the picture is the same each time.
         y = k - 0.3 + 0.3 * (np.arange(len(scores)) * _GOLDEN % 1)
-        dots = {"alpha": 0.7 if len(scores) < 30 else 0.35, "color": COLOURS[0], "linewidths": 0}
-        ax.scatter(scores, y, 18, label="one split" if first else None, **dots)
+        dots: dict[str, Any] = {"alpha": 0.7 if len(scores) < 30 else 0.35, "linewidths": 0}
+        ax.scatter(scores, y, 18, color=COLOURS[0], label="one split" if first else None, **dots)
         ax.hlines(k + 0.15, estimate.low, estimate.high, color=COLOURS[1], linewidth=2)
         label = "mean and its interval" if first else None
         ax.plot([estimate.value], [k + 0.15], "D", color=COLOURS[1], label=label)
