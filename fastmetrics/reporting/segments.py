@@ -114,8 +114,8 @@ class _Judged:
         return figures
 
     def _against_rival(self, model: int, measure: int, segment: int) -> str:
-        values, text = self.values[:, measure, segment], self.digits[measure].text
-        return f"{text(values.item(self.rival))} against {text(values[model])}"
+        values, text = self.values[:, measure, segment].tolist(), self.digits[measure].text
+        return f"{text(values[self.rival])} against {text(values[model])}"
 
     def _where(self, flags: Array, model: int, figures: Any) -> str:
         """The flagged segments under each measure that flags them, with the worst one's value."""

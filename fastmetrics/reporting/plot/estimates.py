@@ -53,7 +53,8 @@ def draw_segments(
         with unscaled(ax, when=not thin.all()):
             ax.hlines(y[thin], low[thin], high[thin], color=style["color"], linewidth=1.4)
         ax.plot(value[~thin], y[~thin], label=model or None, **style)
-        ax.plot(value[thin], y[thin], markerfacecolor="white", **dict(style, gid=None))
+        style |= {"gid": None, "markerfacecolor": "white"}
+        ax.plot(value[thin], y[thin], **style)
     if thin.any():
         ax.plot([], [], "o", color="#555555", markerfacecolor="white", label="few cases")
     name_rows(ax, names)
