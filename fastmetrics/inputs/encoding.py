@@ -195,12 +195,15 @@ def _of_polars(values: Any, name: str) -> Encoded | None:
     if dtype == polars.String:
         if len(values) < _FEW_TEXTS:
             return None
-        if "pyarrow" in sys.modules or len(values) >= SMALLEST_CHUNK:  # its import then pays
-            with suppress(ImportError, TypeError):  # PyArrow is absent, or Polars too old for it
+        is_worth_an_import = "pyarrow" in sys.modules or len(values) >= SMALLEST_CHUNK
+        if is_worth_an_import and hasattr(values, "__arrow_c_stream__"):
+            with suppress(ImportError):
                 import pyarrow
 
                 return _of_arrow(pyarrow.chunked_array(values), name)  # with no copy
-        values = values.cast(polars.Enum(values.unique()))
+        distinct = values.unique().sort()
+        codes = values.cast(polars.Enum(distinct)).to_physical().to_numpy()
+        return Encoded(_objects(distinct.to_list()), codes.astype(np.int32))
     used, codes = encode(values.to_physical().to_numpy(), name)
     texts = values.gather(_one_row_of_each(codes, len(used))).cast(polars.String)
     return _from_candidates(texts, codes, name)

@@ -36,7 +36,7 @@ CONTAINERS = {
     "numpy objects": lambda x: np.array(x, object),
 }
 TEXTS = {
-    "short": ["", "a", "b", "é", "a b", "twelve bytes", "twelve byteS", "a\0b"],
+    "short": ["", "a", "b", "é", "a b", "twelve bytes", "twelve byteS", "c\0d"],
     "empty": [""],
     # Each differs from a neighbour in its length or in one byte, at every place up to 70.
     "near misses": [
@@ -62,6 +62,15 @@ def test_text_in_any_container(backend, container, texts):
         TEXTS[texts][k] for k in np.random.default_rng(0).integers(0, len(TEXTS[texts]), 30_000)
     ]
     assert_encodes(CONTAINERS[container](values), values)
+
+
+@pytest.mark.parametrize("container", ["polars", "polars categorical"])
+@pytest.mark.parametrize("n_rows", [9000, 144_000])
+def test_polars_text_needs_no_pyarrow(monkeypatch, container, n_rows):
+    values = TEXTS["many"] * (n_rows // 9000)
+    column = CONTAINERS[container](values)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert_encodes(column, values)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

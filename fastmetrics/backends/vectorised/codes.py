@@ -26,7 +26,10 @@ def factorize_text(column: Any) -> tuple[Array, Array]:
     import pyarrow.compute
 
     encoded = column.dictionary_encode().combine_chunks()
-    texts = encoded.dictionary.cast(pyarrow.large_string())
+    try:
+        texts = encoded.dictionary.cast(pyarrow.large_string())
+    except pyarrow.ArrowNotImplementedError:  # views, before PyArrow 18
+        texts = pyarrow.array(encoded.dictionary.to_pylist(), pyarrow.large_string())
     order = pyarrow.compute.sort_indices(texts)  # UTF-8 sorts as Python's strings do
     ranks = np.empty(len(order), np.int32)
     ranks[order.to_numpy()] = np.arange(len(order))
