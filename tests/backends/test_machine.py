@@ -1,5 +1,7 @@
 """A container's limits, and inputs that another thread changes."""
 
+import inspect
+
 import joblib
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics import config
 from fastmetrics.backends import compiled
+from fastmetrics.backends.compiled import jit
 from fastmetrics.backends.records import Scored
 from fastmetrics.definitions.ranking import AREA
 from fastmetrics.inputs import memory
@@ -94,3 +97,18 @@ def test_inputs_that_another_thread_refills_give_a_value_or_an_error():
             print([call() for call in calls[:2]] == before)
     """
     assert run(code, FASTMETRICS_BACKEND="numba").stdout.split() == ["True", "True"]
+
+
+def test_a_kernel_gains_types_while_other_threads_look_through_them():
+    """A call that finds no match goes through those there are, which must not change under it."""
+
+    def first(values):
+        return values[0]
+
+    first.__annotations__ = {"values": "Array"}
+    call = jit.kernel(first)
+    call(np.ones(1))
+    dispatcher = inspect.getclosurevars(call).nonlocals["dispatcher"]
+    looking = iter(dispatcher.overloads)
+    assert call(np.ones(1, np.int32)) == 1
+    assert len(list(looking)) == 1

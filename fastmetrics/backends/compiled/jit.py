@@ -104,6 +104,8 @@ def kernel(function: Function, term: Term | None = None) -> Function:
                 compiled = compilers[-1].overloads[signature]
                 if entry := entry_names.get(signature):
                     disk_cache.save(entry, compiled)
+            # Another thread that found no match may be going through the old dict.
+            dispatcher.overloads = {**dispatcher.overloads, signature: compiled}
             dispatcher.add_overload(compiled)
 
     def call(*arguments: Any) -> Any:
