@@ -7,6 +7,7 @@ It is seeded. Without --only it rewrites docs/coverage.md.
 
 import argparse
 import warnings
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -58,13 +59,14 @@ def coverage(cell, n_trials):
     (low, high, _), (plain_low, plain_high, _) = (
         _trials(cell, size, call) for size, call in ((n_trials, _safe), (PLAIN_TRIALS, _plain))
     )
-    widths = np.nanmean((high - low)[:PLAIN_TRIALS], 0) / np.nanmean(plain_high - plain_low, 0)
+    with np.errstate(divide="ignore"):
+        widths = np.nanmean((high - low)[:PLAIN_TRIALS], 0) / np.nanmean(plain_high - plain_low, 0)
     covered = _percent((low <= truth) & (truth <= high), low)
     return covered, _percent((plain_low <= truth) & (truth <= plain_high), plain_low), widths
 
 
 def false_positives(cell, n_trials):
-    *_, pvalue = _trials(cell, n_trials, lambda *given, **options: fm.compare(*given, **options))
+    *_, pvalue = _trials(cell, n_trials, partial(fm.compare, keep_samples=False))
     return (_percent(pvalue <= 0.05, pvalue),)
 
 

@@ -100,6 +100,20 @@ def errors(rng, n, law="normal", weights=0.0, cluster_rows=0, correlation=0.3, s
     return y, y + error(), y + error(), options
 
 
+def unequal_tails(rng, n):
+    """Two models with one MSE: one's errors are t(3), and the other's normal."""
+    y = rng.normal(size=n)
+    return y, y + rng.standard_t(3, n), y + np.sqrt(3) * rng.normal(size=n), {}
+
+
+def unequal_clusters(rng, n):
+    """About n rows, in clusters whose sizes are lognormal(2) and 8 on average."""
+    cluster = np.repeat(np.arange(n // 8), np.ceil(rng.lognormal(0, 2, n // 8)).astype(int))
+    y = rng.normal(size=len(cluster))
+    a, b = (y + _noise(rng, len(y), cluster, 0.3) for _ in "ab")
+    return y, a, b, {"cluster": cluster}
+
+
 def classes(rng, n, n_classes=50, zipf=1.0, right=0.7):
     shares = 1 / np.arange(1, n_classes + 1) ** zipf
     y, *wrong = rng.choice(n_classes, (3, n), p=shares / shares.sum())
@@ -207,8 +221,13 @@ HARD = [
     ),
     _cell("AR(1) errors, 0.8, 500 rows", errors, 500, "mse bias medae", serial=0.8),
     _cell("20 queries", ranked_lists, 400, "ndcg@10 mrr hit_rate@10"),
+    _cell("200 clusters of lognormal(2) sizes", unequal_clusters, 1600, "mse", {"mse": 1.0}),
+    _cell(
+        "AR(1) errors, 0.9, 200 rows", errors, 200, "mse bias", {"mse": 1, "bias": 0}, serial=0.9
+    ),
 ]
 TESTS = [
+    _cell("t(3) against normal errors, 200 rows", unequal_tails, 200, "mse"),
     _cell(
         "1,000 rows, 30% positives, AUC 0.8", scores, 1000, f"{AUC} {AP} f1 accuracy log_loss ks"
     ),

@@ -11,6 +11,7 @@ from bench import (
     cases_decisions,
     cases_files,
     cases_functions,
+    cases_intervals,
     cases_linear,
     cases_queries,
     cases_report,
@@ -32,6 +33,7 @@ TABLES = {
             cases_report,
             cases_queries,
             cases_decisions,
+            cases_intervals,
         )
         for x in m.CASES
     ],

@@ -133,7 +133,7 @@ class Contrasts:
         if (is_open := np.isnan(found) | is_shifted).any():
 
             def toward_zero(z: float) -> Array:
-                return np.where(difference > 0, *self._reaches(z))
+                return np.choose(difference <= 0, self._reaches(z))
 
             found = np.where(
                 is_open, inverted(toward_zero, distance * is_open, self.evidence.z), found

@@ -92,6 +92,8 @@ class Paired(Difference):
         self._difference, self._rows = found["difference"], Pieces(*found["rows"])
         self._n_rare, self._units = found["n_rare"], unit_pieces
         of_rows = self._rows.error
+        # A model with heavier tails than the other usually looks better than it is.
+        self._unseen_skew = np.nan_to_num(found["tail"] / of_rows, posinf=0, neginf=0)
         self._row_error = of_rows * np.sqrt(1 + 1 / np.maximum(self._n_rare - 1, 1))
         of_units = [np.where(x.count > 1, np.sqrt(abs(x.second)), of_rows) for x in unit_pieces]
         self.error = np.max(of_units, axis=0) if of_units else of_rows
@@ -124,7 +126,13 @@ class Paired(Difference):
     def reaches(self, z: float) -> Limits:
         rows, degrees = self._rows, np.minimum(self._rows.degrees, np.maximum(self._n_rare - 1, 1))
         found = np.array(
-            reaches(z, self._row_error, degrees, rows.skew * rows.heaviness(self._difference))
+            reaches(
+                z,
+                self._row_error,
+                degrees,
+                rows.skew * rows.heaviness(self._difference),
+                rows.skew + self._unseen_skew,
+            )
         )
         if self._is_discrete.any():
             found = np.where(self._is_discrete, self._of_changes(z), found)
@@ -159,7 +167,7 @@ def _paired(evidence: Evidence, name: str, a: Cells, b: Cells, index: Array) -> 
     formulas: list[Any] = evidence.uncertainties(name)
     n_groups, size = evidence.data.n_groups, len(index)
     layout = evidence.data.unread(0, formulas[0].method.given.recipe.statistics[0].view)
-    found = {key: np.full(size, np.nan) for key in ("difference", "n_rare", "step")}
+    found = {key: np.full(size, np.nan) for key in ("difference", "n_rare", "step", "tail")}
     found |= {"rows": np.empty((4, size)), "changes": np.full((2, size), np.nan)}
     of_units = np.empty((len(formulas[0].pieces), 4, size))
     for first, second, some in _model_pairs(a, b, index):
@@ -177,6 +185,9 @@ def _paired(evidence: Evidence, name: str, a: Cells, b: Cells, index: Array) -> 
         )[:, group]
         found["difference"][some] = difference[group]
         found["n_rare"][some] = np.broadcast_to(one.method.n_rare, n_groups)[group]
+        found["tail"][some] = np.broadcast_to(
+            one.method.unseen_tail - other.method.unseen_tail, n_groups
+        )[group]
         found["step"][some] = np.minimum(one.method.step, other.method.step)[group]
         if one.method.is_discrete and other.method.is_discrete:
             # Under the null hypothesis a row on which the models agree moves nothing.

@@ -15,8 +15,8 @@ from fastmetrics.definitions.metric import Form, Recipe
 from fastmetrics.definitions.natures import LargestGap
 from fastmetrics.engine.finishing import Whole, finished
 from fastmetrics.engine.plan import Plan
-from fastmetrics.errors import arg, warn, warn_undefined
-from fastmetrics.inference import serial
+from fastmetrics.errors import warn, warn_undefined
+from fastmetrics.inference.cautions import caution_about
 from fastmetrics.inference.chooser import methods_for
 from fastmetrics.inference.contrasts import Cell, Contrasts
 from fastmetrics.inference.formulas import Limits, z_of
@@ -32,9 +32,14 @@ from fastmetrics.inference.resampling import (
     stratum_codes,
     with_replacement,
 )
-from fastmetrics.inference.scoring import ModelRows, Values
+from fastmetrics.inference.scoring import ModelRows, Values, with_moderate_weights
 from fastmetrics.inference.thin_groups import without_intervals
-from fastmetrics.inference.uncertainty import ByFormula, Entries, ModelStatistics, Uncertainty
+from fastmetrics.inference.uncertainty import (
+    ByFormula,
+    ModelStatistics,
+    Uncertainty,
+    UnitStatistics,
+)
 from fastmetrics.inference.unseen_rows import class_sizes, classes_of, unseen_moves
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.rows import Rows
@@ -71,7 +76,7 @@ class Evidence:
         progress: bool | None = None,
         stratify: bool = False,
     ) -> None:
-        self.plan, self.inputs = getattr(plan, "plain", plan), inputs
+        self.plan, self.inputs = plan, (inputs := with_moderate_weights(plan, inputs))
         self._extended = with_intervals(self.plan, confidence_level, has_rows=True)
         self.z, self.entropy = (
             z_of(confidence_level),
@@ -137,25 +142,8 @@ class Evidence:
             filter(None, [undefined, without_intervals(cells, self.keys), *more])
         ):
             warn_undefined(message)
-        if self.inputs.cluster is None and self.inputs.time is None:
-            self._warn_if_serial()
-
-    def _warn_if_serial(self) -> None:
-        for name in self.plan.metrics:
-            method = getattr(self._by_formula(name, 0), "method", None)
-            if method is None or method.is_of_ranks or not method.has_influence:
-                continue
-            first = slice(0, min(serial.ROWS_CHECKED, self.data.n_rows))
-            rows = self.data.unread(0, method.given.recipe.statistics[0].view).block(first)
-            with np.errstate(all="ignore"):
-                influence = method.influence(rows)
-            if found := serial.autocorrelation(influence, rows):
-                warn(
-                    f"neighbouring rows have similar errors (autocorrelation {found:.2f} for "
-                    f"{name}), so intervals that take them as independent are too narrow; give "
-                    f"{arg('time=')} for a series, or {arg('cluster=')} for related rows"
-                )
-            return
+        if caution := caution_about(self):
+            warn(caution)
 
     # Each cell's uncertainty
 
@@ -163,7 +151,7 @@ class Evidence:
         return [self.uncertainty(name, model) for model in range(self.n_models)]
 
     def uncertainty(self, name: str, model: int) -> Uncertainty:
-        return self._by_formula(name, model) or self.once(
+        return self.by_formula(name, model) or self.once(
             ("resampled", name, model), lambda: self._by_resampling(name, model)
         )
 
@@ -177,24 +165,24 @@ class Evidence:
         """Whether one far-out row can move the metric much. It cannot move ranks."""
         return not all(isinstance(x, Tally) for x in self._recipe(name, 0).statistics)
 
-    def _rows(self, name: str, model: int) -> Rows:
+    def rows(self, name: str, model: int) -> Rows:
         return self.data.rows(model, self._recipe(name, model).statistics[0].view)
 
-    def _by_formula(self, name: str, model: int) -> ByFormula | None:
+    def by_formula(self, name: str, model: int) -> ByFormula | None:
         def make() -> ByFormula | None:
             form, statistics = self.data.readings[model].form, self.statistics[model]
             if (kind := self.methods(form)[name]) is not OfInfluences:
-                return kind and statistics.uncertainty(name, kind)
+                return None if kind is None else statistics.uncertainty(name, kind)
             if not OfInfluences.suits(given := statistics.summaries(name, kind)):
                 return None
             with np.errstate(all="ignore"):
-                method = OfInfluences(given, self._rows(name, model))
+                method = OfInfluences(given, self.rows(name, model))
                 return statistics.allowing_for_units(name, method, self.inputs)
 
         return self.once(("formula", name, model), make)
 
     def _by_resampling(self, name: str, model: int) -> Uncertainty:
-        recipe, rows, value = self._recipe(name, model), self._rows(name, model), self.values(name)
+        recipe, rows, value = self._recipe(name, model), self.rows(name, model), self.values(name)
         classes = classes_of(rows, recipe.statistics[0].view)
         unseen = None if classes is None else unseen_moves(recipe, rows, classes, value[model])
         designs = [Draws(x.samples[model], x.n_units) for x in self.draws(name)]
@@ -202,7 +190,9 @@ class Evidence:
             value[model], self.plan.metrics[name].range, designs, self.has_tails(name), unseen
         )
         found.is_undefined = self.statistics[model].is_undefined(name)
-        found.standard_error[found.is_undefined] = np.nan
+        found.standard_error[
+            found.is_undefined | ~self.statistics[model].weights(name).are_enough
+        ] = np.nan
         if isinstance(recipe.nature, LargestGap) and classes is not None:
             with np.errstate(divide="ignore"):
                 return OfLargestGap(found, class_sizes(rows, classes))
@@ -212,7 +202,7 @@ class Evidence:
 
     def influence(self, name: str, model: int) -> Array | None:
         """Each row's first-order effect on its group's value, or None if the metric has none."""
-        formula = self._by_formula(name, model)
+        formula = self.by_formula(name, model)
         if formula is None or not formula.method.has_influence:
             return None
         return self.of_rows(formula.method.influence, name, model, formula.method.is_of_ranks)
@@ -236,7 +226,7 @@ class Evidence:
 
     # Resamples
 
-    def _design(self, entries: Entries | None, across_groups: bool = False) -> Design:
+    def _design(self, entries: UnitStatistics | None, across_groups: bool = False) -> Design:
         unit = None
         if entries is not None:
             groups, units = entries.finished.plan.groups_of(self.inputs), entries.maps[0]
@@ -302,8 +292,8 @@ class Evidence:
         return self.once(("draws", name), lambda: self._draws(name))
 
     def _draws(self, name: str) -> list[Draws]:
-        names = [x for x in self.plan.metrics if x == name or self._by_formula(x, 0) is None]
-        rows = self._rows(name, 0)
+        names = [x for x in self.plan.metrics if x == name or self.by_formula(x, 0) is None]
+        rows = self.rows(name, 0)
         classes = classes_of(rows, self._recipe(name, 0).statistics[0].view)
         fewest = self.statistics[0].weights(name).effective_rows
         if classes is not None and classes.max() < 2:

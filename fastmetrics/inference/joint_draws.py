@@ -6,7 +6,7 @@ cells' correlations to within a few hundredths, and each bucket then needs one n
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,6 +29,8 @@ def _generator(evidence: Evidence, *stream: int) -> np.random.Generator:
 def _by_bucket(evidence: Evidence, name: str, model: int) -> Array | None:
     """(group, bucket) sums of the independent pieces of a model's values, if it has any."""
     cell, n_groups = evidence.uncertainty(name, model), evidence.data.n_groups
+    group: Any
+    identity: Any
     if isinstance(cell, ByFormula) and cell.pieces and len(cell.pieces[0].values):
         units, values = cell.pieces[0]
         size, group, identity = int(units.identity.max()) + 1, units.group, units.identity
@@ -53,7 +55,7 @@ def _draws(evidence: Evidence, name: str) -> Array:
         _generator(evidence, 1, list(evidence.plan.metrics).index(name)),
     )
     errors = np.ravel([x.standard_error for x in cells])
-    sums = [_by_bucket(evidence, name, model) for model in range(evidence.n_models)]
+    sums: list[Any] = [_by_bucket(evidence, name, model) for model in range(evidence.n_models)]
     scale = np.float32(1) / np.nanmax([*errors, 1e-300])
     if all(x is not None for x in sums):
         normals = evidence.once(

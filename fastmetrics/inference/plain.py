@@ -54,7 +54,7 @@ def _bca_shares(value: Array, ordered: Sorted, z: float, acceleration: Array) ->
 
     (below, above), count = (
         below_and_above(ordered.values, value, abs(value)),
-        ordered.count.clip(1),
+        ordered.n_defined.clip(1),
     )
     bias = ndtri(np.clip(below + count - above, 1, 2 * count - 1) / (2 * count))
     return [ndtr(bias + x / np.maximum(1 - acceleration * x, 1e-9)) for x in (bias - z, bias + z)]

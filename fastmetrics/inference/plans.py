@@ -160,9 +160,10 @@ class UnitPlan(_Extended):
         return UnitPlan, (self.plain, self._kind, self._n_group_keys)
 
     def _laid_out(self, form: Form) -> Layout:
-        plain, kept = self.plain.layout(form), []
+        plain = self.plain.layout(form)
+        kept: list[Statistic] = []
         for name, method in methods_for(self.plain, form).items():
-            if method not in (None, Unknowable) and not method.needs_rows:  # type: ignore[union-attr]
+            if method is not None and method is not Unknowable and not method.needs_rows:
                 kept += plain.recipes[name][0].statistics
         kept = [Tally(SCORES, PLACEMENTS) if isinstance(x, Tally) else x for x in kept]
         return _with_more({}, [*kept, *self._weights(form)])

@@ -23,7 +23,7 @@ class Sorted(NamedTuple):
     """Resamples in order along the last axis, and how many are defined. Those come first."""
 
     values: Array
-    count: Array
+    n_defined: Array
 
     @classmethod
     def of(cls, samples: Array) -> Sorted:
@@ -31,10 +31,10 @@ class Sorted(NamedTuple):
 
     @property
     def are_usable(self) -> Array:
-        return self.count >= max((1 - HOPELESS_SHARE) * self.values.shape[-1], 2)
+        return self.n_defined >= max((1 - HOPELESS_SHARE) * self.values.shape[-1], 2)
 
     def quantile(self, share: Numeric) -> Array:
-        place = np.nan_to_num(share) * np.maximum(self.count - 1, 0)
+        place = np.nan_to_num(share) * np.maximum(self.n_defined - 1, 0)
         below, above = (
             np.take_along_axis(self.values, x.astype(np.intp)[..., None], -1)[..., 0]
             for x in (np.floor(place), np.ceil(place))
@@ -47,13 +47,15 @@ class Sorted(NamedTuple):
         """The mean, the standard deviation (NaN if too many are undefined) and the skewness."""
         with np.errstate(all="ignore"):
             distance = self.values - self.values[..., :1]  # so that equal values give exactly 0
-            is_defined = True if (self.count == distance.shape[-1]).all() else distance == distance
-            mean = distance.sum(axis=-1, where=is_defined) / self.count
+            is_defined = (
+                True if (self.n_defined == distance.shape[-1]).all() else distance == distance
+            )
+            mean = distance.sum(axis=-1, where=is_defined) / self.n_defined
             distance = np.where(is_defined, distance - mean[..., None], 0.0)
             second = np.einsum("...i,...i", distance, distance)
             third = np.einsum("...i,...i,...i", distance, distance, distance)
-            deviation = np.where(self.are_usable, np.sqrt(second / (self.count - 1)), np.nan)
-            skew = np.nan_to_num(third / self.count / deviation**3)
+            deviation = np.where(self.are_usable, np.sqrt(second / (self.n_defined - 1)), np.nan)
+            skew = np.nan_to_num(third / self.n_defined / deviation**3)
         return self.values[..., 0] + mean, deviation, skew
 
 
@@ -114,7 +116,13 @@ class ByResampling(Uncertainty):
 
     def _limits(self, z: float) -> Limits:
         each = (self._reaches(z, *design) for design in self._designs)
-        return wider(*((self.value - down, self.value + up) for down, up in each))
+        found = wider(*((self.value - down, self.value + up) for down, up in each))
+        if math.isinf(self.bounds[1] - self.bounds[0]):
+            return found
+        # Where no resample differs, rows at either end of the range may be absent by luck.
+        unseen = wilson(0.0, self._designs[0][1], z)[1] * (self.standard_error < 1e-12)
+        low, high = (self.value + unseen * (end - self.value) for end in self.bounds)
+        return wider(found, (low, high))
 
 
 class OfLargestGap(Uncertainty):

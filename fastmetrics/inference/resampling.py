@@ -40,10 +40,6 @@ def entropy_of(rng: Any) -> list[int]:
     return generator.integers(2**63, size=2).tolist()
 
 
-def cluster_codes(cluster: Any, n_rows: int) -> Array | None:
-    return None if cluster is None else as_groups(cluster, n_rows, "cluster").codes
-
-
 def stratum_codes(stratify: Any, truth: Labels | None, n_rows: int) -> Array | None:
     """From `stratify`: a column of strata, or True for the classes of `truth`, if it has any."""
     if not isinstance(stratify, bool | np.bool_ | None):
@@ -57,11 +53,11 @@ def stratum_codes(stratify: Any, truth: Labels | None, n_rows: int) -> Array | N
     return truth.encoded().codes
 
 
-def renumbered_clusters(cluster: Array, where: str = "") -> tuple[Array, int]:
+def renumbered_clusters(cluster: Array) -> tuple[Array, int]:
     found, codes = encode(cluster, "cluster")
     if len(found) < 2:
         raise InputError(
-            f"{arg('cluster')} has a single value{where}",
+            f"{arg('cluster')} has a single value",
             "uncertainty comes from differences between clusters, so it needs at least two",
         )
     return codes, len(found)
@@ -82,10 +78,6 @@ class Units(NamedTuple):
     def widening(self) -> Widening:
         is_few = self.n_clusters is not None or 1 < self.size < _FEW_ROWS
         return Widening(self.size if is_few else None)
-
-    def times(self, counts: Array, lane: int) -> Array:
-        """How often one resample holds each row."""
-        return counts[:, lane] if self.of_row is None else counts[:, lane][self.of_row]
 
 
 def _stratified(n_rows: int, cluster: Array | None, strata: Array | None) -> Units:
@@ -109,8 +101,8 @@ def refuse_fixed_strata(units: Units) -> None:
         raise InputError("each stratum holds one row or cluster, so no resample can differ")
 
 
-def units_of(n_rows: int, cluster: Array | None, strata: Array | None, where: str = "") -> Units:
-    cluster = cluster if cluster is None else renumbered_clusters(cluster, where)[0]
+def units_of(n_rows: int, cluster: Array | None, strata: Array | None) -> Units:
+    cluster = cluster if cluster is None else renumbered_clusters(cluster)[0]
     units = _stratified(n_rows, cluster, strata)
     if strata is not None:
         refuse_fixed_strata(units)
@@ -216,15 +208,3 @@ def leaving_out(design: Design, entropy: Sequence[int]) -> tuple[Batches, Array]
         return (block[:, None] != batch * LANES + np.arange(LANES)).view(np.uint8)
 
     return Batches(strata.shape[1], units.size, counts), strata
-
-
-def without(units: Units, blocks: Sequence[Any] | Array) -> Batches:
-    """The data less each block of units in turn."""
-
-    def counts(batch: int) -> Array:
-        kept = np.ones((units.size, LANES), np.uint8)
-        for lane, block in enumerate(blocks[batch * LANES : (batch + 1) * LANES]):
-            kept[block, lane] = 0
-        return kept
-
-    return Batches(len(blocks), units.size, counts)

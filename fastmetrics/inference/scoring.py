@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastmetrics.backends.elementwise import unit_of
 from fastmetrics.backends.records import LANES, Array
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.plan import Plan, laid_out
@@ -19,6 +21,19 @@ from fastmetrics.statistics.base import Statistic, View
 Values: TypeAlias = dict[str, Filled]
 # From a (unit, lane) matrix of multiplicities to each metric's values, by lane and then by group.
 Scorer: TypeAlias = Callable[[Array], Values]
+
+
+def with_moderate_weights(plan: Plan, inputs: Inputs) -> Inputs:
+    """Intervals take powers of weights, so extreme ones are scaled if that changes no value."""
+    largest = 1.0 if inputs.w is None else float(inputs.w.max())
+    if not (0 < largest < 1e-30 or 1e30 < largest < np.inf):
+        return inputs
+    scaled = replace(inputs, weight=np.multiply(inputs.w, unit_of(largest), dtype=float))  # type: ignore[call-overload]
+    before, after = (
+        [x.value for model in inputs.models for x in plan.finish(plan.partial(one, model)).values()]
+        for one in (inputs, scaled)
+    )
+    return scaled if np.allclose(before, after, rtol=1e-9, atol=0, equal_nan=True) else inputs
 
 
 class ModelRows:

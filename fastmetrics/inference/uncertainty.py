@@ -104,7 +104,7 @@ def _weights_in(finished: Finished, statistic: Weights) -> WeightSums:
     return sums.with_plain_rows(finished.partial.n_rows - sums.n_given)
 
 
-class Entries(NamedTuple):
+class UnitStatistics(NamedTuple):
     """One model's statistics by entry, and the units of each round of windows."""
 
     kind: UnitKind
@@ -138,7 +138,7 @@ class ModelStatistics:
         self.finished, self.entries = finished, []
         for kind in sorted(by_unit):
             maps[kind] = maps.get(kind) or _maps(kind, by_unit[kind], finished)
-            self.entries.append(Entries(kind, by_unit[kind], maps[kind]))
+            self.entries.append(UnitStatistics(kind, by_unit[kind], maps[kind]))
 
     def _weights(self, recipe: Recipe, kept: Finished) -> WeightSums:
         plain = self.finished.plan.plain  # type: ignore[attr-defined]
@@ -173,7 +173,8 @@ class ModelStatistics:
             return self.allowing_for_units(name, (OfCountsInBlocks if is_sparse else kind)(given))
 
     def _by_entry(self, method: Method, kept: Finished, inputs: Inputs | None) -> ByEntry:
-        recipe, groups = method.given.recipe, inputs and kept.plan.groups_of(inputs)
+        recipe = method.given.recipe
+        groups = None if inputs is None else kept.plan.groups_of(inputs)
         statistics = () if method.needs_rows else recipe.statistics
         places = [kept.layout.place_of(x) for x in statistics]
         return ByEntry(
@@ -189,7 +190,7 @@ class ModelStatistics:
     ) -> ByFormula:
         """With both clusters and time, each end of the interval is the wider of the two."""
         n_groups, undefined = len(method.value), self.is_undefined(name)
-        of_rows = np.where((method.given.weights.n_counted > 1) & ~undefined, method.error, np.nan)
+        of_rows = np.where(method.given.weights.are_enough & ~undefined, method.error, np.nan)
         errors, dependences, all_pieces = [], [], []
         for kind, kept, maps in self.entries if method.name is not NO_INTERVAL else ():
             entries, sums = self._by_entry(method, kept, inputs), np.zeros((6, n_groups))
@@ -199,7 +200,7 @@ class ModelStatistics:
                     method.pieces(entries, units, turn),
                     units.sums(basis[units.entries]),
                 )
-                sums[:4] += spread_of(pieces, units, n_groups)
+                sums[:4] += np.array(spread_of(pieces, units, n_groups))
                 sums[4:] += [np.bincount(units.group, x, n_groups) for x in (weight, weight**2)]
             spread = Pieces(*sums[:4])
             error = np.where(spread.count > 1, np.sqrt(np.maximum(spread.second, 0)), np.nan)

@@ -166,8 +166,13 @@ class WeightSums(NamedTuple):
     @property
     def effective_rows(self) -> Numeric:
         """Kish's (1965) number of equally weighted rows that would be as precise."""
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             return self.weight * (self.weight / self.squares)
+
+    @property
+    def are_enough(self) -> Numeric:
+        """Two rows at least, with weights whose squares a float can hold."""
+        return (self.n_counted > 1) & (self.squares > 1e-280) & (self.squares < 1e280)
 
     @property
     def are_uneven(self) -> Numeric:

@@ -55,7 +55,8 @@ def test_scores_that_became_nan_after_their_check_end_the_call(n):
     rows.score[::7] = np.nan
     with pytest.raises(ValueError, match="changed while they were read"):
         compiled.sweep([rows], 1, [AREA])
-    assert len(compiled.auc_influence(rows)[1]) == len(compiled.precision_influence(rows)) == n
+    given = rows, np.arange(n), np.array([n])
+    assert len(compiled.rivals_above(*given)) == len(compiled.precision_slopes(*given)) == n
 
 
 def test_codes_that_left_their_range_write_nowhere_else():

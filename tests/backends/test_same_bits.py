@@ -90,7 +90,6 @@ def test_every_metric_whole_by_group_and_resampled(family):
 def test_warmup_reaches_every_usual_primitive(both):
     fm.warmup()
     unusual = {"as_term", "discounted_gain", "scatter_max", "sparse_outcomes"}
-    unusual |= {"auc_influence", "precision_influence"}
     assert {name for name in vars(Backend) if name[0] != "_"} - both.called <= unusual
 
 

@@ -7,7 +7,6 @@ from fastmetrics.backends.compiled.grouped import (
     class_sums,
     reduce_term_by_group,
 )
-from fastmetrics.backends.compiled.influence import auc_influence, precision_influence
 from fastmetrics.backends.compiled.labels import (
     bin_of,
     count_binary,

@@ -7,7 +7,6 @@ from fastmetrics.backends.vectorised.grouped import (
     near_quantile,
     reduce_term_by_group,
 )
-from fastmetrics.backends.vectorised.influence import auc_influence, precision_influence
 from fastmetrics.backends.vectorised.labels import (
     bin_of,
     count_binary,

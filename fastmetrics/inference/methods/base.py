@@ -104,6 +104,11 @@ class Method:
         """About how many rows the variance comes from."""
         return (self.error / self.step) ** 2
 
+    @property
+    def unseen_tail(self) -> Numeric:
+        """The skewness that a heavy tail is taken to hide, times the standard error."""
+        return 0.0
+
     def leverage(self, rows: Rows) -> Numeric:
         """Each row's share of the weight that the value is a mean over."""
         share = per_row(1 / self.given.weights.weight, rows)

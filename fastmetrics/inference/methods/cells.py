@@ -14,6 +14,7 @@ from fastmetrics.statistics.class_table import PairWeights
 from fastmetrics.statistics.counts import Confusion, encoded_pair
 
 _VALUES_AT_ONCE = 1 << 17
+_MANY_CLASSES = 200
 
 
 def outcome_of(rows: Rows) -> Array:
@@ -116,6 +117,21 @@ class CellsOfClasses(Cells):
         actual = tp + fn
         tn = np.maximum(actual.sum(axis=1, keepdims=True) - actual - fp, 0)
         return Confusion(self._classes, tp, fp, fn, tn, seen)
+
+    def values_after(self, changes: Array, recipe: Recipe) -> Array:
+        """Each change costs a pass over all classes, so of many alike only one is tried."""
+        size = self._seen.shape[1]
+        if size < _MANY_CLASSES:
+            return super().values_after(changes, recipe)
+        group, cell = np.nonzero(self.possible)
+        counts = (x[group, cell % size] for x in self._thirds(self.weight))
+        traits = np.column_stack([group, cell // size, changes[group, cell], *counts])
+        _, first, alike = np.unique(traits, axis=0, return_index=True, return_inverse=True)
+        tried, fewer = (group[first], cell[first]), np.zeros(changes.shape)
+        fewer[tried] = changes[tried]
+        values = super().values_after(fewer, recipe)
+        values[group, cell] = values[tried][alike.ravel()]
+        return values
 
     def of_rows(self, rows: Rows) -> list[Array]:
         (y, p), size = self._positions(rows), len(self._classes)

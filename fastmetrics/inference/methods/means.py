@@ -123,6 +123,13 @@ class OfMean(Method):
             limits, tuple(self.value + unseen * (x - self.value) for x in (lowest, highest))
         )
 
+    @property
+    def unseen_tail(self) -> Array:
+        if getattr(self.given.recipe.nature, "worst", None):
+            return 0 * self.error
+        hidden = _skew_of_loss(self._mean, self._pieces, self.given) - self._pieces.skew
+        return np.nan_to_num(hidden * self._slope * self._pieces.error)
+
     def influence(self, rows: Rows) -> Array:
         values = Powers(self.given.recipe.statistics[0]).values(rows)  # type: ignore[arg-type]
         centre = np.where(self.is_total, 0.0, self._mean)

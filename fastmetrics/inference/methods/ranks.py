@@ -214,9 +214,11 @@ class OfInfluences(Method):
     def limits(self, z: float, dependence: Dependence) -> Limits:
         t, values = dependence.critical(z), self._values
         sizes: Numeric = self._sizes / np.reshape(dependence.inflation, (-1, 1))
+        # Each positive counts toward its own precision, so few of them flatter the value.
+        fair, level = np.maximum(values - min(z, 1.0) / (2 * sizes), 0.0), np.reshape(t, (-1, 1))
         down, up = (
-            np.sqrt(((end - values) ** 2).sum(axis=1)) / values.shape[1]
-            for end in wilson(values, sizes, np.reshape(t, (-1, 1)))
+            np.linalg.norm(end - values, axis=1) / values.shape[1]
+            for end in (wilson(fair, sizes, level)[0], wilson(values, sizes, level)[1])
         )
         low, high = logit(self.value, self.error * np.sqrt(dependence.inflation), t)
         unseen = self._unseen / values.shape[1] * t * t / 3
