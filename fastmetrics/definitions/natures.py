@@ -6,6 +6,7 @@ statistics, and anything else is resampled.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -35,9 +36,11 @@ class Mean(Nature):
     """A function of the mean of one value per row, which for several outputs is their mean.
 
     `worst` gives, from the number of rows, the value of a row so bad that none may have been seen.
+    The mean cannot pass `most`, where that is less than the metric's range allows.
     """
 
     worst: Callable[[Numeric], Numeric] | None = None
+    most: float = math.inf
 
 
 @dataclass(frozen=True)

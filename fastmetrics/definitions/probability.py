@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,7 @@ def _register(
             "probabilities",
             False,
             bounds,
-            Recipe((one,), mean, nature),
+            Recipe((one,), mean, replace(nature, most=1.0) if one is BRIER else nature),
             matrix,
             pair=pair,
             symmetric=True,

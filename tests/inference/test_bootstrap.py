@@ -215,9 +215,9 @@ def test_bad_options(options, message):
 
 def test_memory_does_not_grow_with_resamples():
     y, p, _ = draw("scores", 50_000, False)
-    fm.bootstrap(y, p, ["roc_auc"], n_resamples=40)
-    tracemalloc.start()
-    with fm.config_context(threads=2):
+    with fm.config_context(threads=2, backend="numba"):
+        fm.bootstrap(y, p, ["roc_auc"], n_resamples=40)  # so that compiling is not counted
+        tracemalloc.start()
         fm.bootstrap(y, p, ["roc_auc"], n_resamples=2000)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -159,6 +159,10 @@ def test_all_pairs_of_equal_groups_get_tukeys_range():
     np.testing.assert_allclose(critical, expected, atol=0.12)
 
 
+def test_the_brier_score_of_one_column_stays_under_one():
+    assert one([0, 1], [0.9, 0.7], "brier").high == 1
+
+
 def test_a_maximum_has_no_interval():
     with pytest.warns(fm.UndefinedMetricWarning, match="no interval for max_error"):
         assert np.isnan(one(Y, SCORE, "max_error").high)
@@ -166,7 +170,9 @@ def test_a_maximum_has_no_interval():
 
 def test_one_warning_names_thin_groups_by_key():
     by = np.where(np.arange(400) == 7, "Oslo", "Lima")
-    with pytest.warns(fm.UndefinedMetricWarning, match="roc_auc, brier in group Oslo") as caught:
+    with pytest.warns(
+        fm.UndefinedMetricWarning, match="roc_auc in group Oslo.*brier in group Oslo"
+    ) as caught:
         found = fm.evaluate(Y, SCORE, ["roc_auc", "brier"], by=by, ci=True)
     assert len(caught) == 1
     assert np.isnan(found["brier"]["Oslo"].low) and found["brier"]["Lima"].low > 0

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics.backends.records import Array, Numeric
 from fastmetrics.definitions.metric import Recipe
+from fastmetrics.definitions.natures import Mean
 from fastmetrics.definitions.regression import SQUARED
 from fastmetrics.inference.formulas import Limits, student, wider, wilson
 from fastmetrics.inference.methods.base import Dependence, Method, Summaries, per_row, weighed
@@ -68,7 +69,8 @@ class OfMean(Method):
 
     def __init__(self, given: Summaries) -> None:
         super().__init__(given)
-        sums, weights = given.extra[0], given.weights
+        sums, weights, nature = given.extra[0], given.weights, given.recipe.nature
+        self._nature = nature if isinstance(nature, Mean) else Mean()
         self._mean, pieces = _mean_and_pieces(sums)
         nudge = _NUDGE * (abs(self._mean) + np.sqrt(abs(pieces.second)) + 1e-100)
         after, doubled = self._finished(self._mean + nudge), self._finished(self._mean, 2.0)
@@ -96,7 +98,7 @@ class OfMean(Method):
 
     def limits(self, z: float, dependence: Dependence) -> Limits:
         mean, pieces, weights = self._mean, self._pieces, self.given.weights
-        worst = getattr(self.given.recipe.nature, "worst", None)
+        worst, most = self._nature.worst, self._nature.most
         down, up = reaches(
             z,
             pieces.error * np.sqrt(dependence.inflation),
@@ -108,13 +110,13 @@ class OfMean(Method):
         _, unseen = wilson(0.0, n_rows / dependence.inflation, level[0])
         if worst:
             up = np.maximum(up, unseen * (worst(n_rows) - mean))
-        ends: Any = mean - down, mean + up
+        ends: Any = mean - down, np.minimum(mean + up, most)
         if self._is_share.any():
             share = mean.clip(0, 1), n_rows, pieces.second, weights.are_uneven
             ends = np.where(self._is_share, share_limits(*share, *level), ends)
         low, high = (self._finished(x) for x in ends)
         low, high = np.where(self._slope < 0, (high, low), (low, high))
-        lowest, highest = self.given.metric.range
+        lowest, highest = np.minimum(self.given.metric.range, most)
         limits = np.where(np.isnan(low), lowest, low), np.where(np.isnan(high), highest, high)
         if math.isinf(highest - lowest):
             return limits
@@ -125,7 +127,7 @@ class OfMean(Method):
 
     @property
     def unseen_tail(self) -> Array:
-        if getattr(self.given.recipe.nature, "worst", None):
+        if self._nature.worst:
             return 0 * self.error
         hidden = _skew_of_loss(self._mean, self._pieces, self.given) - self._pieces.skew
         return np.nan_to_num(hidden * self._slope * self._pieces.error)
