@@ -13,6 +13,7 @@ import numpy as np
 from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.definitions.counts import from_formula
 from fastmetrics.definitions.metric import UNBOUNDED, Fingerprint, Metric, Recipe
+from fastmetrics.definitions.natures import Stakes
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_vector, is_dask
 from fastmetrics.inputs.domains import FINITE
@@ -144,6 +145,17 @@ class _RowCosts(RowScore):
         return cost_of(rows.p, rows.y, costs)
 
 
+@dataclass(frozen=True)
+class _RowStakes(_RowCosts):
+    @property
+    def key(self) -> str:
+        return f"stakes:{self.rates}"
+
+    def values(self, rows: Rows) -> Array:
+        tp, fp, fn, tn = (np.asarray(x, float) for x in self.rates.of(rows.extras))
+        return abs(np.where(rows.y, fn - tp, fp - tn))
+
+
 @lru_cache(maxsize=256)
 def cost_metric(rates: Rates, per_case: bool) -> Metric:
     def of_counts(*counts: Numeric) -> Numeric:
@@ -154,8 +166,9 @@ def cost_metric(rates: Rates, per_case: bool) -> Metric:
     metric = from_formula(name, of_counts, "binary", False, UNBOUNDED, np.nan, "no row has weight")
     if rates.columns:
         statistic = _RowCosts(Term(cost_of), rates=rates)
+        stakes = Stakes(_RowStakes(Term(cost_of), rates=rates))
         metric = replace(
-            metric, vector=Recipe((statistic,), mean if per_case else lambda x: x.value)
+            metric, vector=Recipe((statistic,), mean if per_case else lambda x: x.value, stakes)
         )
     origin: Any = cost_metric, (rates, per_case)
     if all(x.is_named for x in rates.columns):  # by public names, as a saved model may hold it

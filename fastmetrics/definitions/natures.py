@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from fastmetrics.backends.records import Numeric
 from fastmetrics.statistics.counts import Confusion
+from fastmetrics.statistics.sums import Sum
 
 
 def unchanged(value: Numeric) -> Numeric:
@@ -41,6 +42,13 @@ class Mean(Nature):
 
     worst: Callable[[Numeric], Numeric] | None = None
     most: float = math.inf
+
+
+@dataclass(frozen=True)
+class Stakes(Nature):
+    """A sum of costs. `of_rows` gives what a wrong decision on each row would add or save."""
+
+    of_rows: Sum
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from fastmetrics.definitions import natures
 from fastmetrics.definitions.metric import Form, Metric, Recipe
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import InputError, arg
-from fastmetrics.inference.methods import calibration, counts, means, ranks
+from fastmetrics.inference.methods import calibration, counts, means, ranks, stakes
 from fastmetrics.inference.methods.base import NO_INTERVAL, TOO_FEW, UNDEFINED, Method, Unknowable
 from fastmetrics.inference.resampled import BOOTSTRAP
 from fastmetrics.statistics.class_entries import ByClass
@@ -45,6 +45,8 @@ def method_for(metric: Metric, recipe: Recipe, form: Form) -> type[Method] | Non
     match recipe.nature:
         case natures.Mean():
             return means.OfMean
+        case natures.Stakes():
+            return stakes.OfStakes
         case natures.SumOfGaps():
             return calibration.OfGaps
         case natures.Concordance() if isinstance(first, Tally) and first.source is SCORES:
