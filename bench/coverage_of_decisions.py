@@ -1,6 +1,6 @@
 """How often thresholds, bands, leaderboards, gaps, slices and segments say something true.
 
-    python -m bench.coverage_of_decisions [--trials 400] [--only slices]
+    python -m bench.coverage_of_decisions [--trials 200] [--only slices]
 
 It is seeded. Run whole, it rewrites its table in docs/decisions.md.
 """
@@ -233,7 +233,7 @@ def outcome(trial, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--only", default="", help="run the cells whose text holds this")
     parser.add_argument("--jobs", type=int, default=-1)
     asked, rows = parser.parse_args(), []

@@ -103,7 +103,8 @@ def _ranges(evidence: Evidence, undefined: dict[str, Array], ratio: bool) -> dic
     }
     contrasts = [x.contrasts for x in families.values()]
     unformed = sum(x.n_possible - x.contrasts.shape[0] for x in families.values())
-    found = dict(zip(families, contrasts and simultaneous(contrasts, more=unformed), strict=True))
+    each = simultaneous(contrasts, more=unformed) if contrasts else []
+    found = dict(zip(families, each, strict=True))
     nothing = Estimate(np.nan, np.nan, np.nan, np.nan, np.nan)
     return {
         name: Estimates.stack(

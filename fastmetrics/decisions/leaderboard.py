@@ -117,11 +117,13 @@ def leaderboard(
         values = replace(values, **{x: values.field(x) + shift for x in ("value", "low", "high")})
         order = np.argsort(-sign * values.value, kind="stable")
         # The best model was picked by the data, so the family is every pair (Tukey).
-        pairs = [(x, 0) for x in np.triu_indices(len(models), 1)]
+        first, second = np.triu_indices(len(models), 1)
         from_best = evidence.differences(name, (order, 0), (order[0], 0))
         (differences,) = simultaneous(
             [from_best.shifted(shift[order] - shift[order[0]])],
-            among=[evidence.differences(name, *pairs)] if len(models) > 1 else None,
+            among=[evidence.differences(name, (first, 0), (second, 0))]
+            if len(models) > 1
+            else None,
         )
         evidence.warn()
     ranked = [models[k] for k in order]

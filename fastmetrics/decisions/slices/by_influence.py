@@ -32,7 +32,7 @@ class _Pack(NamedTuple):
 def _joined(codes: Sequence[Array], sizes: Sequence[int]) -> Array:
     if len(codes) == 1:
         return codes[0]
-    joint = codes[0].astype(np.uint8 if math.prod(sizes) < 256 else np.int32)
+    joint: Array = codes[0].astype(np.uint8 if math.prod(sizes) < 256 else np.int32)
     for more, size in zip(codes[1:], sizes[1:], strict=True):
         joint *= size
         joint += more

@@ -79,7 +79,7 @@ def _widened(low: float, high: float, rows: SortedRows) -> tuple[float, float]:
     So each end moves out until it has passed one more row of each class, but by no more than the
     interval's length, counting the gap below it in which every cut flags the same rows.
     """
-    scores, positive = rows.scores[::-1], rows.entries[None].up.take(rows.order[::-1])
+    scores, positive = rows.scores[::-1], rows.stakes[None].up.take(rows.order[::-1])
     start, stop = np.searchsorted(scores, low, "right"), np.searchsorted(scores, high)
     below = scores[max(int(np.searchsorted(scores, low)) - 1, 0)]
     length = high - below if high > below else 0.0
@@ -101,7 +101,7 @@ def _with_resamples(
     n_undefined = resampling.size - int(defined.sum())
     intervals.warn_of_undefined({"the choice of threshold": n_undefined}, resampling.size)
     ledger = goal.objective.ledger
-    chosen = rows._replace(entries={ledger: rows.entries[ledger]}).sweep(
+    chosen = rows._replace(stakes={ledger: rows.stakes[ledger]}).sweep(
         places[defined].astype(np.int64)
     )
     samples = np.full(resampling.size, np.nan, chosen.thresholds.dtype)

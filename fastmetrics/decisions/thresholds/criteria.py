@@ -24,7 +24,7 @@ from fastmetrics.statistics.sums import Total
 ROUNDING = 1e-12  # values this close, relative to their size, are equal
 
 
-class Entries(NamedTuple):
+class Stakes(NamedTuple):
     """What each row adds when it is flagged: its `size` (None for 1), to `up` or else to down.
 
     `fixed` is the cost that the row has whether flagged or not.
@@ -44,16 +44,16 @@ class Entries(NamedTuple):
 Ledger: TypeAlias = Rates | None
 
 
-def entries_of(ledger: Ledger, rows: Rows) -> Entries:
+def stakes_of(ledger: Ledger, rows: Rows) -> Stakes:
     """From a block of binary rows."""
     if ledger is None:
-        return Entries(rows.y, rows.w)
+        return Stakes(rows.y, rows.w)
     tp, fp, fn, tn = (np.asarray(cost, np.float64) for cost in ledger.of(rows.extras))
     saving = np.where(rows.y, fn - tp, tn - fp)
     fixed = np.where(rows.y, np.minimum(tp, fn), np.minimum(fp, tn))
     if rows.w is not None:
         saving, fixed = saving * rows.w, fixed * rows.w
-    return Entries(saving > 0, np.abs(saving), fixed)
+    return Stakes(saving > 0, np.abs(saving), fixed)
 
 
 class Flagged(NamedTuple):

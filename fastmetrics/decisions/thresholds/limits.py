@@ -16,7 +16,8 @@ from fastmetrics.inputs import options
 
 def read_limits(at_least: Any, at_most: Any) -> list[tuple[str, Metric, float, int]]:
     """Each limit's name, metric, bound and sign. A second metric of one name is numbered."""
-    found, sources = [], dict[str, Any]()
+    found: list[tuple[str, Metric, float, int]] = []
+    sources: dict[str, Any] = {}
     for argument, given, sign in (("at_least", at_least, 1), ("at_most", at_most, -1)):
         if not isinstance(given, Mapping | None):
             raise invalid_parameter(argument, given, "a dict such as {'precision': 0.9}")

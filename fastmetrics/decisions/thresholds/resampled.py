@@ -38,17 +38,17 @@ class Rechooser:
         self._edges = np.union1d(*sides)
         self._starts = self._flagged[self._edges]
         self._has_inside = np.diff(self._edges) > 1
-        doubled = np.zeros(len(rows.entries[None].up), np.int32)
-        doubled[rows.order] = np.arange(0, 2 * len(self._has_inside), 2, np.int32).repeat(
+        doubled = np.zeros(len(rows.stakes[None].up), np.int32)
+        doubled[rows.order] = np.arange(0, 2 * len(self._has_inside), 2, dtype=np.int32).repeat(
             np.diff(self._starts)
         )
-        self._entries = {x.ledger: rows.entries[x.ledger] for x in goal.criteria}
-        self._cells = {ledger: doubled + x.up for ledger, x in self._entries.items()}
+        self._stakes = {x.ledger: rows.stakes[x.ledger] for x in goal.criteria}
+        self._cells = {ledger: doubled + x.up for ledger, x in self._stakes.items()}
 
     def _at_edges(self, counts: Array) -> dict[Ledger, Flagged]:
         """Flat, by edge and then by lane."""
         reducer, n_edges, sums = ByResample(counts, self._unit), len(self._edges), {}
-        for ledger, (_, size, fixed) in self._entries.items():
+        for ledger, (_, size, fixed) in self._stakes.items():
             cells = reducer.cells(size, self._cells[ledger], 2 * n_edges - 2)
             running = np.zeros((2, n_edges, LANES))
             np.cumsum(cells.T.reshape(-1, 2, LANES).swapaxes(0, 1), axis=1, out=running[:, 1:])
@@ -68,7 +68,7 @@ class Rechooser:
         unit = row if self._unit is None else self._unit.take(row)
         times = counts.take(unit * np.int64(LANES) + lane[:, None]) * is_inside
         start, sums = block * LANES + lane, {}
-        for ledger, (is_up, size, _) in self._entries.items():
+        for ledger, (is_up, size, _) in self._stakes.items():
             added = times if size is None else times * size.take(row)
             rising, running = added * is_up.take(row), []
             for steps, at_edges in zip((rising, added - rising), edges[ledger], strict=False):

@@ -12,11 +12,11 @@ from fastmetrics.backends.records import Array, flip_negatives
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.decisions.thresholds.criteria import (
     Criterion,
-    Entries,
+    Stakes,
     Flagged,
     Goal,
     Ledger,
-    entries_of,
+    stakes_of,
 )
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.inputs.rows import Rows
@@ -52,20 +52,20 @@ class Sweep(NamedTuple):
 class SortedRows(NamedTuple):
     """`order` has the rows with weight by descending score, and `last` marks each tie's last.
 
-    `entries` stay in the order of the rows.
+    `stakes` stay in the order of the rows.
     """
 
     order: Array
     scores: Array
     last: Array
-    entries: dict[Ledger, Entries]
+    stakes: dict[Ledger, Stakes]
 
     def sweep(self, places: Array | None = None) -> Sweep:
         """At every threshold, or at those in some `places`."""
         sums = {}
-        for ledger, entries in self.entries.items():
-            up, down = backend().running_weights(None, entries.signed.take(self.order), self.last)
-            fixed = 0.0 if entries.fixed is None else entries.fixed.sum()
+        for ledger, stakes in self.stakes.items():
+            up, down = backend().running_weights(None, stakes.signed.take(self.order), self.last)
+            fixed = 0.0 if stakes.fixed is None else stakes.fixed.sum()
             sums[ledger] = Flagged(up, down, up[-1], down[-1], fixed)
         thresholds = Curve.from_scores(self.scores[self.last], up, down).thresholds
         if places is None:
@@ -80,7 +80,7 @@ def sorted_rows(rows: Rows, ledgers: Sequence[Ledger]) -> SortedRows:
         order = order[block.w[order] > 0]
     scores = block.p.take(order)
     last = np.concatenate([scores[1:] != scores[:-1], [True]])
-    return SortedRows(order, scores, last, {x: entries_of(x, block) for x in ledgers})
+    return SortedRows(order, scores, last, {x: stakes_of(x, block) for x in ledgers})
 
 
 def sweep_of(rows: Rows, ledgers: Sequence[Ledger]) -> Sweep:
@@ -108,7 +108,10 @@ class _Buckets:
         self._rows, self._ledgers, self._cuts = rows, ledgers, chunks(len(rows))
         self.of_row = np.empty(len(rows), np.uint16)
         tables, fixed = zip(*parallel_map(self._add_up, self._cuts), strict=True)
-        self.tables, self.fixed = sum(tables), np.sum(fixed, axis=0)  # (ledger, bucket, [down, up])
+        self.tables, self.fixed = (
+            np.sum(tables, axis=0),
+            np.sum(fixed, axis=0),
+        )  # (ledger, bucket, [down, up])
 
     def _add_up(self, cut: slice) -> tuple[Array, Array]:
         tables, fixed = np.zeros((len(self._ledgers), 2 * self._size)), np.zeros(len(self._ledgers))
@@ -122,11 +125,9 @@ class _Buckets:
             self.of_row[part] = bucket
             bucket += bucket
             for k, ledger in enumerate(self._ledgers):
-                entries = entries_of(ledger, block)
-                tables[k] += backend().scatter_add(
-                    bucket + entries.up, entries.size, 2 * self._size
-                )
-                fixed[k] += 0.0 if entries.fixed is None else entries.fixed.sum()
+                stakes = stakes_of(ledger, block)
+                tables[k] += backend().scatter_add(bucket + stakes.up, stakes.size, 2 * self._size)
+                fixed[k] += 0.0 if stakes.fixed is None else stakes.fixed.sum()
         return tables.reshape(len(tables), -1, 2), fixed
 
     def rows_in(self, first: int, last: int) -> Rows:
