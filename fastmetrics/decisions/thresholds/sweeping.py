@@ -12,10 +12,10 @@ from fastmetrics.backends.records import Array, flip_negatives
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.decisions.thresholds.criteria import (
     Criterion,
-    Stakes,
     Flagged,
     Goal,
     Ledger,
+    Stakes,
     stakes_of,
 )
 from fastmetrics.definitions.metric import Filled
