@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 Cells = tuple[Array, Array]
 
+_ALIKE = 1.05  # changes within this factor of each other are of one size
+
 
 class Difference:
     """Some contrasts that share a method. This one is of a cell with itself."""
@@ -98,9 +100,6 @@ class Paired(Difference):
         of_units = [np.where(x.count > 1, np.sqrt(abs(x.second)), of_rows) for x in unit_pieces]
         self.error = np.max(of_units, axis=0) if of_units else of_rows
         self._is_discrete = np.isfinite(found["changes"][0])
-        self.name = np.where(self._is_discrete & (not unit_pieces), SIGN_TEST, PAIRED_T).astype(
-            object
-        )
         second, fourth = found["changes"]
         score = np.nan_to_num(abs(self._difference) / np.sqrt(second))
         self._count = np.maximum(np.nan_to_num(second / fourth * second), score * score).round(7)
@@ -108,9 +107,24 @@ class Paired(Difference):
         self._wins = np.minimum(
             (self._count + score * np.sqrt(self._count)) / 2, self._count
         ).round(7)
-        if not unit_pieces:
-            exact = 2 * betainc(self._wins, self._count - self._wins + 1, 0.5)
-            self.exact_pvalue = np.where(self._is_discrete, np.fmin(exact, 1.0), np.nan)
+        self._unseen = self._unseen_change(found)
+        is_exact = self._is_discrete & (self._unseen == 0) & (not unit_pieces)
+        self.name = np.where(is_exact, SIGN_TEST, PAIRED_T).astype(object)
+        exact = 2 * betainc(self._wins, self._count - self._wins + 1, 0.5)
+        self.exact_pvalue = np.where(is_exact, np.fmin(exact, 1.0), np.nan)
+
+    def _unseen_change(self, found: dict[str, Array]) -> Array:
+        """How much more one change of decision could matter than those seen, in quadrature.
+
+        The models may agree, by luck, on every rare positive, heavy row or whole cluster.
+        """
+        seen = np.where(self._is_discrete, self._step, 0.0)
+        largest = found["mistake"]
+        for units in self._units:
+            n_changed = np.where(self._rows.second > 0, units.second**2 / units.fourth, 0.0)
+            doubt = np.exp(-np.nan_to_num(n_changed) / 3)
+            largest = np.fmax(largest, found["mistake"] * found["inflation"] ** doubt)
+        return np.sqrt(np.where(largest > _ALIKE * seen, largest**2 - seen**2, 0.0))
 
     def _of_changes(self, z: float) -> Limits:
         """Bonett and Price's (2012) reach, which adds a row in each model's favour. Toward zero it
@@ -140,7 +154,8 @@ class Paired(Difference):
             found = np.fmax(
                 found, reaches(z, np.sqrt(abs(units.second)), units.degrees, units.skew)
             )
-        return found[0], found[1]
+        down, up = np.hypot(found, z * np.sqrt(2) * self._unseen)
+        return down, up
 
 
 class OfResamples(Difference):
@@ -167,7 +182,8 @@ def _paired(evidence: Evidence, name: str, a: Cells, b: Cells, index: Array) -> 
     formulas: list[Any] = evidence.uncertainties(name)
     n_groups, size = evidence.data.n_groups, len(index)
     layout = evidence.data.unread(0, formulas[0].method.given.recipe.statistics[0].view)
-    found = {key: np.full(size, np.nan) for key in ("difference", "n_rare", "step", "tail")}
+    traits = ("difference", "n_rare", "step", "tail", "mistake", "inflation")
+    found = {key: np.full(size, np.nan) for key in traits}
     found |= {"rows": np.empty((4, size)), "changes": np.full((2, size), np.nan)}
     of_units = np.empty((len(formulas[0].pieces), 4, size))
     for first, second, some in _model_pairs(a, b, index):
@@ -189,6 +205,9 @@ def _paired(evidence: Evidence, name: str, a: Cells, b: Cells, index: Array) -> 
             one.method.unseen_tail - other.method.unseen_tail, n_groups
         )[group]
         found["step"][some] = np.minimum(one.method.step, other.method.step)[group]
+        counts_mistakes = one.method.counts_mistakes and other.method.counts_mistakes
+        found["mistake"][some] = found["step"][some] * counts_mistakes
+        found["inflation"][some] = np.maximum(one.inflation, other.inflation)[group]
         if one.method.is_discrete and other.method.is_discrete:
             # Under the null hypothesis a row on which the models agree moves nothing.
             shift = np.where(one.method.is_total, 0.0, difference / 2)

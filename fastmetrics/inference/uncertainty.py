@@ -76,6 +76,11 @@ class ByFormula(Uncertainty):
         self.value, self.standard_error = method.value, error
         self.bounds, self.name = method.given.metric.range, method.name
 
+    @property
+    def inflation(self) -> Array:
+        """How many rows are worth one independent row."""
+        return np.max([np.ones(len(self.value)), *(x.inflation for x in self._dependences)], axis=0)
+
     def _limits(self, z: float) -> Limits:
         return wider(*(self.method.limits(z, x) for x in self._dependences or [INDEPENDENT]))
 

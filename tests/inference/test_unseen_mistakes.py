@@ -48,3 +48,35 @@ def test_a_cost_by_row_has_the_same_interval_from_batches():
         kept.result()["cost"],
     )
     assert (merged.low, merged.high) == pytest.approx((whole.low, whole.high))
+
+
+def flags_of_two(y, recalls, false_alarms, rng, run=1):
+    """The second model catches only positives that the first does. Runs of rows are alike."""
+    shared, own = rng.random((2, len(y) // run)).repeat(run, axis=1)
+    draws = shared, np.where(y, shared, own)
+    return [x < np.where(y, a, b) for x, a, b in zip(draws, recalls, false_alarms, strict=True)]
+
+
+@pytest.mark.parametrize("name", ["balanced_accuracy", "fixed cost", "cost by row"])
+def test_models_that_agree_on_a_few_positives_may_yet_differ_on_them(name):
+    rng, (y, trial) = np.random.default_rng(0), trials(510, 10)
+    a, b = flags_of_two(y, (0.99, 0.89), (0.15, 0.05), rng)  # equally good, by each of these
+    metric = {
+        "fixed cost": fm.Costs(fp=1, fn=50),
+        "cost by row": fm.Costs(fp=1, fn=rng.gamma(2, 25, len(y))),
+    }.get(name, name)
+    (found,) = fm.compare(y, a, b, [metric], by=trial, keep_samples=False).values()
+    assert coverage(found, 0.0) > 0.92
+    assert all((x.pvalue < 0.05) == (x.low > 0 or x.high < 0) for x in found.values())
+
+
+@pytest.mark.parametrize("kind", ["weights", "clusters"])
+def test_models_may_differ_on_a_heavy_row_or_a_whole_cluster(kind):
+    rng, (y, trial) = np.random.default_rng(0), trials(200, 100)
+    if kind == "weights":
+        run, options = 1, {"sample_weight": rng.lognormal(0, 2, len(y))}
+    else:
+        run, options = 10, {"cluster": np.arange(len(y)) // 10}
+    a, b = flags_of_two(y, (0.95, 0.85), (0.1, 0.1), rng, run)
+    found = fm.compare(y, a, b, ["recall"], by=trial, keep_samples=False, **options)
+    assert coverage(found["recall"], 0.1) > 0.92

@@ -100,6 +100,11 @@ class Method:
         return self.given.weights.effective_rows
 
     @property
+    def counts_mistakes(self) -> bool:
+        """Whether each row is decided rightly or wrongly, and `step` is what that is worth."""
+        return self.is_discrete
+
+    @property
     def n_mistakes(self) -> Array:
         """About how many rows the variance comes from."""
         return (self.error / self.step) ** 2

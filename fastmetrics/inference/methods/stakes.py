@@ -20,6 +20,8 @@ class OfStakes(OfMean):
     doubt about those seen as in Zou and Donner's MOVER (2008).
     """
 
+    counts_mistakes = True
+
     @classmethod
     def statistics(cls, recipe: Recipe) -> tuple[Statistic, ...]:
         assert isinstance(recipe.nature, Stakes)
