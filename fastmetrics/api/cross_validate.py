@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,7 +23,7 @@ from fastmetrics.progress import progress_bar
 from fastmetrics.spellings import public
 from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed, Threshold
 from fastmetrics.validation.columns import Preparation, check_finite
-from fastmetrics.validation.dataset import Dataset, dataset_of
+from fastmetrics.validation.dataset import Dataset, dataset_of, refuse_renumbering
 from fastmetrics.validation.driver import Driver
 from fastmetrics.validation.estimators import Estimator, GivenModel, candidates_from, is_classifier
 from fastmetrics.validation.features import as_matrix
@@ -103,8 +103,7 @@ def cross_validate(
     options.flag("return_predictions", return_predictions)
     options.flag("return_estimators", return_estimators)
     check_n_jobs(n_jobs)
-    if drop_missing and isinstance(cv, Iterable) and not hasattr(cv, "split"):
-        raise InputError(f"{arg('drop_missing')} changes the row numbers that {arg('cv')} lists")
+    refuse_renumbering(cv, drop_missing)
     candidates = candidates_from(models, params)
     entries = list(candidates.values())
     dataset = dataset_of(

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from operator import methodcaller
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -173,7 +174,7 @@ def cost_metric(rates: Rates, per_case: bool) -> Metric:
     origin: Any = cost_metric, (rates, per_case)
     if all(x.is_named for x in rates.columns):  # by public names, as a saved model may hold it
         given = {k: getattr(x, "source", x) for k, x in rates._asdict().items()}
-        origin = Costs.as_metric, (Costs(**given), per_case)
+        origin = methodcaller("as_metric", per_case), (Costs(**given),)
     return replace(
         metric,
         rates=rates,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -11,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.records import LANES, Array, Numeric
+from fastmetrics.definitions import registry
 from fastmetrics.definitions.custom import ByValue
-from fastmetrics.definitions.metric import UNBOUNDED, Metric, Recipe
-from fastmetrics.errors import InputError, arg
+from fastmetrics.definitions.metric import UNBOUNDED, Filled, Metric, Recipe
+from fastmetrics.errors import InputError, UndefinedMetricWarning, arg
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.groups import members_of
 from fastmetrics.inputs.options import takes
@@ -22,16 +25,20 @@ from fastmetrics.statistics.base import Statistic, View
 
 # How a function says that some rows lack a class, once it has worked on others.
 _UNDEFINED = (ValueError, ZeroDivisionError)
+# Their functions are known to mean what our metrics of the same names do.
+_FAMILIAR_MODULES = ("fastmetrics.metrics", "sklearn.metrics")
 
 
 class Returned(NamedTuple):
     value: Numeric
+    is_stand_in: Numeric  # as the function itself warned
 
 
 @dataclass(frozen=True, eq=False)
 class FunctionCall(Statistic):
     function: Callable[..., Any]
     name: str
+    pos_label: Any = None
     view: View = "as_given"
     state_type = Returned
     needs_rows = True
@@ -41,22 +48,29 @@ class FunctionCall(Statistic):
         return f"function:{self.name}"
 
     def _call(self, rows: Rows) -> float:
-        weights = {} if rows.w is None else {"sample_weight": rows.w}
-        value = self.function(rows.y, rows.p, **weights)
+        # Copies, since a function that sorts or scales in place would spoil the other metrics.
+        keywords = {} if rows.w is None else {"sample_weight": rows.w.copy()}
+        if self.pos_label is not None:
+            keywords["pos_label"] = self.pos_label
+        value = self.function(rows.y.copy(), rows.p.copy(), **keywords)
         if not isinstance(value, Real) and np.shape(value) not in ((), (1,)):
             raise TypeError(f"{self.name} must return one number, not {np.size(value):,} values")
         return float(np.ravel(value)[0] if np.ndim(value) else value)
 
-    def _calls(self, parts: Any) -> Array:
-        values = []
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # all that is undefined gets one warning
+    def _calls(self, parts: Any) -> Returned:
+        values, are_stand_ins = [], []
+        with warnings.catch_warnings(record=True) as heard:
+            warnings.simplefilter("always")  # all that is undefined gets one warning, from us
             for rows in parts:
                 try:
                     values.append(np.nan if rows is None else self._call(rows))
                 except _UNDEFINED:
                     values.append(np.nan)
-        return np.array(values)
+                # By name, as ours and scikit-learn's are two classes.
+                kinds = {x.category.__name__ for x in heard}
+                are_stand_ins.append(UndefinedMetricWarning.__name__ in kinds)
+                heard.clear()
+        return Returned(np.array(values), np.array(are_stand_ins))
 
     def _check(self, rows: Rows) -> None:
         if rows.w is not None and not takes(self.function, "sample_weight"):
@@ -68,11 +82,11 @@ class FunctionCall(Statistic):
     def build(self, rows: Rows) -> Returned:
         self._check(rows)
         if rows.groups is None:
-            return Returned(np.float64(self._call(rows)))
-        values = self._calls(map(rows.take, members_of(rows.groups, rows.n_groups)))
-        if np.isnan(values).all():
+            return Returned(np.float64(self._call(rows)), np.False_)  # its own warnings are heard
+        returned = self._calls(map(rows.take, members_of(rows.groups, rows.n_groups)))
+        if np.isnan(returned.value).all():
             self._call(rows)  # if it fails on all the rows too, its error is the one to see
-        return Returned(values)
+        return returned
 
     def resampler(self, rows: Rows, unit: Array | None) -> Callable[[Array], Returned]:
         self._check(rows)
@@ -83,14 +97,18 @@ class FunctionCall(Statistic):
         def resampled(counts: Array) -> Returned:
             times = counts if unit is None else counts[unit]
             drawn = (some.repeat(times[some, k]) for k in range(LANES) for some in members)
-            return Returned(self._calls(rows.take(x) if len(x) else None for x in drawn))
+            return self._calls(rows.take(x) if len(x) else None for x in drawn)
 
         return resampled
 
 
-def function_metric(function: Callable[..., Any]) -> Metric:
+def _finish(returned: Returned) -> Filled:
+    return Filled(returned.value, np.isnan(returned.value) | returned.is_stand_in)
+
+
+def function_metric(function: Callable[..., Any], pos_label: Any = None) -> Metric:
     name = getattr(function, "__name__", "custom")
-    recipe = Recipe((FunctionCall(function, name),), lambda returned: returned.value)
+    recipe = Recipe((FunctionCall(function, name, pos_label),), _finish)
     return Metric(
         name,
         "function",
@@ -99,9 +117,29 @@ def function_metric(function: Callable[..., Any]) -> Metric:
         vector=recipe,
         matrix=recipe,
         table=recipe,
-        undefined_when="the function gave NaN or raised an error",
-        origin=(function_metric, (ByValue(function),)),
+        undefined_when="the function warned of it, gave NaN or raised an error",
+        origin=(function_metric, (ByValue(function), pos_label)),
     )
+
+
+def with_class_options(metric: Metric, pos_label: Any) -> Metric:
+    """For a call with a threshold or a positive class, which a function would otherwise ignore.
+
+    One of scikit-learn's gives way to our metric of that name. Any other gets `pos_label`, if it
+    has such a parameter and the user has not set it.
+    """
+    if metric.kind != "function":
+        return metric
+    function = function_of(metric)
+    if (getattr(function, "__module__", None) or "").startswith(_FAMILIAR_MODULES):
+        twin = registry.familiar(metric.name)
+        if twin is not None and twin.kind != "regression":
+            return twin
+    with suppress(TypeError, ValueError):  # written in C
+        has_parameter = "pos_label" in inspect.signature(function).parameters
+        if has_parameter and "pos_label" not in getattr(function, "keywords", ()):
+            return function_metric(function, pos_label)
+    return metric
 
 
 # Pairs of truths with good and with bad predictions: as labels, probabilities and quantities.
@@ -130,12 +168,11 @@ def is_greater_better(metric: Metric) -> bool:
         )
     if metric.kind != "function":
         return metric.greater_is_better
-    (call,) = metric.recipe("vector").statistics
-    assert isinstance(call, FunctionCall)
+    call = FunctionCall(function_of(metric), metric.name)
     directions = set()
     for y, *predictions in _TRIALS:
         try:
-            good, bad = call._calls(Rows(y.copy(), p.copy(), None) for p in predictions)
+            good, bad = call._calls(Rows(y, p, None) for p in predictions).value
         except Exception:  # it takes other kinds of values
             continue
         if abs(good - bad) > 0:

@@ -61,6 +61,12 @@ def _unknown(name: str) -> InputError:
     return InputError(f"unknown metric {name!r}", remedy)
 
 
+def familiar(name: str) -> Metric | None:
+    """The metric that another library calls `name`, if we have it."""
+    ours = our_spelling(name, {*_factories, *_aliases})
+    return None if ours is None else metric(ours)
+
+
 def _parsed(call: str) -> tuple[str, dict[str, Any]]:
     try:
         tree: Any = ast.parse(call.strip(), mode="eval").body

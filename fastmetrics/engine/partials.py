@@ -12,10 +12,13 @@ from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import Position
 from fastmetrics.inputs.keys import Keys, KeyType
 from fastmetrics.inputs.labels import positive_class
+from fastmetrics.inputs.times import refuse_several_zones
 from fastmetrics.statistics.base import State
 from fastmetrics.statistics.tally import Columns
 
 ZONED = "time with a zone"
+# Format 1 did not record whether times were in UTC or had no zone. The next batch settles it.
+MAYBE_ZONED = "time that may have had a zone"
 _DISAGREEMENTS = (
     "the shape of the inputs",
     "the number of columns",
@@ -35,19 +38,29 @@ class Shape(NamedTuple):
     column_classes: tuple[Any, ...] | None
     binary_classes: frozenset[Any]
     classes_found: frozenset[Any]
+    zone_of_periods: str | None = None
 
     def joined(self, other: Shape, pos_label: Any) -> Shape:
         """The shape of both batches together, or an error saying why they do not fit."""
         if self == other:
             return self
-        for before, now, what in zip(self, other, _DISAGREEMENTS, strict=False):
+        ours, theirs = self._settled_by(other), other._settled_by(self)
+        refuse_several_zones([x.zone_of_periods for x in (self, other) if x.zone_of_periods])
+        for before, now, what in zip(ours, theirs, _DISAGREEMENTS, strict=False):
             if before != now:
                 raise InputError(f"batches differ in {what}: {before!r} before, and {now!r} now")
         binary_classes = self.binary_classes | other.binary_classes
         if binary_classes:
             positive_class(binary_classes, pos_label, "all the batches")
         found = self.classes_found | other.classes_found
-        return self._replace(binary_classes=binary_classes, classes_found=found)
+        return ours._replace(binary_classes=binary_classes, classes_found=found)
+
+    def _settled_by(self, other: Shape) -> Shape:
+        kinds = list(self.key_kinds)
+        for k, (kind, theirs) in enumerate(zip(kinds, other.key_kinds, strict=False)):
+            if theirs in (kind.replace(MAYBE_ZONED, x) for x in (ZONED, "datetime64")):
+                kinds[k] = theirs
+        return self._replace(key_kinds=tuple(kinds))
 
 
 def _kind_of_key(values: Array, kind: KeyType) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.records import Array, Scored, Term
 from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
+from fastmetrics.definitions.functions import with_class_options
 from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
 from fastmetrics.definitions.over_queries import UndefinedQueries, over_queries
 from fastmetrics.definitions.probability import warn_unless_normalised
@@ -201,6 +202,7 @@ class Plan:
             reading.column_classes,
             reading.binary_classes,
             reading.classes_found,
+            self.options.every and getattr(reading.inputs.times, "zone", None),
         )
         w = reading.inputs.w
         has_weight = w is None or bool(w[0] or w.any())
@@ -360,4 +362,7 @@ def plan_for(
         *((None, None) if every is None and window is None else checked_lengths(every, window)),
         query,
     )
-    return _plan(tuple(named(metrics).items()), chosen)
+    records = named(metrics)
+    if threshold is not None or pos_label is not None:
+        records = {k: with_class_options(x, chosen.pos_label) for k, x in records.items()}
+    return _plan(tuple(records.items()), chosen)

@@ -10,6 +10,7 @@ import datetime
 import decimal
 import json
 import os
+import re
 from collections.abc import Callable
 from dataclasses import astuple
 from typing import IO, Any, NamedTuple
@@ -22,7 +23,7 @@ from fastmetrics.definitions.costs import CELLS, Costs
 from fastmetrics.definitions.metric import Fingerprint, Metric
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.definitions.regression import RELATIVE
-from fastmetrics.engine.partials import ZONED, ByUnit, Partial, Shape
+from fastmetrics.engine.partials import MAYBE_ZONED, ZONED, ByUnit, Partial, Shape
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.saved_checks import check_models, check_partial
 from fastmetrics.files.atomic import replacing
@@ -199,6 +200,8 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     for model in models:
         names = (kind.rpartition(": ")[0] or None for kind in model["shape"]["key_kinds"])
         model["key_types"] = [{"name": x, "zone": None, "categories": None} for x in names]
+        kinds = [re.sub("datetime64$", MAYBE_ZONED, x) for x in model["shape"]["key_kinds"]]
+        model["shape"]["key_kinds"] = kinds
     options = {name: header[name] for name in ("threshold", "pos_label", "labels")}
     return header | {"options": options, "models": models}
 

@@ -107,7 +107,7 @@ class Scan:
         role, choices = place.role, self._choices
         if role == "time":
             return TimeColumn(name, self._files.time_zone, has_periods=isinstance(self._every, str))
-        if role in ("keys", "cluster", "query", "features"):
+        if role in ("keys", "cluster", "query", "features") or place[:2] == ("extras", "stratify"):
             return FeatureColumn(name) if role == "features" else KeyColumn(name)
         if role not in ("truth", "models") or place.part is not None:
             return Column(name)

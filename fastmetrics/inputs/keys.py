@@ -55,6 +55,8 @@ class Categorical:
 
 def categories_of(column: Any) -> Categories | None:
     library, dtype = library_of(column), getattr(column, "dtype", None)
+    if library == "pandas" and hasattr(dtype, "pyarrow_dtype"):
+        column, library = column.array.__arrow_array__(), "pyarrow"
     if library == "pandas" and hasattr(dtype, "categories"):
         return Categories(tuple(as_list(np.asarray(dtype.categories))), bool(dtype.ordered))  # type: ignore[union-attr]
     if library == "polars" and type(dtype).__name__ == "Enum":
@@ -76,9 +78,8 @@ class KeyType(NamedTuple):
 
     def joined(self, other: KeyType) -> KeyType:
         """For the same key in two batches. The first one's name and zone hold."""
-        if self.categories is None or other.categories is None:
-            return self._replace(categories=None)
-        return self._replace(categories=self.categories.joined(other.categories))
+        both = self.categories and other.categories and self.categories.joined(other.categories)
+        return self._replace(zone=self.zone or other.zone, categories=both)
 
 
 class Keys:

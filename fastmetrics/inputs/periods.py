@@ -21,13 +21,14 @@ from fastmetrics.errors import InputError, arg, invalid_parameter
 from fastmetrics.inputs.encoding import encode
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.inputs.keys import Keys, KeyType
-from fastmetrics.inputs.times import Zoned, zone_named
+from fastmetrics.inputs.times import Zoned, refuse_several_zones, zone_named
 
 _HOUR, _DAY = 3600, 86400
 _SECONDS = {"m": 60, "h": _HOUR, "d": _DAY, "w": 7 * _DAY}
 _MONTHS = {"mo": 1, "y": 12}
 _FIRST_MONDAY = 4 * _DAY  # 1970 began on a Thursday
 _MOST_UNITS = 100_000
+_EARLIEST, _LATEST = np.array(["0001-01-03", "9999-12-29"], "M8[s]").view(np.int64).tolist()
 _EXPECTED = 'a length of time such as "15m", "6h", "1d", "2w", "3mo" or "1y", or a positive number'
 
 
@@ -42,8 +43,9 @@ class Length(NamedTuple):
 def length_of(name: str, given: Any) -> Length:
     if isinstance(given, Real) and not isinstance(given, bool) and 0 < float(given) < np.inf:
         return Length(Fraction(str(given)), "")  # as it was typed: 0.1 is a tenth
-    # Capitals are refused, since "1M" is a month elsewhere.
-    match = re.fullmatch(r"(\d*) ?(mo|[mhdwy])", given.strip()) if isinstance(given, str) else None
+    # "1M" and "1W" are refused: elsewhere they are a month, and a week that is named by its end.
+    text = given.strip().replace("min", "m").replace("D", "d") if isinstance(given, str) else ""
+    match = re.fullmatch(r"(\d*) ?(mo|[mhdwy])", text)
     if match is None or not 0 < (count := int(match[1] or 1)) <= _MOST_UNITS:
         raise invalid_parameter(name, given, _EXPECTED)
     if match[2] in _MONTHS:
@@ -72,6 +74,7 @@ def checked_lengths(every: Any, window: Any) -> tuple[Any, Any]:
 
 
 def _offset(zone: datetime.tzinfo, second: int) -> int:
+    second = min(max(second, _EARLIEST), _LATEST)  # tables use 9999-12-31 for "never"
     moment = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(0, second)
     return int((moment.astimezone(zone).utcoffset() or datetime.timedelta()).total_seconds())
 
@@ -165,7 +168,11 @@ def _multiples(indices: Array, length: Fraction) -> Array:
 
 def _periods_of_numbers(times: Array, length: Fraction) -> tuple[Array, Array]:
     if times.dtype.kind in "iub" and length.denominator == 1:
-        indices, codes = encode(times.astype(np.int64, copy=False) // length.numerator, "time")
+        whole = times if times.dtype == np.uint64 else times.astype(np.int64, copy=False)
+        indices, codes = encode(whole // length.numerator, "time")
+        if indices.dtype == np.uint64 and int(indices[-1]) * length.numerator >= 2**63:
+            raise InputError(f"{arg('time')} holds {times.max()}, but must be below 2**63")
+        indices = indices.astype(np.int64, copy=False)
         return indices * length.numerator, codes
     indices = np.floor(times / np.float64(length))
     if np.abs(indices).max() >= 2**52:
@@ -184,6 +191,7 @@ def periods_of(times: Array | Zoned, every: Any, name: Any) -> Groups:
     """From what `as_times` gave. Keys are the periods' starts: dates, if the times are."""
     period = length_of("every", every)
     values, zone = (times.utc, times.zone) if isinstance(times, Zoned) else (times, None)
+    refuse_several_zones(getattr(times, "mixed", ()))
     if (values.dtype.kind == "M") != bool(period.unit):
         held, needed = ("numbers", "a number") if period.unit else ("times", 'text such as "1d"')
         raise InputError(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import datetime
 import re
+import sys
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +16,7 @@ from fastmetrics.errors import BadValueError, InputError, arg
 from fastmetrics.inputs.arrays import (
     MISSING,
     as_array,
+    columns_of,
     first_row,
     library_of,
     python_times,
@@ -21,7 +24,7 @@ from fastmetrics.inputs.arrays import (
     squeezed,
 )
 from fastmetrics.inputs.domains import FINITE
-from fastmetrics.inputs.encoding import Coded, array_or_encoded
+from fastmetrics.inputs.encoding import Coded, array_or_encoded, listed
 
 _NOT_A_TIME = np.iinfo(np.int64).min
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -48,16 +51,19 @@ def name_of_zone(zone: datetime.tzinfo) -> str:
 
 
 class Zoned:
-    """A column of instants, as NumPy times in UTC, and the name of the zone that they are in."""
+    """A column of instants, as NumPy times in UTC, and the name of the zone that they are in.
 
-    def __init__(self, utc: Array, zone: str) -> None:
-        self.utc, self.zone = utc, zone
+    If they came in several zones, those are `mixed`, and UTC stands in.
+    """
+
+    def __init__(self, utc: Array, zone: str, mixed: tuple[str, ...] = ()) -> None:
+        self.utc, self.zone, self.mixed = utc, zone, mixed
 
     def __len__(self) -> int:
         return len(self.utc)
 
     def __getitem__(self, rows: slice | Array) -> Zoned:
-        return Zoned(self.utc[rows], self.zone)
+        return Zoned(self.utc[rows], self.zone, self.mixed)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.fromiter(self.tolist(), object, len(self))
@@ -67,7 +73,9 @@ class Zoned:
 
         def local(utc: Any) -> Any:
             if not isinstance(utc, datetime.datetime):
-                return utc
+                # Only pandas has a time with both nanoseconds and a zone.
+                pandas = sys.modules.get("pandas")
+                return pandas.Timestamp(utc, tz="UTC").tz_convert(zone) if pandas else utc
             moment = utc.replace(tzinfo=datetime.UTC).astimezone(zone)
             # Python holds the two readings of a repeated hour equal, unless they are given offsets.
             if (offset := moment.utcoffset()) != moment.replace(fold=1 - moment.fold).utcoffset():
@@ -84,7 +92,18 @@ def zoned_objects(values: Array) -> Zoned | None:
     step = datetime.timedelta(microseconds=1)
     utc = np.array([(x - _EPOCH) // step for x in values]).astype("M8[us]")
     zones = set(map(name_of_zone, {id(x.tzinfo): x.tzinfo for x in values}.values()))
-    return Zoned(utc, zones.pop() if len(zones) == 1 else "UTC")
+    nanoseconds = np.array([getattr(x, "nanosecond", 0) for x in values], "m8[ns]")  # of pandas
+    utc = utc + nanoseconds if nanoseconds.any() else utc
+    return Zoned(utc, *zones) if len(zones) == 1 else Zoned(utc, "UTC", (*sorted(zones),))
+
+
+def refuse_several_zones(zones: Collection[str]) -> None:
+    """Their days start at different instants, so no one set of periods suits them."""
+    if len({"UTC" if x in ("Etc/UTC", "+00:00") else x for x in zones}) > 1:
+        raise InputError(
+            f"{arg('time')} is in several time zones ({listed(sorted(zones))})",
+            "convert it to the one whose calendar counts, such as Europe/Berlin or UTC",
+        )
 
 
 def as_zoned(column: Any, name: str) -> Zoned | None:
@@ -99,9 +118,11 @@ def as_zoned(column: Any, name: str) -> Zoned | None:
         return Zoned(column.to_numpy(), zone)
     if library == "pandas" and hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
         column, library = column.array.__arrow_array__(), "pyarrow"
-    if library == "pyarrow" and (zone := getattr(getattr(column, "type", None), "tz", None)):
-        refuse_nulls(column, name)
-        return Zoned(column.to_numpy(zero_copy_only=False), zone)
+    if library == "pyarrow" and hasattr(column, "type"):
+        plain = column.type.value_type if hasattr(column.type, "index_type") else column.type
+        if zone := getattr(plain, "tz", None):
+            refuse_nulls(column, name)
+            return Zoned(column.cast(plain).to_numpy(zero_copy_only=False), zone)
     if isinstance(column, list | tuple) or getattr(column, "dtype", None) == np.dtype(object):
         first = next(iter(column), None)
         if isinstance(first, datetime.datetime) and first.tzinfo:
@@ -134,6 +155,8 @@ def _from_values(values: Array, name: str) -> Array | Zoned:
 
 def as_times(column: Any, name: str = "time") -> Array | Zoned:
     """A vector of NumPy times or of finite numbers, or else `Zoned`. Nothing is missing."""
+    if len(table := columns_of(column) or {}) == 1:
+        (column,) = table.values()
     times: Any = as_zoned(column, name)
     if times is None:
         times = column if isinstance(column, Coded) else squeezed(as_array(column, name), name)

@@ -27,7 +27,7 @@ from fastmetrics.spellings import public
 from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed
 from fastmetrics.validation import split_means
 from fastmetrics.validation.columns import DOUBLE_ROUNDING, check_finite, rounding_of
-from fastmetrics.validation.dataset import dataset_of
+from fastmetrics.validation.dataset import dataset_of, refuse_renumbering
 from fastmetrics.validation.features import as_matrix, column_names
 from fastmetrics.validation.native_threads import on_threads
 from fastmetrics.validation.splits import Split, SplitChoice, Splits
@@ -58,6 +58,7 @@ def elastic_net_cv(
     time: Column | None = None,
     threshold: float | None = None,
     pos_label: Label | None = None,
+    drop_missing: bool = False,
     tol: float = 1e-7,
     max_iter: int = 10_000,
     return_paths: bool = False,
@@ -107,12 +108,12 @@ def elastic_net_cv(
     options.one_of("rule", rule, RULES)
     options.flag("return_paths", return_paths)
     check_n_jobs(n_jobs)
+    refuse_renumbering(cv, drop_missing)
     penalties = PenaltyGrid.checked(alphas, alpha_min_ratio)
     judge = PathMetric(metric, binomial, threshold)
     reading = judge.plan.with_options(labels=None, pos_label=pos_label) if binomial else judge.plan
-    dataset = dataset_of(
-        X, y, reading, data=data, groups=groups, time=time, sample_weight=sample_weight
-    )
+    columns = {"groups": groups, "time": time, "sample_weight": sample_weight}
+    dataset = dataset_of(X, y, reading, data=data, drop_missing=drop_missing, **columns)
     values = np.ascontiguousarray(as_matrix(dataset.X))
     check_finite(values)
     target, classes = _target(dataset.y, binomial, pos_label)

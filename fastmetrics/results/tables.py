@@ -31,7 +31,9 @@ def _for_pandas(column: Column, pandas: Any) -> Any:
 def _for_polars(column: Column, polars: Any) -> Any:
     if isinstance(column, Zoned):
         utc = polars.Series(_for_polars(column.utc, polars)).dt.replace_time_zone("UTC")
-        return utc.dt.convert_time_zone(column.zone)
+        # Polars has no fixed offsets but those of whole hours.
+        is_odd = column.zone[0] in "+-" and not column.zone.endswith("00")
+        return utc if is_odd else utc.dt.convert_time_zone(column.zone)
     if isinstance(column, np.ndarray) and column.dtype.kind != "O":
         is_coarse = column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] in "hms"
         return column.astype("M8[us]") if is_coarse else column

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -72,6 +72,11 @@ def _request(X: Any, y: Any, plan: Plan, data: Any, **columns: Any) -> Request:
             data = data.compute() if is_dask(data) else data.collect()
         X = _selected(data, names)
     return request_for(plan, y, {None: X}, data, **columns)
+
+
+def refuse_renumbering(cv: Any, drop_missing: bool) -> None:
+    if drop_missing and isinstance(cv, Iterable) and not hasattr(cv, "split"):
+        raise InputError(f"{arg('drop_missing')} changes the row numbers that {arg('cv')} lists")
 
 
 def dataset_of(

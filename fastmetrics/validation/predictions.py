@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions.functions import function_of
+from fastmetrics.definitions.functions import function_of, with_class_options
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.errors import InputError, PositiveLabelError
@@ -85,7 +85,9 @@ def predicting_for(
     by_query: bool = False,
 ) -> tuple[Predicting, dict[Need, Plan]]:
     """The one rule of scorers and cross-validation. Plans know all classes; rows may lack some."""
-    records = metrics.values()
+    if threshold is not None:
+        metrics = {name: with_class_options(x, pos_label) for name, x in metrics.items()}
+    records, named_positive = metrics.values(), pos_label
     is_binary = classes is not None and len(classes) == 2
     if (
         pos_label is None
@@ -98,7 +100,8 @@ def predicting_for(
         if chosen := {k: x for k, x in metrics.items() if need_of(x, threshold) == need}:
             cut = threshold if need == "thresholded" else None
             has_columns = need != "labels" and any(x.kind != "function" for x in chosen.values())
-            plans[need] = plan_for(chosen, cut, pos_label, classes if has_columns else None)
+            positive = named_positive if need == "labels" else pos_label  # no column was chosen
+            plans[need] = plan_for(chosen, cut, positive, classes if has_columns else None)
     rank_lists = [x for x in records if by_query and x.lists]
     if rank_lists and classes is not None:
         if not is_binary:

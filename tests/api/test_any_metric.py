@@ -1,12 +1,15 @@
 """Costs and plain functions as metrics, thresholds by model, and accumulators of several models."""
 
 import copy
+import functools
 import pickle
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.metrics
+from sklearn.linear_model import LogisticRegression
 
 import fastmetrics as fm
 from fastmetrics.definitions.functions import is_greater_better
@@ -139,3 +142,55 @@ def test_no_metric_is_guessed_from_a_few_shared_letters():
         fm.evaluate([1], [1], "bleu")
     with pytest.raises(TypeError, match="evaluate spells scoring= as metrics="):
         fm.evaluate([1], [1], scoring="mse")
+
+
+def test_a_function_follows_the_calls_positive_class_and_threshold():
+    y, p = np.where(FRAME.y, "fraud", "ok"), FRAME.old
+
+    def caught(y, p, pos_label="ok"):
+        return p[y == pos_label].sum()
+
+    functions = [fm.roc_auc_score, sklearn.metrics.recall_score, caught]
+    for call in (fm.evaluate, fm.bootstrap):
+        found = call(y, p, functions, pos_label="fraud", threshold=0.1).to_pandas()
+        assert found.metric.tolist() == ["roc_auc_score", "recall_score", "caught"]
+        assert found.value.tolist() == pytest.approx([4 / 9, 2 / 3, 1.1])
+    own = functools.partial(caught, pos_label="ok")
+    assert fm.evaluate(y, p, {"own": own}, pos_label="fraud")["own"] == pytest.approx(1)
+
+
+def test_scikit_learns_functions_follow_them_in_cross_validation():
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    y = np.where(X.sum(axis=1) > 0, "fraud", "ok")
+    metrics = ["roc_auc", fm.roc_auc_score, "recall", fm.recall_score]
+    for cut in (None, 0.9):
+        found = fm.cross_validate(
+            LogisticRegression(), X, y, metrics, cv=2, pos_label="fraud", threshold=cut, n_jobs=1
+        )
+        assert found["roc_auc_score"].value == found["roc_auc"].value > 0.9
+        assert found["recall_score"].value == found["recall"].value
+
+
+def test_a_function_cannot_spoil_the_rows():
+    def middle(y, p):
+        p.sort()
+        return p[len(p) // 2]
+
+    p = FRAME.old.to_numpy(copy=True)
+    assert fm.evaluate(FRAME.y, p, [middle, "roc_auc"])["roc_auc"] == pytest.approx(4 / 9)
+    assert (p == FRAME.old).all()
+
+
+@pytest.mark.parametrize("recall", [fm.recall_score, sklearn.metrics.recall_score])
+def test_a_functions_stand_in_is_warned_of_and_enters_no_mean(recall):
+    y = np.arange(40) < 2
+    with pytest.warns(fm.UndefinedMetricWarning, match="in 1 of 2 groups"):
+        assert fm.evaluate(y, y, recall, by=y)["recall_score"] == {False: 0, True: 1}
+    with pytest.warns(fm.UndefinedMetricWarning):
+        assert fm.evaluate(y, y, recall, query=y)["recall_score"] == 1
+
+
+def test_costs_per_case_pickle_by_public_names():
+    saved = pickle.dumps(fm.Costs(fp=4).per_case)
+    assert b"fastmetrics." not in saved
+    assert fm.evaluate([0, 0], [1, 0], pickle.loads(saved))["cost_per_case"] == 2

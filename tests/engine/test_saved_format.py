@@ -134,3 +134,15 @@ def test_version_1_kept_times_with_a_zone_as_objects(tmp_path):
     loaded = fm.Accumulator.load(FIXTURES / "accumulator-v1-more" / "zoned_keys.zip")
     assert loaded.result()["mse"] == {days[0]: 1, days[1]: 4}
     assert loaded.update([0, 0], [3, 2], by=days).result()["mse"] == {days[0]: 5, days[1]: 4}
+
+
+def test_version_1_kept_polars_times_in_utc_without_their_zone(tmp_path):
+    days = pd.Series(pd.date_range("2024-03-01", periods=2, tz="Europe/Berlin"))
+    fm.Accumulator.load(FIXTURES / "accumulator-v1-more" / "utc_keys.zip").save(tmp_path / "a.zip")
+    for by in (days, days.dt.tz_convert(None)):
+        old, new = fm.Accumulator.load(tmp_path / "a.zip"), fm.Accumulator("mse")
+        new.update([0, 0], [3, 2], by=by)
+        for both in (old + new, new + old, old.update([0, 0], [3, 2], by=by)):
+            assert both.result()["mse"] == {by[0]: 5, by[1]: 4}
+    with pytest.raises(ValueError, match="batches differ"):
+        old.update([0, 0], [3, 2], by=days)

@@ -180,3 +180,54 @@ DAYS = np.array(["2026-01-01", "2026-01-02"], "M8[D]")
 def test_errors(options, message):
     with pytest.raises(ValueError, match=message):
         fm.evaluate([1, 2], [1, 2], "mse", **options)
+
+
+BERLIN = pd.to_datetime(["2026-03-28 23:30", "2026-03-29 00:30", "2026-03-30 00:30"]).tz_localize(
+    "Europe/Berlin"
+)
+
+
+def test_every_container_keeps_its_zone():
+    expected = dict.fromkeys(BERLIN.normalize(), 1)
+    table = pa.table({"t": BERLIN})
+    for given in (table, pl.from_arrow(table), table["t"].dictionary_encode()):
+        assert sizes(given, every="1d") == expected
+    assert sizes(BERLIN, every="1D") == expected
+    assert sizes(BERLIN, every="15min") == sizes(BERLIN, every="15m")
+
+
+def test_days_of_several_zones_are_refused():
+    texts = pd.DataFrame({"y": 0.0, "t": [x.isoformat() for x in BERLIN]})
+    for data in (texts, dd.from_pandas(texts, chunksize=2)):
+        with pytest.raises(ValueError, match=r"several time zones \('\+01:00', '\+02:00'\)"):
+            fm.evaluate("y", "y", "mse", data=data, time="t", every="1d")
+    assert fm.evaluate("y", "y", "mse", data=texts, time="t", ci=True)["mse"].value == 0
+
+
+def test_an_accumulator_keeps_to_one_zone(tmp_path):
+    y = np.zeros(3)
+    fm.Accumulator("mse", every="1d").update(y, y, time=BERLIN).save(tmp_path / "days.zip")
+    days = fm.Accumulator.load(tmp_path / "days.zip")
+    with pytest.raises(ValueError, match="several time zones"):
+        days.update(y, y, time=BERLIN.tz_convert("UTC"))
+    assert days.update(y, y, time=BERLIN).result().n.tolist() == [2, 2, 2]
+
+
+def test_extreme_times():
+    never = dt.datetime(9999, 12, 31, tzinfo=dt.UTC)
+    assert sizes([never], every="1d", window="7d") == {never: 1}
+    assert sizes(np.array([3, 2**63 - 1], np.uint64), every=10) == {0: 1, 2**63 - 8: 1}
+    with pytest.raises(ValueError, match="must be below"):
+        sizes(np.array([3, 2**63 + 15], np.uint64), every=10)
+
+
+def test_zoned_keys_keep_their_nanoseconds():
+    keys = BERLIN[0] + pd.to_timedelta([0, 1, 1])
+    for given in (keys, list(keys)):
+        assert sizes(keys, by=given) == {keys[0]: 1, keys[1]: 2}
+
+
+def test_an_offset_that_polars_lacks_gives_the_same_instants():
+    india = BERLIN.tz_convert("+05:30")
+    found = fm.evaluate([0] * 3, [0] * 3, "mse", by=india).to_polars()
+    assert found["group"].to_list() == list(india)

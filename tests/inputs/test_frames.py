@@ -130,3 +130,30 @@ def test_the_wide_table_and_a_key_named_like_our_columns():
     wide = found.to_pandas(wide=True).to_dict("records")
     assert wide[3] == {"model": "b", "shop": 7, "value": "v", "mae": 4, "mse": 16, "n": 1}
     assert found._repr_html_().count("<tr>") == 5
+
+
+def test_categories_that_pandas_keeps_in_arrow_keep_their_order():
+    sizes = pa.array(pd.Categorical(["large", "small"], ["small", "large"], ordered=True))
+    by = pd.Series(pd.arrays.ArrowExtensionArray(sizes))
+    assert fm.evaluate([1, 2], [1, 2], "mse", by=by).groups == ["small", "large"]
+
+
+def test_strata_may_be_words_in_a_file(tmp_path):
+    frame = pd.DataFrame({"y": np.arange(40.0), "p": 0.0, "shop": ["a", "b"] * 20})
+    frame.to_csv(tmp_path / "rows.csv")
+    in_frame, in_file = (
+        fm.bootstrap("y", "p", "mae", data=x, stratify="shop", method="percentile", rng=0)["mae"]
+        for x in (frame, tmp_path / "rows.csv")
+    )
+    assert (in_file.low, in_file.high) == (in_frame.low, in_frame.high)
+
+
+def test_the_elastic_net_drops_missing_rows():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["a", "b", "y"])
+    frame["y"] += frame.a
+    frame.loc[3, "a"] = frame.loc[7, "y"] = np.nan
+    with pytest.warns(UserWarning, match="dropped 2 of 40"):
+        found = fm.elastic_net_cv(["a", "b"], "y", data=frame, cv=3, drop_missing=True)
+    assert (found.coef == fm.elastic_net_cv(["a", "b"], "y", data=frame.dropna(), cv=3).coef).all()
+    with pytest.raises(ValueError, match="changes the row numbers"):
+        fm.elastic_net_cv(["a", "b"], "y", data=frame, cv=[([0, 1], [2])], drop_missing=True)
