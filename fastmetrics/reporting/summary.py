@@ -9,7 +9,6 @@ import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends.records import Array
-from fastmetrics.definitions.costs import Costs
 from fastmetrics.definitions.registry import named
 from fastmetrics.metrics import confusion_matrix, precision_recall_fscore_support
 from fastmetrics.reporting import wording
@@ -39,8 +38,11 @@ class Headline(NamedTuple):
 
 def total_cost(found: Findings, model: Any) -> float:
     """At the model's threshold. With no costs given, each mistake costs 1."""
-    cost = {"cost": found.cost or Costs(fp=1, fn=1).as_metric()}
-    return found.subject.ask(evaluate, cost, [model], time=None).estimates("cost").value.item()
+    if found.cost is None:
+        counts = found.cuts[model].stops.at_start()
+        return counts["fp"] + counts["fn"]
+    totals = found.subject.ask(evaluate, {"cost": found.cost}, [model], time=None)
+    return totals.estimates("cost").value.item()
 
 
 def _of_costs(found: Findings, model: Any) -> str:
