@@ -13,6 +13,7 @@ from fastmetrics.decisions.leaderboard import Leaderboard, leaderboard
 from fastmetrics.definitions.costs import cost_metric
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import named
+from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.reporting.cuts import Cut, cuts_of
 from fastmetrics.reporting.names import model_names
 from fastmetrics.reporting.plot.canvas import COLOURS
@@ -78,13 +79,29 @@ class Findings:
         return found | {x.name: x for x in ranking[:1] if x.name != lead.name}
 
 
+def _was_cross_validated(found: Findings) -> bool:
+    """Whether the splits were scored on the lead, at the thresholds that the page shows."""
+    lead, validation = found.metrics[found.lead], found.validation
+    scored = None if validation is None else validation.metrics.get(found.lead)
+    if (
+        validation is None
+        or scored is None
+        or (scored.name, scored.rates) != (lead.name, lead.rates)
+    ):
+        return False
+    if lead.kind != "labels" or not found.subject.thresholds:
+        return True
+    used = DEFAULT_THRESHOLD if validation.threshold is None else validation.threshold
+    by_model = used if isinstance(used, Mapping) else dict.fromkeys(found.cuts, used)
+    return by_model == found.subject.thresholds
+
+
 def _rank(found: Findings) -> None:
-    subject, lead, validation = found.subject, found.metrics[found.lead], found.validation
-    chosen = {model: x for model, x in found.cuts.items() if x.rule in ("cheapest", "matched")}
-    # Splits show how much the fits vary too, but they were scored at thresholds of their own.
-    if validation and found.lead in validation and not (chosen and lead.kind == "labels"):
-        found.board, found.is_board_of_splits = validation.leaderboard(found.lead), True
+    subject, lead = found.subject, found.metrics[found.lead]
+    if found.validation and _was_cross_validated(found):  # splits show how the fits vary too
+        found.board, found.is_board_of_splits = found.validation.leaderboard(found.lead), True
         return
+    chosen = {model: x for model, x in found.cuts.items() if x.rule == "cheapest"}
     options = dict(found.options)
     if chosen and found.cost and (lead.name, lead.rates) == (found.cost.name, found.cost.rates):
         found.is_corrected = True

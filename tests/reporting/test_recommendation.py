@@ -125,6 +125,7 @@ def test_verdicts_follow_the_evidence_and_the_measures_direction(read, data):
     assert "clearly" not in read([0, 1], {"a": [1, 0], "b": [0, 1]})
 
 
+@pytest.mark.filterwarnings("ignore:the errors change slowly")  # as they do, with such a step
 def test_a_decline_is_dated(read):
     rng, n = np.random.default_rng(0), 30_000
     day = np.datetime64("2026-03-01") + rng.integers(0, 60, n)
@@ -181,3 +182,14 @@ def test_a_cross_validation_of_named_classes_and_costs(read, data):
     best = fm.best_threshold(data.y, cv.predictions, fm.Costs(fp=10, fn=data.w * 20))
     text = read(cv, None, costs=fm.Costs(fp=10, fn="loss"), data={"loss": data.w * 20})
     assert f"the total is {best.value:,.0f};" in text
+
+
+def test_splits_decide_only_what_they_were_scored_on(read, data):
+    from sklearn.linear_model import LogisticRegression
+
+    models = {"firm": LogisticRegression(C=0.1), "free": LogisticRegression()}
+    wanted = [fm.Costs(fp=1, fn=4), "brier"]
+    cv = fm.cross_validate(models, data.strong[:, None], data.y, wanted, threshold=0.3, n_jobs=1)
+    assert "averages over the splits" in read(cv, None)
+    for other in ({"threshold": 0.6}, {"costs": fm.Costs(fp=9, fn=1)}):
+        assert "averages over the splits" not in read(cv, None, **other)
