@@ -21,7 +21,8 @@ from fastmetrics.inference.chooser import methods_for
 from fastmetrics.inference.contrasts import Cell, Contrasts
 from fastmetrics.inference.formulas import Limits, z_of
 from fastmetrics.inference.intervals import checked_resamples, tail_of
-from fastmetrics.inference.methods.base import Method
+from fastmetrics.inference.methods.base import Method, Summaries
+from fastmetrics.inference.methods.means import OfMean
 from fastmetrics.inference.methods.ranks import OfInfluences
 from fastmetrics.inference.plans import statistics_by_model, with_intervals
 from fastmetrics.inference.resampled import ByResampling, Draws, OfLargestGap
@@ -48,6 +49,7 @@ from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
 from fastmetrics.statistics.tally import Tally
 
+_INFLUENCES_KEPT = 1 << 21  # over all models
 _USUAL_RESAMPLES, _FEWEST_RESAMPLES = 2000, 200
 _MOST_DRAWS = 2_000_000_000  # past this many values drawn in all, there are fewer resamples
 _VALUES_SCORED_TOGETHER = 1 << 24  # of several models, which then share the cost of drawing
@@ -116,7 +118,13 @@ class Evidence:
 
     def estimates(self, name: str) -> Estimates:
         def make() -> Estimates:
-            return Estimates.stack([x.estimates(self.z) for x in self.uncertainties(name)])
+            cells = self.uncertainties(name)
+            if (means := self._means(name)) is None or self.statistics[0].entries:
+                return Estimates.stack([x.estimates(self.z) for x in cells])
+            errors = np.concatenate([x.standard_error for x in cells])
+            together = ByFormula(means[0], errors, [], [])
+            together.is_undefined = np.concatenate([x.is_undefined for x in cells])
+            return together.estimates(self.z).map(lambda x: x.reshape(self.n_models, -1))
 
         return self.once(("estimates", name), make)
 
@@ -168,9 +176,26 @@ class Evidence:
     def rows(self, name: str, model: int) -> Rows:
         return self.data.rows(model, self._recipe(name, model).statistics[0].view)
 
+    def _means(self, name: str) -> tuple[OfMean, list[Summaries]] | None:
+        """For a mean of several models, all of them in one method, and each one's summaries."""
+
+        def make() -> tuple[OfMean, list[Summaries]] | None:
+            (form, _), *others = {(x.form, x.width) for x in self.data.readings}
+            if others or self.n_models < 3 or self.methods(form)[name] is not OfMean:
+                return None
+            each = [x.summaries(name, OfMean) for x in self.statistics]
+            with np.errstate(all="ignore"):
+                return OfMean.of_models(each), each
+
+        return self.once(("means", name), make)
+
     def by_formula(self, name: str, model: int) -> ByFormula | None:
         def make() -> ByFormula | None:
             form, statistics = self.data.readings[model].form, self.statistics[model]
+            if (means := self._means(name)) is not None:
+                part = means[0].of_model(model, means[1][model])
+                with np.errstate(all="ignore"):
+                    return statistics.allowing_for_units(name, part)
             if (kind := self.methods(form)[name]) is not OfInfluences:
                 return None if kind is None else statistics.uncertainty(name, kind)
             if not OfInfluences.suits(given := statistics.summaries(name, kind)):
@@ -205,7 +230,13 @@ class Evidence:
         formula = self.by_formula(name, model)
         if formula is None or not formula.method.has_influence:
             return None
-        return self.of_rows(formula.method.influence, name, model, formula.method.is_of_ranks)
+        method = formula.method
+
+        def make() -> Array:
+            return self.of_rows(method.influence, name, model, method.is_of_ranks)
+
+        is_small = self.data.n_rows * self.n_models <= _INFLUENCES_KEPT
+        return self.once(("influence", name, model), make) if is_small else make()
 
     def of_rows(
         self, function: Callable[[Rows], Any], name: str, model: int, needs_all: bool = False

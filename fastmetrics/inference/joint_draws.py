@@ -6,6 +6,7 @@ cells' correlations to within a few hundredths, and each bucket then needs one n
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,12 @@ _PAIRS_AT_ONCE = 64
 
 def _generator(evidence: Evidence, *stream: int) -> np.random.Generator:
     return np.random.default_rng([*evidence.entropy, 3, *stream])
+
+
+@lru_cache(maxsize=1)
+def _normals(*entropy: int) -> Array:
+    """Drawing them takes longer than the rest of a small call, and the default seed is fixed."""
+    return np.random.default_rng([*entropy, 3, 2]).standard_normal((_BUCKETS, _DRAWS), np.float32)
 
 
 def _by_bucket(evidence: Evidence, name: str, model: int) -> Array | None:
@@ -58,12 +65,8 @@ def _draws(evidence: Evidence, name: str) -> Array:
     sums: list[Any] = [_by_bucket(evidence, name, model) for model in range(evidence.n_models)]
     scale = np.float32(1) / np.nanmax([*errors, 1e-300])
     if all(x is not None for x in sums):
-        normals = evidence.once(
-            "normals",
-            lambda: _generator(evidence, 2).standard_normal((_BUCKETS, _DRAWS), np.float32),
-        )
         buckets = np.nan_to_num(np.concatenate(sums) * scale)
-        draws = buckets.astype(np.float32) @ normals
+        draws = buckets.astype(np.float32) @ _normals(*evidence.entropy)
     elif any(not isinstance(x, ByFormula) for x in cells):
         samples = standardised(evidence.samples_across_groups(name)).reshape(len(errors), -1)
         samples = samples[:, np.arange(_DRAWS) % samples.shape[1]]

@@ -50,6 +50,16 @@ def test_intervals_are_those_of_evaluate_and_two_models_match_compare():
     assert board["pvalue"][1] == pytest.approx(paired.pvalue)
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"sample_weight": RNG.lognormal(size=1500)}, {"cluster": np.arange(1500) // 10}]
+)
+@pytest.mark.parametrize("metric", ["rmse", "log_loss"])
+def test_a_models_interval_does_not_depend_on_the_others(metric, options):
+    models = MODELS | {"labels": 1.0 * (MODELS["good"] > 0.5)}
+    alone = {k: fm.evaluate(Y, x, [metric], ci=True, **options)[metric] for k, x in models.items()}
+    assert fm.leaderboard(Y, models, metric, **options).values == alone
+
+
 def test_equal_models_are_all_tied_as_often_as_promised():
     rng = np.random.default_rng(1)
     boards = [

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,6 +92,27 @@ class OfMean(Method):
         self.step = abs(self._finished(self._mean + typical / weights.effective_rows) - self.value)
         self.name = _NAMES[self._is_share * (1 + weights.are_uneven)]
 
+    @classmethod
+    def of_models(cls, each: Sequence[Summaries]) -> OfMean:
+        """With the models' groups end to end, which spares the cost of Python for each model."""
+
+        def joined(parts: Sequence[Any]) -> Any:
+            return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+
+        own, extra, weights = map(
+            joined, zip(*((*x.own, *x.extra, x.weights) for x in each), strict=True)
+        )
+        return cls(each[0]._replace(own=[own], extra=[extra], weights=weights))
+
+    def of_model(self, model: int, given: Summaries) -> OfMean:
+        """One model's part of what `of_models` made."""
+        part, size = copy.copy(self), len(given.weights.weight)
+        groups = slice(model * size, (model + 1) * size)
+        vars(part).update({k: x[groups] for k, x in vars(self).items() if type(x) is np.ndarray})
+        part.given, part._pieces = given, Pieces(*(x[groups] for x in self._pieces))
+        part.is_discrete = bool(part._is_share.all())
+        return part
+
     def _finished(self, mean: Array, times: float = 1.0) -> Array:
         weight = self.given.weights.weight * times
         total = Total(mean * weight, weight)
@@ -125,9 +149,9 @@ class OfMean(Method):
             limits, tuple(self.value + unseen * (x - self.value) for x in (lowest, highest))
         )
 
-    @property
-    def unseen_tail(self) -> Array:
-        if self._nature.worst:
+    @cached_property
+    def unseen_tail(self) -> Array:  # type: ignore[override]
+        if self._nature.worst or not self.given.weights.are_uneven.any():
             return 0 * self.error
         hidden = _skew_of_loss(self._mean, self._pieces, self.given) - self._pieces.skew
         return np.nan_to_num(hidden * self._slope * self._pieces.error)
