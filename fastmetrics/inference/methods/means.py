@@ -150,7 +150,7 @@ class OfMean(Method):
         )
 
     @cached_property
-    def unseen_tail(self) -> Array:  # type: ignore[override]
+    def unseen_tail(self) -> Array:
         if self._nature.worst or not self.given.weights.are_uneven.any():
             return 0 * self.error
         hidden = _skew_of_loss(self._mean, self._pieces, self.given) - self._pieces.skew
