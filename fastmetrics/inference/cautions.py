@@ -28,7 +28,7 @@ def _is_sorted(values: Array, same_group: Array) -> bool:
         np.count_nonzero(x & same_group)
         for x in (values[1:] > values[:-1], values[1:] < values[:-1])
     )
-    return rises + falls > 0 and min(rises, falls) <= (rises + falls) / 10
+    return bool(rises + falls > 0 and min(rises, falls) <= (rises + falls) / 10)
 
 
 def _comes_in_blocks(truths: Array, same_group: Array) -> bool:
@@ -36,7 +36,7 @@ def _comes_in_blocks(truths: Array, same_group: Array) -> bool:
         return False
     n_changes = np.count_nonzero((truths[1:] != truths[:-1]) & same_group)
     n_classes = len(np.unique(truths))
-    return 1 < n_classes <= len(truths) / 10 and n_changes < n_classes
+    return bool(1 < n_classes <= len(truths) / 10 and n_changes < n_classes)
 
 
 def _autocorrelation(influence: Array, rows: Rows) -> float | None:

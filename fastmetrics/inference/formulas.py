@@ -12,6 +12,8 @@ from fastmetrics.inference.intervals import Reference, tail_of
 
 Limits: TypeAlias = tuple[Array, Array]
 
+_TABLE = 2048
+
 
 def z_of(confidence_level: float) -> float:
     return -Reference().quantile(tail_of(confidence_level))
@@ -41,7 +43,12 @@ def student(z: float, degrees: Numeric) -> Array:
     if (few := degrees < 3 * square + 10).any():
         from scipy.special import stdtrit
 
-        t[few] = -stdtrit(degrees[few], tail_at(z))
+        own = degrees[few]
+        if len(own) <= 2 * _TABLE:
+            t[few] = -stdtrit(own, tail_at(z))
+        else:  # its logarithm is nearly straight in 1 / degrees, so a table is as good
+            table = np.linspace(1 / own.max(), 1 / own.min(), _TABLE)
+            t[few] = np.exp(np.interp(1 / own, table, np.log(-stdtrit(1 / table, tail_at(z)))))
     return t
 
 
@@ -82,7 +89,8 @@ def fewest(count: Numeric, z: Numeric) -> Array:
     if (few := (count > 0) & (count < 2.5)).any():
         from scipy.special import gammaincinv
 
-        lowest[few] = gammaincinv(count[few], np.minimum(2 * tail_at(z[few]), 0.5))
+        cases, alike = np.unique(count[few] + 1j * z[few], return_inverse=True)  # mostly just two
+        lowest[few] = gammaincinv(cases.real, np.minimum(2 * tail_at(cases.imag), 0.5))[alike]
     return lowest
 
 

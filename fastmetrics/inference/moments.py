@@ -18,7 +18,7 @@ _MOST_UNSEEN_SKEW = 5.0
 class Pieces(NamedTuple):
     """For each group: how many pieces there are, and the sums of their powers about their mean."""
 
-    count: Array
+    count: Array  # type: ignore[assignment]
     second: Array
     third: Array
     fourth: Array

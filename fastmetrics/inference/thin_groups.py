@@ -37,6 +37,8 @@ def without_intervals(cells: Mapping[str, Estimates], keys: Keys | None) -> str:
         if not np.isnan(estimates.field("low")).any():
             continue
         for method, reason in _REASONS.items():
+            if method == UNDEFINED and keys is None:
+                continue  # the warning has said so, and there is no group to name
             if len(groups := np.flatnonzero((estimates.field("method") == method).any(axis=0))):
                 where = "" if method == NO_INTERVAL else _where(groups, keys)
                 alike[where, reason].append(str(name))

@@ -61,7 +61,7 @@ def placements(rows: Scored, totals: Array, above: Array | None = None) -> Array
     among several, above it.
     """
     rivals = backend().rivals_above(rows, *grouped_order(rows.score, rows.group, len(totals)))
-    other_class = rows.positive.view(np.uint8)
+    other_class: Array = rows.positive.view(np.uint8)
     if rows.group is not None:
         other_class = rows.group * np.int64(2) + other_class
     if above is not None:

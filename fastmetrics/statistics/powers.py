@@ -132,7 +132,7 @@ class Squared(Statistic):
         return self.original.ungrouped_view
 
     @property
-    def state_type(self) -> type:  # type: ignore[override]
+    def state_type(self) -> type:
         return self.original.state_type
 
     @property

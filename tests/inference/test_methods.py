@@ -127,8 +127,8 @@ def test_with_many_mistakes_an_auc_gets_the_logit_interval():
     assert tuple(expit(logit(auc.value) + np.array([-reach, reach]))) == ends(auc)
 
 
-def test_students_quantile():
-    degrees = np.array([1, 4, 21, 22, 60, 1e4, np.inf])
+@pytest.mark.parametrize("degrees", [[1, 4, 21, 22, 60, 1e4, np.inf], np.linspace(1, 20, 5000)])
+def test_students_quantile(degrees):
     np.testing.assert_allclose(student(Z, degrees), scipy.stats.t.isf(0.025, degrees), rtol=1e-6)
 
 

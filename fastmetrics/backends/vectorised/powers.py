@@ -50,8 +50,8 @@ def power_sums(
         if w is None:
             square = d * d
             pairs = (d, None), (d, d), (square, d), (square, square)
-            count = [len(d)] if group is None else np.bincount(group, minlength=n_groups)
-            sums = np.column_stack([count, *(_total(*x, group, n_groups) for x in pairs)])
+            count = np.array([len(d)]) if group is None else np.bincount(group, minlength=n_groups)
+            sums = np.column_stack([count, *(_total(a, b, group, n_groups) for a, b in pairs)])
             return centre, sums[:, VALUE_POWER]
         u = w.astype(np.float64, copy=False)
         v = u * d
@@ -68,7 +68,7 @@ def power_sums(
             (uv, vv),
             (vv, vv),
         )
-        return centre, np.column_stack([_total(*x, group, n_groups) for x in pairs])
+        return centre, np.column_stack([_total(a, b, group, n_groups) for a, b in pairs])
 
 
 def features(columns: Sequence[Array], squared: Array, centre: Array, group: Array | None) -> Array:

@@ -81,7 +81,8 @@ class OfMean(Method):
         self._slope = np.where(abs(self._slope - 1) < 1e-9, 1.0, self._slope)
         self.is_total = abs(doubled - self.value) > 1e-6 * abs(doubled)
         if (is_weighted_total := self.is_total & weights.are_uneven).any():
-            pieces = Pieces(*np.where(is_weighted_total, _pieces_of_total(sums), pieces))
+            either = np.array([_pieces_of_total(sums), pieces])
+            pieces = Pieces(*np.where(is_weighted_total, either[0], either[1]))
         squares, cubes, fourths = (sums.about(0.0, 4, j) for j in (2, 3, 4))
         self._is_share = (
             abs(fourths - 2 * cubes + squares) <= 1e-12 * squares
