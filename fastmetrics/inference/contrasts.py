@@ -88,7 +88,15 @@ class Contrasts:
         with np.errstate(all="ignore"):
             for index, part in self._parts:
                 out[0, index], out[1, index] = part.reaches(z)
-        return out + 0 * self._error
+            return np.maximum(out, self._least_reach(z)) + 0 * self._error
+
+    def _least_reach(self, z: float) -> Array:
+        """The sign test's, had every row gone one way. A few rows that happen to differ by the
+        same amount show no spread, but are still only a few.
+        """
+        n_rows = np.maximum(np.ravel(self.evidence.n)[self.a[1]], 1)
+        gap = self._values[self.a] - self._values[self.b]
+        return abs(gap) * -2 * np.expm1(np.log(tail_at(z)) / n_rows) * (self.a[1] == self.b[1])
 
     def shifted(self, amount: Numeric) -> Contrasts:
         """With a known amount added to each difference, such as a correction for optimism."""

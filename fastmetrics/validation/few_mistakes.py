@@ -17,12 +17,16 @@ _ENOUGH_MISTAKES = 30
 
 
 def has_few_mistakes(found: Estimates, metric: Metric, n_rarest: int) -> Array:
-    """For each model. A mean's distance from the end of its range stands for a rate of mistakes."""
+    """For each model. A mean's distance from the end of its range stands for a rate of mistakes.
+
+    A cost has no such end, and its mistakes may always be few.
+    """
     lowest, highest = metric.range
     with np.errstate(invalid="ignore"):
         rate = np.minimum(found.value - lowest, highest - found.value)
     error = found.field("standard_error")
-    return ((rate * n_rarest < _ENOUGH_MISTAKES) | (error == 0)) & ~np.isnan(error)
+    are_few = (rate * n_rarest < _ENOUGH_MISTAKES) | np.isinf(rate)
+    return (are_few | (error == 0)) & ~np.isnan(error)
 
 
 def _ends_of(pooled: Estimates, mean: Array) -> tuple[Array, Array]:

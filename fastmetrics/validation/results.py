@@ -31,7 +31,7 @@ from fastmetrics.validation.few_mistakes import has_few_mistakes, tested_by_row,
 from fastmetrics.validation.held_out import HeldOut
 from fastmetrics.validation.predictions import Need
 from fastmetrics.validation.scoring import outcomes_of
-from fastmetrics.validation.selection import corrected_best
+from fastmetrics.validation.selection import corrected_best, is_total
 from fastmetrics.validation.split_means import choose, estimates, without_stand_ins
 from fastmetrics.validation.splits import Splits
 
@@ -174,6 +174,9 @@ class CrossValidation(Results):
         columns = super()._printed()
         mean, pooled = (np.asarray(x["value"]) for x in (columns, self._pooled.columns()))
         is_near = np.abs(mean - pooled) <= _NOTABLE_GAP * np.maximum(abs(mean), abs(pooled))
+        metrics = np.asarray(columns["metric"])
+        for name in set(metrics[~is_near]):  # a total of all splits is no rival to their mean
+            is_near |= (metrics == name) & is_total(self._evidence(name), name)
         shown = np.where(is_near | np.isnan(pooled), np.array(None), pooled.astype(object))
         before = list(columns)[: list(columns).index("value") + 1]
         return {**{name: columns[name] for name in before}, "pooled": shown, **columns}

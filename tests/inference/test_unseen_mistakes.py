@@ -80,3 +80,23 @@ def test_models_may_differ_on_a_heavy_row_or_a_whole_cluster(kind):
     a, b = flags_of_two(y, (0.95, 0.85), (0.1, 0.1), rng, run)
     found = fm.compare(y, a, b, ["recall"], by=trial, keep_samples=False, **options)
     assert coverage(found["recall"], 0.1) > 0.92
+
+
+@pytest.mark.parametrize("n", [3, 5, 6, 12])
+@pytest.mark.parametrize("marks", [[5.0], [5.0, 4.0, 5.0]])
+def test_a_few_rows_that_differ_alike_prove_no_more_than_their_signs(n, marks):
+    better = np.resize(marks, n)
+    board = fm.leaderboard(None, {"a": better, "b": better - 1}, "mean")
+    gap = fm.compare(np.zeros(n), better, better - 1, ["mae"])["mae"]
+    for found in (board.differences["b"], gap):
+        assert found.pvalue > 0.7 * 2.0 ** (1 - n)
+        assert found.low < found.value < found.high
+        assert (found.pvalue < 0.05) == (found.low > 0 or found.high < 0)
+    assert board["tied"][1] == (n < 6)
+
+
+def test_a_perfect_regression_may_yet_err():
+    y = np.arange(30.0) + 1
+    found = fm.evaluate(y, y, ["r2", "wape"], ci=True)
+    unseen = 1.96**2 / (30 + 1.96**2)
+    assert (found["r2"].low, found["wape"].high) == pytest.approx((1 - unseen, unseen), rel=1e-3)

@@ -195,3 +195,11 @@ def test_intervals_cover_when_folds_are_near_perfect():
         result = fm.cross_validate(Column(0), margins, y, list(truth))
         covered.append([result[k].low <= x <= result[k].high for k, x in truth.items()])
     assert np.mean(covered, axis=0).min() >= 0.93
+
+
+def test_a_cost_allows_for_dear_mistakes_that_no_fold_shows():
+    labels = np.arange(100) < 10
+    feature = np.where(np.arange(100) < 13, 5.0, -5.0)[:, None]  # three false alarms, no misses
+    cv = fm.cross_validate(LogisticRegression(), feature, labels, [fm.Costs(fp=1, fn=100)], cv=5)
+    assert cv["cost"].value == pytest.approx(0.6) and cv["cost"].high > 50
+    assert cv.pooled["cost"] == 3 and "pooled" not in repr(cv).splitlines()[0]

@@ -231,6 +231,9 @@ class OfSums(Method):
         best = self.given.metric.range[worse < 0]
         ratio = self.value - best
         far = best + ratio * np.exp(np.minimum(student(z, degrees) * error / abs(ratio), 5.0))
+        # With no loss at all, rows as bad as the baseline may be absent by luck.
+        n_rows = self.given.weights.effective_rows / dependence.inflation
+        far = np.where(ratio == 0, best + worse * wilson(0.0, n_rows, z)[1], far)
         return wider((self.value - down, self.value + up), (far, far))
 
     def influence(self, rows: Rows) -> Array:
