@@ -13,9 +13,11 @@ from fastmetrics.decisions.judging import undefined_in
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.loading import loaded
-from fastmetrics.errors import InputError, arg, warn_undefined
+from fastmetrics.errors import InputError, arg, warn, warn_undefined
+from fastmetrics.inference.cautions import caution_about
 from fastmetrics.inference.contrasts import Contrasts, simultaneous
 from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.thin_groups import without_intervals
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.results.estimates import Estimate, Estimates
@@ -207,16 +209,23 @@ def gaps(
             for name, flags in undefined.items()
             if flags.any()
         }
-        _warn(evidence, found.left_out)
+        _warn(evidence, found, undefined)
     return found
 
 
-def _warn(evidence: Evidence, left_out: dict[str, list[Any]]) -> None:
-    if not left_out:
-        return evidence.warn()
-    causes = (
-        f"the gap in {name} leaves out {listed(keys, 20)}, where "
-        + evidence.plan.metrics[name].undefined_when
-        for name, keys in left_out.items()
-    )
-    warn_undefined("; ".join(causes))
+def _warn(evidence: Evidence, found: Gaps, undefined: dict[str, Array]) -> None:
+    causes, kept = [], {}
+    for name, flags in undefined.items():
+        if keys := found.left_out.get(name):
+            causes.append(
+                f"the gap in {name} leaves out {listed(keys, 20)}, where "
+                + evidence.plan.metrics[name].undefined_when
+            )
+        elif found.ratio and np.isnan(found.estimates(name).value).any():
+            causes.append(f"a ratio of {name} is undefined, as it is 0 in both groups")
+        own = found.by_group.estimates(name)
+        kept[name] = replace(own, method=np.where(flags, "", own.field("method")))
+    if message := "; ".join(filter(None, [*causes, without_intervals(kept, evidence.keys)])):
+        warn_undefined(message)
+    if caution := caution_about(evidence):
+        warn(caution)

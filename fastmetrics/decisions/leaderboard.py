@@ -107,14 +107,25 @@ def leaderboard(
         y_true, y_pred, metrics, data=data, drop_missing=drop_missing, **columns, **reading
     ) as (plan, inputs):
         models = inputs.model_names
-        if models is None or len(models) > MOST_MODELS:
+        if models is None:
             raise InputError(
-                f"{arg('y_pred')} must name its models, in a dict, and at most {MOST_MODELS:,}"
+                f"{arg('y_pred')} must name its models",
+                f"give a dict of them, or a list of columns with {arg('data=')}",
+            )
+        if len(models) > MOST_MODELS:
+            raise InputError(
+                f"a leaderboard takes at most {MOST_MODELS:,} models, not {len(models):,}"
             )
         evidence = Evidence(plan, inputs, confidence_level, rng, n_resamples, progress)
         shift = -np.array([optimism.get(model, 0.0) for model in models])
         values = evidence.estimates(name)[:, 0]
-        values = replace(values, **{x: values.field(x) + shift for x in ("value", "low", "high")})
+        # Optimism is only an estimate, so the interval still reaches as far as without it.
+        values = replace(
+            values,
+            value=values.value + shift,
+            low=values.field("low") + np.minimum(shift, 0),
+            high=values.field("high") + np.maximum(shift, 0),
+        )
         order = np.argsort(-sign * values.value, kind="stable")
         # The best model was picked by the data, so the family is every pair (Tukey).
         first, second = np.triu_indices(len(models), 1)

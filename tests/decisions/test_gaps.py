@@ -104,3 +104,18 @@ def test_columns_models_and_several_keys():
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         fm.gaps(Y, ~FLAGS, ["mcc"], **options)
+
+
+def test_one_warning_names_groups_left_out_and_groups_without_an_interval():
+    group = np.array(GROUP, object)
+    group[np.flatnonzero(Y == 0)[0]] = "tiny"
+    with pytest.warns(UserWarning) as caught:
+        fm.gaps(Y, FLAGS, ["recall", "accuracy"], by=group, reference="A")
+    (message,) = (str(x.message) for x in caught)
+    assert "recall leaves out 'tiny'" in message
+    assert "no interval for accuracy in group tiny" in message
+
+
+def test_a_ratio_of_zeros_is_warned_of():
+    with pytest.warns(UserWarning, match="ratio of fpr is undefined"):
+        assert np.isnan(fm.gaps(Y, Y, ["fpr"], by=GROUP, ratio=True)["fpr"].value)

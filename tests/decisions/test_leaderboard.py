@@ -106,3 +106,11 @@ def test_one_model_and_too_few_rows():
 def test_bad_input(models, metric, message):
     with pytest.raises(ValueError, match=message):
         fm.leaderboard(Y, models, metric)
+
+
+def test_optimism_does_not_rule_out_the_cost_that_was_seen():
+    rng, y, costs = np.random.default_rng(0), np.arange(200) < 4, fm.Costs(fp=1, fn=50)
+    models = {name: skill * y + rng.normal(size=200) for name, skill in {"a": 9, "b": 2}.items()}
+    cuts = {m: fm.best_threshold(y, x, costs, n_resamples=200, rng=0) for m, x in models.items()}
+    found = fm.leaderboard(y, models, costs, threshold=cuts).values["a"]
+    assert found.low <= cuts["a"].value == 0 < found.value < found.high
