@@ -61,6 +61,11 @@ def mcc(counts: Confusion) -> Numeric:
     return np.where(spread > 0, (tp * tn - fp * fn).sum(axis=-1) / np.sqrt(spread), 0.0)
 
 
+def _has_one_class(counts: Confusion) -> Numeric:
+    tp, _, fn, _ = _rescaled(counts)
+    return (tp + fn > 0).sum(axis=-1) < 2
+
+
 def kappa(counts: Confusion) -> Numeric:
     tp, fp, fn, tn = _rescaled(counts)
     return (tp * tn - fp * fn).sum(axis=-1) / ((tp + fn) * (fn + tn)).sum(axis=-1)
@@ -136,7 +141,8 @@ register(
         "balanced_accuracy", Recipe((COUNTS,), balanced_accuracy), undefined_when=ONLY_PREDICTED
     )
 )
-register(_of_classes("mcc", Recipe((COUNTS,), mcc), bounds=SIGNED_UNIT))
+_MCC = Recipe((COUNTS,), mcc, is_arbitrary=_has_one_class)
+register(_of_classes("mcc", _MCC, bounds=SIGNED_UNIT, undefined_when="y_true holds only one class"))
 
 
 @parameterised("kappa")

@@ -13,10 +13,11 @@ from fastmetrics.definitions.metric import Metric, Recipe, regression_metric
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.definitions.regression import (
     OF_TRUTHS,
+    R2,
     SQUARED,
     TOO_FEW_ROWS,
     explained,
-    r2,
+    has_constant_truths,
     unless_single_row,
 )
 from fastmetrics.errors import invalid_parameter
@@ -133,7 +134,7 @@ def _tweedie_metric(power: float = 0) -> Metric:
 @lru_cache(maxsize=64)
 def d2_tweedie(loss: Sum) -> Recipe:
     if loss is SQUARED:
-        return Recipe((OF_TRUTHS,), r2)
+        return R2
     power = loss.term.parameter
     potential = Term(_SIMPLER_POTENTIALS.get(power, power_potential), power)
 
@@ -143,7 +144,8 @@ def d2_tweedie(loss: Sum) -> Recipe:
         score = explained(total.value, np.where(truths.squares > 0, baseline, 0.0))
         return unless_single_row(score, truths.n_rows, truths.weight)
 
-    return Recipe((loss, Sum(potential, loss.domain), OF_TRUTHS), finish)
+    statistics = loss, Sum(potential, loss.domain), OF_TRUTHS
+    return Recipe(statistics, finish, is_arbitrary=has_constant_truths)
 
 
 @parameterised("d2_tweedie", power=1.5)
@@ -166,7 +168,8 @@ def _d2_pinball(name: str, alpha: float) -> Metric:
         score = explained(total.value, np.where(varies, swept.values[baseline], 0.0))
         return unless_single_row(score, truths.n_rows, truths.weight)
 
-    recipe = Recipe((loss, Tally(TRUTHS, (baseline,)), OF_TRUTHS), finish)
+    statistics = loss, Tally(TRUTHS, (baseline,)), OF_TRUTHS
+    recipe = Recipe(statistics, finish, is_arbitrary=has_constant_truths)
     return regression_metric(name, recipe, True, undefined_when=TOO_FEW_ROWS)
 
 

@@ -45,11 +45,13 @@ class Recipe(NamedTuple):
     """`finish` takes one summary per statistic, and works along any leading axes.
 
     It returns NaN, or a `Filled`, where the metric is undefined. `nature` chooses its interval.
+    `is_arbitrary` says where a value that is customary, and so is not warned of, measures nothing.
     """
 
     statistics: tuple[Statistic, ...]
     finish: Callable[..., Numeric | Filled]
     nature: Nature | None = None
+    is_arbitrary: Callable[..., Numeric] | None = None
 
     def apply(self, *summaries: Any) -> Filled:
         if isinstance(summaries[0], InBlocks):
@@ -58,12 +60,25 @@ class Recipe(NamedTuple):
             value = self.finish(*summaries)
         return value if isinstance(value, Filled) else Filled(value, np.isnan(value))
 
+    def for_averaging(self) -> Recipe:
+        """For a mean over splits or queries, which must leave out arbitrary values too."""
+        if (is_arbitrary := self.is_arbitrary) is None:
+            return self
+
+        def finish(*summaries: Any) -> Filled:
+            value, undefined = self.apply(*summaries)
+            return Filled(value, undefined | is_arbitrary(*summaries))
+
+        return Recipe(self.statistics, finish)
+
     def averaged_over_columns(self) -> Recipe:
         def finish(*summaries: Any) -> Filled:
             value, undefined = self.apply(*summaries)
             return Filled(value.mean(axis=-1), undefined.any(axis=-1))
 
-        return Recipe(self.statistics, finish, Mean() if self.finish is mean else None)
+        each = self.is_arbitrary
+        in_any = each and (lambda *summaries: np.any(each(*summaries), axis=-1))
+        return Recipe(self.statistics, finish, Mean() if self.finish is mean else None, in_any)
 
 
 @dataclass(frozen=True, eq=False)

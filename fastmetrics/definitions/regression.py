@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from fastmetrics.statistics.quantiles import quantile, quantile_terms
 from fastmetrics.statistics.sums import Sum, Total, largest, mean
 from fastmetrics.statistics.tally import ABSOLUTE_ERRORS, Tally
 
-TOO_FEW_ROWS = "there are fewer than two rows"
+TOO_FEW_ROWS = "there are fewer than two rows, or than two truths that differ"
 
 
 def squared_error(y: Numeric, p: Numeric, _: float) -> Numeric:
@@ -98,6 +99,14 @@ def r2(truths: Spread) -> Numeric:
     return unless_single_row(score, truths.n_rows, truths.weight)
 
 
+def has_constant_truths(*summaries: Any) -> Numeric:
+    """Then there is nothing to explain. The first `Spread` is that of the truths."""
+    return next(x for x in summaries if isinstance(x, Spread)).squares == 0
+
+
+R2 = Recipe((OF_TRUTHS,), r2, is_arbitrary=has_constant_truths)
+
+
 def _explained_variance(truths: Spread, errors: Spread) -> Numeric:
     return explained(errors.squares, truths.squares)
 
@@ -138,10 +147,13 @@ register(regression_metric("medae", Recipe((MIDDLE,), lambda swept: quantile(swe
 register(regression_metric("msle", Recipe((SQUARED_LOG,), mean)))
 register(regression_metric("rmsle", Recipe((SQUARED_LOG,), _root_mean)))
 register(regression_metric("max_error", Recipe((WORST,), largest)))
-register(regression_metric("r2", Recipe((OF_TRUTHS,), r2), True, undefined_when=TOO_FEW_ROWS))
+register(regression_metric("r2", R2, True, undefined_when=TOO_FEW_ROWS))
 register(
     regression_metric(
-        "explained_variance", Recipe((OF_TRUTHS, OF_ERRORS), _explained_variance), True
+        "explained_variance",
+        Recipe((OF_TRUTHS, OF_ERRORS), _explained_variance, is_arbitrary=has_constant_truths),
+        True,
+        undefined_when="no two truths with weight differ",
     )
 )
 

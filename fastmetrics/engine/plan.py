@@ -49,6 +49,10 @@ class Layout(NamedTuple):
             for name, (recipe, places) in self.recipes.items()
         }
 
+    def for_averaging(self) -> Layout:
+        recipes = {k: (x.for_averaging(), places) for k, (x, places) in self.recipes.items()}
+        return self._replace(recipes=recipes)
+
 
 class Options(NamedTuple):
     """A call's settings beside its metrics. Accumulators must agree on them, and save them."""
@@ -254,6 +258,10 @@ class Plan:
     def finish(self, partial: Partial, ready: Mapping[int, Any] | None = None) -> dict[str, Filled]:
         """Each metric's value."""
         return self.layout(partial.shape.form).finish(self.summarise(partial, ready))
+
+    def finish_for_averaging(self, partial: Partial) -> dict[str, Filled]:
+        """For groups that are splits or queries; see `Recipe.for_averaging`."""
+        return self.layout(partial.shape.form).for_averaging().finish(self.summarise(partial))
 
     def windows_of(self, partial: Partial) -> Array | None:
         """The first group of each group's window, or None if there are no windows."""

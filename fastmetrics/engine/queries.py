@@ -190,7 +190,7 @@ def _of_groups(
         if stand_in is not None:
             rows = replace(rows, models={model: np.where(score > -np.inf, score, stand_in)})
         part = plan_for(some, labels=choices.labels)
-        outcome = part.finish(part.build(Reading(choices, rows, model), groups))
+        outcome = part.finish_for_averaging(part.build(Reading(choices, rows, model), groups))
         values |= {k: np.where(x.undefined, np.nan, x.value) for k, x in outcome.items()}
     return values
 

@@ -70,7 +70,7 @@ class PathMetric:
             try:
                 reading = self.plan.read(replace(tested, models={None: p}))
                 return without_stand_ins(
-                    self.plan.finish(self.plan.build(reading, groups))[self.name]
+                    self.plan.finish_for_averaging(self.plan.build(reading, groups))[self.name]
                 )
             except BadValueError as error:
                 raise at_original_row(error, rows) from None
@@ -96,6 +96,6 @@ class PathMetric:
         squared = Total(truths.squared_error, truths.weight)
         known = {SQUARED: squared, OF_TRUTHS: truths, OF_ERRORS: errors}
         scores[:] = without_stand_ins(
-            layout.finish([known[x] for x in layout.statistics])[self.name]
+            layout.for_averaging().finish([known[x] for x in layout.statistics])[self.name]
         )
         return scores, exact

@@ -44,7 +44,7 @@ def outcomes_of(plan: Plan, inputs: Inputs) -> dict[str, Filled]:
     found = {name: Filled(np.full(shape, np.nan), np.ones(shape, bool)) for name in plan.metrics}
     for place, model in enumerate(inputs.models):
         if (partial := plan.partial(inputs, model)).has_weight:
-            for name, outcome in plan.finish(partial).items():
+            for name, outcome in plan.finish_for_averaging(partial).items():
                 found[name].value[place], found[name].undefined[place] = outcome
     return found
 
