@@ -34,7 +34,8 @@ def test_without_numba_it_warns_once_and_works():
         import fastmetrics as fm
         {AUC}
         fm.warmup()
-        print(fm.bootstrap([1, 2, 3], [1, 2, 3], ["mse"])["mse"].high, fm.get_config()["backend"])
+        perfect = fm.bootstrap([1, 2, 3], [1, 2, 3], ["mse"], method="percentile")
+        print(perfect["mse"].high, fm.get_config()["backend"])
         print(fm.evaluate([3], [1], [fm.row_metric(lambda y, p: y - p, "gap")])["gap"])
     """
     done = run(code)
