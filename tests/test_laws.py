@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.backends.records import LANES
+from fastmetrics.backends.datatypes import LANES
 from fastmetrics.engine.plan import plan_for
 from fastmetrics.inputs.record import Inputs
 from tests import naive

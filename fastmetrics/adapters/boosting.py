@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.definitions.registry import MetricLike, as_metric
 from fastmetrics.docstrings import documented_with

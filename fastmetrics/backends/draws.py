@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 
 ESCAPE = 8  # the count that stands for "draw again"
 STRIDE = np.uint64(0x9E3779B97F4A7C15)  # word k + 1 of a seed is word k of the seed plus this

@@ -9,8 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
+from fastmetrics.backends.datatypes import (
+    Array,
+    Beyond,
+    Hits,
+    Limits,
+    Numeric,
+    Scored,
+    Tallied,
+    Term,
+)
 from fastmetrics.backends.draws import Strata
-from fastmetrics.backends.records import Array, Beyond, Hits, Limits, Numeric, Scored, Tallied, Term
 
 Primitive = TypeVar("Primitive", bound=Callable[..., Any])
 SAME_BITS: set[str] = set()

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 
 @lru_cache(maxsize=32)

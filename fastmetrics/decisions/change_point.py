@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 FEWEST_PERIODS = 4
 # A longer series is tested in blocks, which average out cycles that AR(1) does not describe.

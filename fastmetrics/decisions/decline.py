@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.change_point import FEWEST_PERIODS, rise_in
 from fastmetrics.decisions.judging import per_case, sign_of, undefined_in
 from fastmetrics.definitions.registry import Metrics, named

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.judging import undefined_in
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import Metrics

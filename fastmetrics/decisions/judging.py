@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.costs import cost_metric
 from fastmetrics.definitions.counts import at_thresholds
 from fastmetrics.definitions.functions import is_greater_better

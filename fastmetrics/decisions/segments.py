@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.judging import (
     cautious_pvalue,
     effective_sizes,

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from fastmetrics.backends import backend
+from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.backends.elementwise import unit_of
-from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.definitions.averages import class_mean
 from fastmetrics.definitions.counts import COUNTS
 from fastmetrics.definitions.metric import (

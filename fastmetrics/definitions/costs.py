@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric, Term
+from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.definitions.counts import from_formula
 from fastmetrics.definitions.metric import UNBOUNDED, Fingerprint, Metric, Recipe
 from fastmetrics.definitions.natures import Stakes

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.averages import AVERAGES, class_mean
 from fastmetrics.definitions.metric import (
     FROM_ZERO,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend_for
-from fastmetrics.backends.records import Array, Numeric, Term
+from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.definitions.counts import from_formula
 from fastmetrics.definitions.metric import UNBOUNDED, Fingerprint, Metric, Recipe, regression_metric
 from fastmetrics.errors import BadValueError, invalid_parameter

@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from fastmetrics.backends import elementwise
+from fastmetrics.backends.datatypes import Numeric, Step, Term
 from fastmetrics.backends.elementwise import log, maximum, minimum, where
-from fastmetrics.backends.records import Numeric, Step, Term
 from fastmetrics.definitions.metric import Metric, Recipe, regression_metric
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.definitions.regression import (

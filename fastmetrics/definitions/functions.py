@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import LANES, Array, Numeric
+from fastmetrics.backends.datatypes import LANES, Array, Numeric
 from fastmetrics.definitions import registry
 from fastmetrics.definitions.custom import ByValue
 from fastmetrics.definitions.metric import UNBOUNDED, Filled, Metric, Recipe

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
+from fastmetrics.backends.datatypes import LARGEST, Array, Numeric, Scored, Step, Term
 from fastmetrics.backends.elementwise import where
-from fastmetrics.backends.records import LARGEST, Array, Numeric, Scored, Step, Term
 from fastmetrics.definitions.metric import FROM_ZERO, UNIT, Metric, Recipe
 from fastmetrics.definitions.ranking import PRECISION_STEPS
 from fastmetrics.definitions.registry import register

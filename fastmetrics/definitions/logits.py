@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmetrics.backends import backend_for
+from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.backends.elementwise import exp, log1p, maximum, where
-from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.backends.threads import LARGEST_CHUNK, chunks, parallel_map
 from fastmetrics.definitions.metric import FROM_ZERO, Metric, Recipe
 from fastmetrics.definitions.registry import register

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from fastmetrics.backends import backend
+from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.backends.elementwise import maximum, where
-from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.definitions.metric import FROM_ZERO, UNIT, Metric, Recipe
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.inputs import options

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Numeric, Term
+from fastmetrics.backends.datatypes import Numeric, Term
 from fastmetrics.definitions.natures import Mean, Nature
 from fastmetrics.errors import InputError, arg
 from fastmetrics.statistics.base import Statistic

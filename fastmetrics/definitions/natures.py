@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fastmetrics.backends.records import Numeric
+from fastmetrics.backends.datatypes import Numeric
 from fastmetrics.statistics.counts import Confusion
 from fastmetrics.statistics.sums import Sum
 

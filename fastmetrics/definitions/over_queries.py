@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fastmetrics.backends.records import Array, Term
+from fastmetrics.backends.datatypes import Array, Term
 from fastmetrics.definitions.metric import Metric, Recipe
 from fastmetrics.definitions.regression import prediction
 from fastmetrics.inputs.rows import Rows

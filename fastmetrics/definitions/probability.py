@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
+from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.backends.elementwise import log, maximum, minimum, where
-from fastmetrics.backends.records import Array, Numeric, Term
 from fastmetrics.definitions.metric import FROM_ZERO, UP_TO_ONE, Metric, Recipe
 from fastmetrics.definitions.natures import Mean
 from fastmetrics.definitions.registry import register

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends.datatypes import Numeric, Step, Term
 from fastmetrics.backends.elementwise import log1p, maximum, minimum, unit_of, where
-from fastmetrics.backends.records import Numeric, Step, Term
 from fastmetrics.definitions.averages import AVERAGES, class_mean
 from fastmetrics.definitions.metric import (
     FROM_ZERO,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends.datatypes import Numeric, Term
 from fastmetrics.backends.elementwise import log1p, maximum, where
-from fastmetrics.backends.records import Numeric, Term
 from fastmetrics.definitions.metric import UNBOUNDED, Metric, Recipe, regression_metric
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.inputs import options

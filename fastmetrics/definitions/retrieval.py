@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Hits, Term
+from fastmetrics.backends.datatypes import Array, Hits, Term
 from fastmetrics.definitions.metric import UNBOUNDED, UNIT, Metric, Recipe
 from fastmetrics.definitions.registry import parameterised
 from fastmetrics.inputs import options

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.datatypes import Array, Scored
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.loading import Request
 from fastmetrics.engine.partials import Partial

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.partials import ByUnit, Partial
 from fastmetrics.engine.plan import Layout, Plan

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Scored, Term
+from fastmetrics.backends.datatypes import Array, Scored, Term
 from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
 from fastmetrics.definitions.functions import with_class_options
 from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe

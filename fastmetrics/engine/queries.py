@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import LARGEST, Array, Term
+from fastmetrics.backends.datatypes import LARGEST, Array, Term
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.definitions.costs import CostColumn
 from fastmetrics.definitions.metric import Metric

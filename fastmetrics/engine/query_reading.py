@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.over_queries import QueryValues
 from fastmetrics.engine.reading import Reading
 from fastmetrics.inputs.labels import Labels

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.costs import CostColumn
 from fastmetrics.definitions.metric import Form
 from fastmetrics.errors import InputError, arg

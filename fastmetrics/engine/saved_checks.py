@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Scored
+from fastmetrics.backends.datatypes import Scored
 from fastmetrics.engine.partials import ByUnit, Partial, kinds_of_keys
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inputs.groups import united

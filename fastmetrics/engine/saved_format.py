@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.datatypes import Array, Scored
 from fastmetrics.definitions import registry
 from fastmetrics.definitions.costs import CELLS, Costs
 from fastmetrics.definitions.metric import Fingerprint, Metric

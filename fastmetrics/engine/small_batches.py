@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import LARGEST, Array
+from fastmetrics.backends.datatypes import LARGEST, Array
 from fastmetrics.engine.partials import Partial, Shape
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.reading import Reading

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.datatypes import Array, Scored
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inputs.groups import united

@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Scored, Term
+from fastmetrics.backends.datatypes import Array, Scored, Term
 from fastmetrics.engine.merging import RunningMerge
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.inputs.encoding import Coded, encode, listed
 from fastmetrics.inputs.groups import as_groups, members_of

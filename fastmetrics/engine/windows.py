@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, spans
+from fastmetrics.backends.datatypes import Array, spans
 from fastmetrics.engine.partials import Partial
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inputs.arrays import Position

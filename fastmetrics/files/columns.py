@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError
 from fastmetrics.files.buffers import is_list, is_number, is_text, nulls_of, plain_type, values_of
 from fastmetrics.files.cells import as_numeric, as_text, shown

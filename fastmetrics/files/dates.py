@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError
 from fastmetrics.files.buffers import array_of, values_of
 from fastmetrics.files.cells import encoded

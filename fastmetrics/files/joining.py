@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import arg, warn
 from fastmetrics.files.buffers import array_of, is_moment, plain_type, values_of
 from fastmetrics.files.cells import as_text, decoded

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError, arg
 from fastmetrics.files.buffers import is_text
 from fastmetrics.files.cells import encoded, shown

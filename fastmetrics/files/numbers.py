@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError, arg
 from fastmetrics.files.buffers import values_of
 from fastmetrics.inputs.arrays import first_row

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastmetrics.backends import uses_kernels
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.config import thread_count
 from fastmetrics.errors import BadValueError, arg
 from fastmetrics.files.buffers import is_text, plain_type

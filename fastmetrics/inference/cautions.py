@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import arg
 from fastmetrics.inference.methods.base import Method
 from fastmetrics.inputs.rows import Rows

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inference import differences, joint_draws
 from fastmetrics.inference.formulas import Limits, tail_at
 from fastmetrics.inference.methods.base import TOO_FEW

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inference.methods.base import Dependence, Method
 from fastmetrics.inference.moments import Pieces
 from fastmetrics.inference.units import UnitMap

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inference.chooser import PAIRED_T, PARTED, SIGN_TEST
 from fastmetrics.inference.dependence import spread_of
 from fastmetrics.inference.formulas import Limits, clopper_pearson, mover

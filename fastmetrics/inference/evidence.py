@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.definitions.metric import Form, Recipe
 from fastmetrics.definitions.natures import LargestGap

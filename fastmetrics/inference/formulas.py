@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inference.intervals import Reference, tail_of
 
 Limits: TypeAlias = tuple[Array, Array]

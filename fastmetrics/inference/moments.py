@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inference.formulas import skewed_reach, student
 from fastmetrics.statistics.powers import AS_GIVEN, PowerSums
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import LANES, Array, Scored
+from fastmetrics.backends.datatypes import LANES, Array, Scored
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.errors import InputError
 from fastmetrics.inference.evidence import Evidence

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.errors import arg
 from fastmetrics.inference.evidence import Evidence

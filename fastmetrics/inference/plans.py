@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Beyond, Scored, Term
+from fastmetrics.backends.datatypes import Array, Beyond, Scored, Term
 from fastmetrics.definitions.metric import Form, Recipe
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.finishing import Finished

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inference.formulas import Limits, student, tail_at, wider, wilson, z_of
 from fastmetrics.inference.intervals import HOPELESS_SHARE, Reference
 from fastmetrics.inference.moments import Pieces, reaches

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastmetrics.backends import backend
+from fastmetrics.backends.datatypes import LANES, Array
 from fastmetrics.backends.draws import strata_of
-from fastmetrics.backends.records import LANES, Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.errors import InputError, arg, invalid_parameter
 from fastmetrics.inference.intervals import Widening

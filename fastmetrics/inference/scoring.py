@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastmetrics.backends.datatypes import LANES, Array
 from fastmetrics.backends.elementwise import unit_of
-from fastmetrics.backends.records import LANES, Array
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.plan import Plan, laid_out
 from fastmetrics.inference.resampling import Batches

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inference.methods.base import NO_INTERVAL, TOO_FEW, UNDEFINED
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.results.estimates import Estimates

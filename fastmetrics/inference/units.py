@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inputs.encoding import encode
 from fastmetrics.inputs.groups import Groups, from_columns
 from fastmetrics.inputs.keys import Keys

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.inference.formulas import Limits
 from fastmetrics.inputs.encoding import encode

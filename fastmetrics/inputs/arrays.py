@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError, InputError, arg, invalid_parameter
 from fastmetrics.inputs.dask.shuffles import UnpairedRowsError, is_shuffled
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import LARGEST, Array, Limits
+from fastmetrics.backends.datatypes import LARGEST, Array, Limits
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.arrays import first_row
 

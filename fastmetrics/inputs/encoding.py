@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import SMALLEST_CHUNK, map_chunks
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.arrays import (

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import Position, as_array, columns_of, is_dask, library_of
 from fastmetrics.inputs.encoding import Encoded, array_or_encoded, encode, union

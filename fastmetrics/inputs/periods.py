@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import InputError, arg, invalid_parameter
 from fastmetrics.inputs.encoding import encode
 from fastmetrics.inputs.groups import Groups

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.encoding import encode
 from fastmetrics.inputs.groups import Groups, crossed, starts_of

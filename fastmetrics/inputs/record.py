@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import Several, is_empty, n_rows_of, take_rows
 from fastmetrics.inputs.groups import Groups, as_groups, crossed, key_columns, own_name

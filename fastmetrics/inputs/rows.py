@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import LARGEST_CHUNK, SMALLEST_CHUNK, chunks, parallel_map
 from fastmetrics.errors import InputError, arg

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import ExtraClassError, arg
 from fastmetrics.inputs import options
 from fastmetrics.inputs.domains import FINITE

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError, InputError, arg
 from fastmetrics.inputs.arrays import (
     MISSING,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.inputs.arrays import as_array, is_sparse
 from fastmetrics.linear import hat_matrix, ridge, split_moments

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import chunks
 from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.descent import Quadratics, violation

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.registry import MetricLike
 from fastmetrics.errors import InputError, arg, warn, warn_unconverged, warn_undefined
 from fastmetrics.inputs import options

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.linear import ridge
 
 # A decomposition is trusted over this ratio of curvatures, and a division down to its inverse.

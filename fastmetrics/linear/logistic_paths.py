@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.kernels.vectorised.descent import Quadratics, violation

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.config import thread_count
 from fastmetrics.errors import InputError, arg
 from fastmetrics.linear.problem import Associations, Path, Problem

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics import typing
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import InputError
 from fastmetrics.inference.intervals import tail_of
 from fastmetrics.inputs import options

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.functions import is_greater_better
 from fastmetrics.definitions.registry import MetricLike, named
 from fastmetrics.definitions.regression import OF_ERRORS, OF_TRUTHS, SQUARED

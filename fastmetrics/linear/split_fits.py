@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.linear import logistic_paths, moment_paths, split_moments, working_set

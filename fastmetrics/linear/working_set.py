@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.linear.curvature import Curvature
 from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.descent import violation

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions import agreement as formulas
 from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options

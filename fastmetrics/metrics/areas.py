@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions import ranking
 from fastmetrics.definitions.averages import class_mean
 from fastmetrics.definitions.label_ranking import within_rows

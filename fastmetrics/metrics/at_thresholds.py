@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.counts import at_thresholds
 from fastmetrics.definitions.registry import metric
 from fastmetrics.errors import invalid_parameter

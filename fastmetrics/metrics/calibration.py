@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.calibration import calibration_error, even_edges
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers, as_vector

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions import counts as formulas
 from fastmetrics.inputs.arrays import as_csr, is_sparse
 from fastmetrics.inputs.encoding import encode, listed, positions_in

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.deviance import d2_tweedie, pinball_sum, tweedie_sum
 from fastmetrics.definitions.regression import explained
 from fastmetrics.inputs.rows import Rows, as_weights, value_rows

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Term
+from fastmetrics.backends.datatypes import Array, Term
 from fastmetrics.definitions.margins import CLASS_HINGE, HINGE, on_right_side, top_k_sum
 from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options

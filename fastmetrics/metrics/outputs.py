@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Numeric
+from fastmetrics.backends.datatypes import Numeric
 from fastmetrics.backends.threads import SMALLEST_CHUNK
 from fastmetrics.definitions.regression import TOO_FEW_ROWS
 from fastmetrics.errors import warn_undefined

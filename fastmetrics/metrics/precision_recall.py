@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions import counts as formulas
 from fastmetrics.definitions.averages import class_mean
 from fastmetrics.errors import invalid_parameter, warn, warn_undefined

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.regression import (
     ABSOLUTE,
     FLOORED_RELATIVE,

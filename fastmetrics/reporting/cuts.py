@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.thresholds import BestThreshold, best_threshold, threshold_table
 from fastmetrics.definitions.costs import CELLS, CostColumn, Costs
 from fastmetrics.definitions.metric import Metric

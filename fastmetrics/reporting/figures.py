@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.errors import require
 from fastmetrics.inference.bands import pr_band, roc_band

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.costs import CELLS
 from fastmetrics.reporting import wording
 from fastmetrics.reporting.thinning import corners, upper_hull

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.engine.loading import loaded
 from fastmetrics.engine.plan import Plan, plan_for

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.registry import named
 from fastmetrics.metrics import confusion_matrix, precision_recall_fscore_support
 from fastmetrics.reporting import wording

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 COLUMNS = 4000  # finer than a page-wide plot at 300 dots an inch
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.results.estimates import Estimate as Estimate

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import require
 from fastmetrics.inputs.arrays import as_list as as_list
 from fastmetrics.inputs.keys import Categorical

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.backends.threads import SMALLEST_CHUNK
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.windows import by_doubling

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inputs.domains import PROBABILITY
 from fastmetrics.inputs.memory import refuse_oversized
 from fastmetrics.inputs.rows import Rows

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, spans
+from fastmetrics.backends.datatypes import Array, spans
 from fastmetrics.inputs.encoding import union
 from fastmetrics.statistics.base import Regrouping, State, Statistic, combined
 from fastmetrics.statistics.ragged import InBlocks, of_similar_size

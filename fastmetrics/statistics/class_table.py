@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inputs.memory import refuse_oversized
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Reducer, View, reducer_of

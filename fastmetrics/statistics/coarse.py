@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import LARGEST, Array, Scored, Term, flip_negatives, score_type
+from fastmetrics.backends.datatypes import LARGEST, Array, Scored, Term, flip_negatives, score_type
 from fastmetrics.statistics.tally import Columns, Swept, Tally, collapsed
 
 _HIGHEST = np.float64(LARGEST).view(np.int64)

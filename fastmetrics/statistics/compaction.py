@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Scored, joined
+from fastmetrics.backends.datatypes import Array, Scored, joined
 from fastmetrics.statistics.tally import Columns, collapsed
 
 _SMALL_PIECE = 1 << 13

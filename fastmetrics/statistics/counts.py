@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inputs.encoding import positions_in, union
 from fastmetrics.inputs.labels import as_whole, two_values
 from fastmetrics.inputs.memory import refuse_oversized

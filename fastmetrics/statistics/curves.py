@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Scored, score_type
+from fastmetrics.backends.datatypes import Array, Scored, score_type
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.tally import SCORES, Tally

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Hits
+from fastmetrics.backends.datatypes import Array, Hits
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.sums import RowScore
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import LANES, Array, Numeric
+from fastmetrics.backends.datatypes import LANES, Array, Numeric
 from fastmetrics.inputs.domains import ANY_NUMBERS
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import ByGroup, Reducer, Regrouping, Statistic, View

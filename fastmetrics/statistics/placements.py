@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Beyond, Numeric, Scored, Step, Term, joined
+from fastmetrics.backends.datatypes import Array, Beyond, Numeric, Scored, Step, Term, joined
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.tally import SCORES, Tally, TallySource, class_weights, grouped_order
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric, Term
+from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.backends.vectorised.powers import features
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Regrouping, Statistic, View

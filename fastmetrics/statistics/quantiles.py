@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from fastmetrics.backends import backend
+from fastmetrics.backends.datatypes import Array, Numeric, Scored, Step, Term
 from fastmetrics.backends.elementwise import minimum, where
-from fastmetrics.backends.records import Array, Numeric, Scored, Step, Term
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import SMALLEST_CHUNK
 from fastmetrics.inputs.rows import Rows

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Scored, Term, joined
+from fastmetrics.backends.datatypes import Array, Scored, Term, joined
 from fastmetrics.statistics.tally import collapsed
 
 SAMPLES_PER_RUN = 2048

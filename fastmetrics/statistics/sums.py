@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric, Term, weighted
+from fastmetrics.backends.datatypes import Array, Numeric, Term, weighted
 from fastmetrics.inputs.domains import ANY_NUMBERS, Domain
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Reducer, Regrouping, Statistic, View, combined

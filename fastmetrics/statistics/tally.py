@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend, backend_for
-from fastmetrics.backends.records import Array, Beyond, Numeric, Scored, Term, joined
+from fastmetrics.backends.datatypes import Array, Beyond, Numeric, Scored, Term, joined
 from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Regrouping, Statistic, View

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 # (state, other, targets, sources) to `state` with `other`'s groups at `sources` added at `targets`.
 Add = Callable[[Any, Any, Array, Array], Any]

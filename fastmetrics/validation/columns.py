@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.errors import BadValueError
 from fastmetrics.inputs.arrays import as_array, columns_of, is_sparse, take_rows
 from fastmetrics.inputs.domains import FINITE

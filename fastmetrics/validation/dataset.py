@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.engine.loading import Request, read_whole, request_for
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import InputError, arg

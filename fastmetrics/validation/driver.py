@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.inputs.arrays import n_rows_of
 from fastmetrics.validation.fitting import FitColumns, FitJob, Fitted, Fitting, warn_of_unweighted

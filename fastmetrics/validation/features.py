@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import invalid_parameter
 from fastmetrics.inputs.arrays import as_numbers, columns_of, is_sparse, library_of
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.inference.evidence import Evidence
 from fastmetrics.results.estimates import Estimates

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import warn
 from fastmetrics.inputs.arrays import is_sparse, take_rows
 from fastmetrics.validation.columns import Preparation

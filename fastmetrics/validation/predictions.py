@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.functions import function_of, with_class_options
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.engine.plan import Plan, plan_for

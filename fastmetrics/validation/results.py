@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.judging import sign_of
 from fastmetrics.decisions.leaderboard import Leaderboard
 from fastmetrics.definitions.functions import is_greater_better

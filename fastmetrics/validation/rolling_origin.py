@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs import options
 from fastmetrics.inputs.groups import as_groups

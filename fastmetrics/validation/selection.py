@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.judging import sign_of
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.metric import UNBOUNDED, Filled
 from fastmetrics.inference.intervals import tail_of
 from fastmetrics.results.estimates import Estimates

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError, invalid_parameter
 from fastmetrics.inputs import options
 from fastmetrics.typing import Column

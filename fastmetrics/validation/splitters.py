@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inference.resampling import entropy_of
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import take_rows

@@ -6,7 +6,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics.backends import compiled
-from fastmetrics.backends.records import Scored
+from fastmetrics.backends.datatypes import Scored
 
 N = 300_000
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastmetrics.backends import backend as primitives
-from fastmetrics.backends.records import Scored, Term
+from fastmetrics.backends.datatypes import Scored, Term
 from fastmetrics.definitions.regression import squared_error
 from fastmetrics.statistics.tally import grouped_order
 

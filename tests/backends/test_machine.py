@@ -10,7 +10,7 @@ import fastmetrics as fm
 from fastmetrics import config
 from fastmetrics.backends import compiled
 from fastmetrics.backends.compiled import jit
-from fastmetrics.backends.records import Scored
+from fastmetrics.backends.datatypes import Scored
 from fastmetrics.definitions.ranking import AREA
 from fastmetrics.inputs import memory
 from tests.processes import run

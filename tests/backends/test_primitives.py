@@ -8,8 +8,8 @@ import sklearn.metrics
 import fastmetrics as fm
 from fastmetrics.backends import compiled, elementwise, vectorised
 from fastmetrics.backends.compiled import rare_positives, sorting
+from fastmetrics.backends.datatypes import LARGEST, Scored, Term
 from fastmetrics.backends.draws import strata_of, word
-from fastmetrics.backends.records import LARGEST, Scored, Term
 from tests import naive
 from tests.families import assert_same
 

@@ -9,9 +9,9 @@ import scipy.sparse
 import fastmetrics as fm
 from fastmetrics import backends
 from fastmetrics.backends import compiled, vectorised
+from fastmetrics.backends.datatypes import Beyond, Scored, Term
 from fastmetrics.backends.draws import strata_of
 from fastmetrics.backends.protocol import SAME_BITS, Backend
-from fastmetrics.backends.records import Beyond, Scored, Term
 from fastmetrics.backends.switching import is_large
 from fastmetrics.definitions.probability import one_hot_error
 from fastmetrics.definitions.ranking import PRECISION_AREA

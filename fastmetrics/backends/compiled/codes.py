@@ -22,7 +22,7 @@ from fastmetrics.backends.compiled.hashing_text import (
 from fastmetrics.backends.compiled.intrinsics import unsigned
 from fastmetrics.backends.compiled.jit import Out, kernel, native
 from fastmetrics.backends.compiled.sorting import ascending
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import (
     CHUNKS_WANTED,
     LARGEST_CHUNK,

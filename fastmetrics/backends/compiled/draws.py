@@ -10,7 +10,7 @@ from fastmetrics.backends import draws
 from fastmetrics.backends.compiled.intrinsics import choose, unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel
 from fastmetrics.backends.compiled.lanes import aligned
-from fastmetrics.backends.records import LANES, Array
+from fastmetrics.backends.datatypes import LANES, Array
 
 _BLOCK = 32 * LANES  # counts at a time
 _WORDS = _BLOCK // 4  # that hold a block's random bits, or its 16-bit sums

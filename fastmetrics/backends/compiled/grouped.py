@@ -16,7 +16,7 @@ from fastmetrics.backends.compiled.intrinsics import choose, double, prefetch, r
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
 from fastmetrics.backends.compiled.strips import partial_sums
 from fastmetrics.backends.compiled.sums import is_within, weight_at
-from fastmetrics.backends.records import SUM_WIDTH, Array, Limits, Reduction, Term
+from fastmetrics.backends.datatypes import SUM_WIDTH, Array, Limits, Reduction, Term
 
 _AHEAD = 32  # rows by which fetching a group's sums runs ahead of adding to them
 _IN_CACHE = 1 << 16  # sums; more than this are worth fetching ahead

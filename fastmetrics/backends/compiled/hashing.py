@@ -13,7 +13,7 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 SPARSE_SLOTS = 1 << 16  # up to here a table is kept nearly empty, so that probes seldom collide
 _SIZES = (1 << 11, 1 << 6), (SPARSE_SLOTS, 1 << 13), (1 << 18, 1 << 17), (1 << 21, 1 << 20)

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from fastmetrics.backends.compiled.hashing import SPARSE_SLOTS, home_of, next_slot
 from fastmetrics.backends.compiled.intrinsics import choose, prefetch, splat, unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 _HEAD = 32  # bytes
 _ADDRESS, _LENGTH, ENTRY_WIDTH = 4, 5, 6  # an entry's words: the head, and then these two

@@ -23,7 +23,7 @@ from numba.core import types
 from numba.extending import register_jitable
 
 from fastmetrics.backends.compiled import disk_cache
-from fastmetrics.backends.records import Array, Term
+from fastmetrics.backends.datatypes import Array, Term
 from fastmetrics.backends.switching import NotCompiledError, may_compile
 
 Out: TypeAlias = Array

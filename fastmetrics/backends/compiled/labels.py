@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.backends.compiled.intrinsics import choose, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, kernel, native
 from fastmetrics.backends.compiled.strips import drained, partial_sums
-from fastmetrics.backends.records import SUM_BLOCK, SUM_WIDTH, Array
+from fastmetrics.backends.datatypes import SUM_BLOCK, SUM_WIDTH, Array
 from fastmetrics.backends.vectorised import labels as vectorised
 
 LABEL_TYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i4", "i8", "f4", "f8")))

@@ -13,7 +13,7 @@ from numba.core import types
 from numba.extending import intrinsic, models, register_model
 
 from fastmetrics.backends.compiled.intrinsics import splat
-from fastmetrics.backends.records import LANES, Array
+from fastmetrics.backends.datatypes import LANES, Array
 
 
 class _Lanes(types.Type):

@@ -14,7 +14,7 @@ from fastmetrics.backends.compiled.intrinsics import (
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, indices, inlined, kernel, native
-from fastmetrics.backends.records import Array, Hits
+from fastmetrics.backends.datatypes import Array, Hits
 from fastmetrics.backends.vectorised import lists as vectorised
 
 # Counting reads a list once for each hit. With more hits than this, sorting it is faster.

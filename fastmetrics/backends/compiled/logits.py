@@ -20,7 +20,7 @@ from fastmetrics.backends.compiled.intrinsics import (
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, indices, inlined, kernel, native
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 _WIDEST_GAP = 600  # e to this power still sums without overflow, and e to minus it is nothing
 _LN2 = math.log(2.0)

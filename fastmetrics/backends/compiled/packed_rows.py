@@ -29,7 +29,7 @@ from fastmetrics.backends.compiled.intrinsics import (
 )
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
 from fastmetrics.backends.compiled.sorting import WORTH_HALVING, sort
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import parallel_map
 
 _AHEAD = 48  # rows by which a gather's fetches run ahead of it

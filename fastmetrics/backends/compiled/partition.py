@@ -16,7 +16,7 @@ from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, ke
 from fastmetrics.backends.compiled.packed_rows import FLOATS, WORD_TYPES, labelled_word
 from fastmetrics.backends.compiled.routing import router
 from fastmetrics.backends.compiled.sums import add_at, weight_at
-from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.datatypes import Array, Scored
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import CHUNKS_WANTED, parallel_map
 

@@ -11,7 +11,7 @@ from fastmetrics.backends.compiled.intrinsics import choose, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel, native
 from fastmetrics.backends.compiled.packed_rows import FLOATS
 from fastmetrics.backends.compiled.sums import weight_at
-from fastmetrics.backends.records import Array, Scored, score_type
+from fastmetrics.backends.datatypes import Array, Scored, score_type
 from fastmetrics.backends.threads import chunks, parallel_map
 
 

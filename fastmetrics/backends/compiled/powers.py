@@ -12,7 +12,7 @@ from fastmetrics.backends import vectorised
 from fastmetrics.backends.compiled.grouped import index_at
 from fastmetrics.backends.compiled.intrinsics import add, choose, double, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
-from fastmetrics.backends.records import Array, Term
+from fastmetrics.backends.datatypes import Array, Term
 from fastmetrics.backends.vectorised.powers import VALUE_POWER
 
 _BLOCK = 512  # rows at a time, whose values stay in the nearest cache

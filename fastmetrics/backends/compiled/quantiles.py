@@ -18,7 +18,7 @@ from fastmetrics.backends.compiled.packed_rows import FLOATS
 from fastmetrics.backends.compiled.partition import sample_of, scores_of
 from fastmetrics.backends.compiled.ranges import ONE_RANGE, cut_up
 from fastmetrics.backends.compiled.score_grid import Grid, cell_of, grid_of
-from fastmetrics.backends.records import Array, Beyond, Scored, joined, score_type
+from fastmetrics.backends.datatypes import Array, Beyond, Scored, joined, score_type
 from fastmetrics.backends.threads import CHUNKS_WANTED, parallel_map
 
 _FEWEST_ROWS = 64  # in the average group; with fewer, the table costs what it saves

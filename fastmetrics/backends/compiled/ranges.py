@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics.backends.compiled import packed_rows, partition
 from fastmetrics.backends.compiled.jit import indices, native
 from fastmetrics.backends.compiled.labels import LABEL_TYPES
-from fastmetrics.backends.records import (
+from fastmetrics.backends.datatypes import (
     Array,
     Beyond,
     Scored,

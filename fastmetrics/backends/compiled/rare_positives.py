@@ -21,7 +21,7 @@ from fastmetrics.backends.compiled.jit import Out, doubles, kernel, native
 from fastmetrics.backends.compiled.partition import sample_of, scores_of
 from fastmetrics.backends.compiled.ranges import ONE_RANGE, cut_up, each_range
 from fastmetrics.backends.compiled.score_grid import Grid, cell_of, cells_of, grid_of
-from fastmetrics.backends.records import Array, Scored, Tallied
+from fastmetrics.backends.datatypes import Array, Scored, Tallied
 from fastmetrics.backends.threads import CHUNKS_WANTED, parallel_map
 
 # Past any of these three, sorting every row is quicker.

@@ -19,7 +19,7 @@ from fastmetrics.backends.compiled.intrinsics import (
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel
 from fastmetrics.backends.compiled.lanes import add_counts, add_multiples, aligned, load, store
 from fastmetrics.backends.compiled.sums import weight_at
-from fastmetrics.backends.records import LANES, Array, Reduction, Step, Term
+from fastmetrics.backends.datatypes import LANES, Array, Reduction, Step, Term
 
 _AHEAD = 24  # rows by which fetching a unit's counts runs ahead of using them
 

@@ -14,7 +14,7 @@ from fastmetrics.backends.compiled.intrinsics import FAN, count_above, float_of,
 from fastmetrics.backends.compiled.jit import Out, kernel
 from fastmetrics.backends.compiled.packed_rows import changed_while_read, descending_key, score_bits
 from fastmetrics.backends.compiled.sorting import ascending
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 _BLOCK = 1024
 _CELLS_PER_RANGE = 128

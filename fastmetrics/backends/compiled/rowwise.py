@@ -12,7 +12,7 @@ from fastmetrics.backends.compiled.intrinsics import choose, double, larger, red
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel, native
 from fastmetrics.backends.compiled.packed_rows import FLOATS
 from fastmetrics.backends.compiled.strips import after_strip, collector, partial_sums
-from fastmetrics.backends.records import NARROW_ROW, SUM_WIDTH, Array, Reduction, Term
+from fastmetrics.backends.datatypes import NARROW_ROW, SUM_WIDTH, Array, Reduction, Term
 from fastmetrics.backends.vectorised import rowwise as vectorised
 
 _INFINITY = np.float32(np.inf)  # which does not widen the scores that it is compared with

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import bits_of, choose, double, unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 _SAMPLE = 512
 _SPARE_BITS = 2  # dropped from a score's size, so that differences of sizes fit an integer

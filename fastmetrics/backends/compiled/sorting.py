@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 from fastmetrics.backends import vectorised
 from fastmetrics.backends.compiled.intrinsics import bits_of, choose, double, prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel
-from fastmetrics.backends.records import Array, flip_negatives
+from fastmetrics.backends.datatypes import Array, flip_negatives
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import can_use_threads, parallel_map
 

@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 
 from fastmetrics.backends.compiled.intrinsics import larger
 from fastmetrics.backends.compiled.jit import inlined
-from fastmetrics.backends.records import SUM_BLOCK, SUM_WIDTH, Reduction
+from fastmetrics.backends.datatypes import SUM_BLOCK, SUM_WIDTH, Reduction
 
 _STRIP = ir.VectorType(ir.DoubleType(), SUM_WIDTH)
 _POINTER = types.CPointer(types.float64)

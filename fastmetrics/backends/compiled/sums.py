@@ -19,7 +19,7 @@ from fastmetrics.backends.compiled.jit import (
     users_scalar,
 )
 from fastmetrics.backends.compiled.strips import after_strip, collector, drained, partial_sums
-from fastmetrics.backends.records import (
+from fastmetrics.backends.datatypes import (
     SUM_BLOCK,
     SUM_WIDTH,
     Array,

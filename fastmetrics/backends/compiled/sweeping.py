@@ -20,7 +20,7 @@ from fastmetrics.backends.compiled.ranges import (
 )
 from fastmetrics.backends.compiled.rare_positives import tally_if_rare
 from fastmetrics.backends.compiled.strips import after_strip, collector, partial_sums
-from fastmetrics.backends.records import (
+from fastmetrics.backends.datatypes import (
     FEW_STEPS,
     SUM_WIDTH,
     Array,

@@ -12,7 +12,7 @@ import numpy as np
 from fastmetrics.backends.compiled.intrinsics import larger, reducer
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
 from fastmetrics.backends.compiled.packed_rows import descending_order
-from fastmetrics.backends.records import Array, Beyond, Reduction, Scored, Step, Term
+from fastmetrics.backends.datatypes import Array, Beyond, Reduction, Scored, Step, Term
 from fastmetrics.backends.threads import parallel_map
 
 _STEPS_A_TASK = 1 << 22

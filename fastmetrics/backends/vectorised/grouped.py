@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Beyond, Limits, Scored, Term, weighted
+from fastmetrics.backends.datatypes import Array, Beyond, Limits, Scored, Term, weighted
 from fastmetrics.backends.vectorised.powers import term_values
 from fastmetrics.backends.vectorised.sums import scatter_add, scatter_max, within
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Hits
+from fastmetrics.backends.datatypes import Array, Hits
 
 
 def _by_list_and_descending(score: Array, owner: Array, starts: Array) -> Array:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends.datatypes import SUM_BLOCK, SUM_WIDTH, Array, Numeric, Term
 from fastmetrics.backends.elementwise import as_in_kernels
-from fastmetrics.backends.records import SUM_BLOCK, SUM_WIDTH, Array, Numeric, Term
 from fastmetrics.config import settings
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Scored
+from fastmetrics.backends.datatypes import Array, Scored
 from fastmetrics.backends.vectorised.sweeping import running_sum
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Term
+from fastmetrics.backends.datatypes import Array, Term
 from fastmetrics.backends.vectorised.matching import evaluated
 
 VALUE_POWER = np.tril_indices(5)[1]  # in each sum

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastmetrics.backends import draws
-from fastmetrics.backends.records import LANES, Array, Step, Term
+from fastmetrics.backends.datatypes import LANES, Array, Step, Term
 from fastmetrics.backends.vectorised.matching import evaluated, sum_in_turn
 from fastmetrics.backends.vectorised.sums import scatter_max
 from fastmetrics.backends.vectorised.sweeping import running_sum

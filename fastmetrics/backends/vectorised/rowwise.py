@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastmetrics.backends.records import LARGEST, NARROW_ROW, Array, Term
+from fastmetrics.backends.datatypes import LARGEST, NARROW_ROW, Array, Term
 from fastmetrics.backends.vectorised.matching import evaluated, must_match, reduced, sum_in_turn
 from fastmetrics.backends.vectorised.sums import within
 

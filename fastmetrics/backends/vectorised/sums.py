@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Limits, Numeric, Term, weighted
+from fastmetrics.backends.datatypes import Array, Limits, Numeric, Term, weighted
 from fastmetrics.backends.vectorised.matching import (
     dot,
     evaluated,

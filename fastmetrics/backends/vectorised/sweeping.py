@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import (
+from fastmetrics.backends.datatypes import (
     FEW_STEPS,
     Array,
     Beyond,

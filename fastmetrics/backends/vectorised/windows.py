@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Beyond, Scored, Term, spans
+from fastmetrics.backends.datatypes import Array, Beyond, Scored, Term, spans
 from fastmetrics.backends.vectorised.sweeping import sweep
 
 _ROWS_AT_ONCE = 1 << 20

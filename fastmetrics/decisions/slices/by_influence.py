@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.decisions.slices.candidates import Candidate, Candidates
 from fastmetrics.decisions.slices.features import Condition, Feature

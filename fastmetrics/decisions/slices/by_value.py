@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import LANES, Array
+from fastmetrics.backends.datatypes import LANES, Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.decisions.slices.candidates import Candidate, Candidates
 from fastmetrics.decisions.slices.contest import Contest, Side

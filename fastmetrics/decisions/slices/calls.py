@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.decisions.judging import one_metric, per_case, sign_of
 from fastmetrics.decisions.slices.candidates import Candidates

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.slices.features import Feature, Slice
 
 _SMALL_TABLE = 1 << 16

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.judging import cautious_pvalue, effective_sizes, has_only_its_spread
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inference.evidence import Evidence

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.inputs.arrays import as_list, as_vector, n_rows_of, take_rows
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.inputs.keys import Keys

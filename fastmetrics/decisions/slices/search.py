@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.slices.by_influence import InfluenceScreen
 from fastmetrics.decisions.slices.by_value import ValueScreen
 from fastmetrics.decisions.slices.candidates import Candidate, Candidates

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.thresholds.criteria import Goal, Limit, criterion_of
 from fastmetrics.decisions.thresholds.guarantee import evidence_at, guaranteed
 from fastmetrics.decisions.thresholds.limits import read_limits, unmet

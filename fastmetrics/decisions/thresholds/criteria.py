@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.costs import Rates
 from fastmetrics.definitions.counts import at_thresholds
 from fastmetrics.definitions.metric import Filled, Metric

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from fastmetrics.backends.records import LANES, Array
+from fastmetrics.backends.datatypes import LANES, Array
 from fastmetrics.decisions.thresholds.criteria import Flagged, Goal, Ledger, nearly
 from fastmetrics.decisions.thresholds.sweeping import SortedRows
 from fastmetrics.statistics.base import ByResample

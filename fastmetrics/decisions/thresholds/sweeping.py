@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, flip_negatives
+from fastmetrics.backends.datatypes import Array, flip_negatives
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.decisions.thresholds.criteria import (
     Criterion,

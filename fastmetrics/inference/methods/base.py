@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.metric import Metric, Recipe
 from fastmetrics.inference.formulas import Limits, student
 from fastmetrics.inference.methods.jackknife import jackknife_pieces

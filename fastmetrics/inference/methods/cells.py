@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.rows import Rows

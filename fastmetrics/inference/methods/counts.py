@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import Share
 from fastmetrics.inference.formulas import Limits, clopper_pearson, fewest, poisson, wider, wilson

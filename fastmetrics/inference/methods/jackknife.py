@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inference.units import UnitMap
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.statistics.base import Regrouping, State, Statistic

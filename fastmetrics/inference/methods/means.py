@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array, Numeric
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import Mean
 from fastmetrics.definitions.regression import SQUARED

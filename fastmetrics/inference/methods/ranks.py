@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array, Numeric, Scored
+from fastmetrics.backends.datatypes import Array, Numeric, Scored
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import Concordance
 from fastmetrics.definitions.ranking import AVERAGE_PRECISION, ROC_AUC

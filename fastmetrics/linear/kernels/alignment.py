@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 BLOCK = 8  # the doubles in a cache line, and in the widest register
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.engine.loading import loaded
 from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.errors import InputError, arg

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.thresholds import threshold_table
 from fastmetrics.definitions.costs import Costs
 from fastmetrics.definitions.registry import Metrics, named

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.decisions.gaps import Gaps
 from fastmetrics.decisions.leaderboard import Leaderboard
 from fastmetrics.decisions.slices import Slices

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.engine.loading import loaded
 from fastmetrics.errors import InputError, arg, require
 from fastmetrics.inputs import options

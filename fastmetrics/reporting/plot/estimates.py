@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.errors import InputError, arg, invalid_parameter
 from fastmetrics.inputs import options

@@ -9,7 +9,7 @@ import math
 
 from fastmetrics.backends.compiled.intrinsics import unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.linear.kernels.compiled.dot_product import add_product
 
 # The reciprocals of the diagonal, and the rotations of a removal.

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.linear.kernels.alignment import BLOCK, aligned_zeros, padded
 from fastmetrics.linear.kernels.compiled.registers import (
     WIDTH,

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import choose, larger, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.linear.kernels.compiled.cholesky import (
     PIVOT,
     SPARE_ROWS,

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmetrics.backends.compiled.intrinsics import add, choose, exp, log1p, prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.linear.kernels.alignment import BLOCK, aligned_zeros
 from fastmetrics.linear.kernels.compiled.registers import (
     WIDTH,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.records import Array
+from fastmetrics.backends.datatypes import Array
 
 # Added to the diagonal, relatively, for a Newton step. With duplicated columns, or more columns
 # than rows, the step is then long but finite, and stops where a coefficient reaches zero.

@@ -1,4 +1,4 @@
-"""The plain records that cross between the back ends and the layers built on them."""
+"""The types that cross between the back ends and the layers built on them."""
 
 from __future__ import annotations
 
