@@ -5,6 +5,7 @@ import pytest
 import sklearn.metrics
 
 import fastmetrics as fm
+from fastmetrics import backends
 
 N = 12_000
 
@@ -180,6 +181,16 @@ def test_noise_is_seldom_found(kind):
             table = fm.slices(np.zeros(n), p, "mse", features=frame.iloc[cluster], cluster=cluster)
         found += len(table) > 0
     assert found <= 2
+
+
+@pytest.mark.parametrize("mass", [None, Y, NOISE**2])
+def test_crossed_sums_add_up_in_row_order(backend, mass):
+    first, second = FRAME.age.to_numpy().astype(np.uint8), np.arange(N, dtype=np.int32) % 300
+    expected = np.zeros((90, 300, 3))
+    columns = np.column_stack([NOISE, NOISE**2, np.ones(N) if mass is None else mass])
+    np.add.at(expected, (first, second), columns)
+    found = backends.backend().crossed_sums(first, second, (90, 300), NOISE, mass)
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_a_metric_that_cannot_be_tested_gives_no_all_clear():

@@ -162,11 +162,8 @@ def _shown(keys: Keys) -> list[Any]:
 
 def _of_present(name: Any, column: Any, n_rows: int, min_size: int) -> Iterator[Feature]:
     """From a column with no missing value. Whole numbers may be read both as amounts and names."""
-    sample = as_groups(
-        [take_rows(column, np.arange(0, n_rows, step := n_rows // (4 * _MOST_IDS) + 1))],
-        -(-n_rows // step),
-        str(name),
-    ).keys
+    some = np.arange(0, n_rows, n_rows // (4 * _MOST_IDS) + 1)
+    sample = as_groups([take_rows(column, some)], len(some), str(name)).keys
     is_ordered = sample[0].dtype.kind in "fiuMm" and sample.types[0].categories is None
     if is_ordered and sample[0].dtype.kind in "fiu" and sample.n_groups > _MOST_IDS:
         yield _of_many_numbers(name, as_vector(column, str(name)))
@@ -179,10 +176,8 @@ def _of_present(name: Any, column: Any, n_rows: int, min_size: int) -> Iterator[
     counts = backend().scatter_add(codes, None, size)
     if is_ordered:
         cuts = _cuts(distinct, counts.cumsum())
-        table, shown = (
-            np.searchsorted(cuts, distinct, "right").astype(np.uint8),
-            _shown(Keys([cuts], keys.types)),
-        )
+        table = np.searchsorted(cuts, distinct, "right").astype(np.uint8)
+        shown = _shown(Keys([cuts], keys.types))
         yield Feature(name, table.take(codes), len(cuts) + 1, len(cuts) + 1, shown, True, True)
         if size > _MOST_IDS or distinct.dtype.kind in "Mm" or (distinct != distinct.round()).any():
             return

@@ -25,7 +25,7 @@ class Rechooser:
     def __init__(self, rows: SortedRows, goal: Goal, unit: Array | None) -> None:
         self._rows, self._goal, self._unit = rows, goal, unit
         n_rows = len(rows.order)
-        self._width = max(math.isqrt(n_rows) // 8, n_rows // _MOST_BLOCKS, 4)
+        self._width = max(math.isqrt(n_rows) // 4, n_rows // _MOST_BLOCKS, 4)
         # Threshold k flags the first `_flagged[k]` rows.
         self._flagged = np.append(0, np.flatnonzero(rows.last) + 1)
         # Edges go on both sides of a tie that lies across a multiple of the width. So a block is
