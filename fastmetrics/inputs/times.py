@@ -94,7 +94,7 @@ def zoned_objects(values: Array) -> Zoned | None:
     zones = set(map(name_of_zone, {id(x.tzinfo): x.tzinfo for x in values}.values()))
     nanoseconds = np.array([getattr(x, "nanosecond", 0) for x in values], "m8[ns]")  # of pandas
     utc = utc + nanoseconds if nanoseconds.any() else utc
-    return Zoned(utc, *zones) if len(zones) == 1 else Zoned(utc, "UTC", (*sorted(zones),))
+    return Zoned(utc, zones.pop()) if len(zones) == 1 else Zoned(utc, "UTC", (*sorted(zones),))
 
 
 def refuse_several_zones(zones: Collection[str]) -> None:

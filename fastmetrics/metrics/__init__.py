@@ -126,3 +126,7 @@ __all__ = [
     "top_k_accuracy_score",
     "zero_one_loss",
 ]
+
+# A scorer made from one of these ends up in a pickled model, which must load wherever it moves.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -190,7 +190,8 @@ def test_a_functions_stand_in_is_warned_of_and_enters_no_mean(recall):
         assert fm.evaluate(y, y, recall, query=y)["recall_score"] == 1
 
 
-def test_costs_per_case_pickle_by_public_names():
+def test_metrics_pickle_by_public_names():
+    assert b"fastmetrics.metrics." not in pickle.dumps(fm.scorer(fm.f1_score))
     saved = pickle.dumps(fm.Costs(fp=4).per_case)
     assert b"fastmetrics." not in saved
     assert fm.evaluate([0, 0], [1, 0], pickle.loads(saved))["cost_per_case"] == 2
