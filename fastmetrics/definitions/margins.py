@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.backends.elementwise import maximum, where
 from fastmetrics.definitions.metric import FROM_ZERO, UNIT, Metric, Recipe
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.inputs import options
+from fastmetrics.inputs.domains import RANKABLE, Domain
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.lists import comparable
 from fastmetrics.statistics.sums import RowScore, Sum, mean
@@ -26,8 +30,12 @@ def rival_hinge(distance: Numeric, p: Numeric, own: Numeric) -> Numeric:
 
 
 def outranks(distance: Numeric, p: Numeric, own: Numeric) -> Numeric:
-    """Among equal scores the later column ranks first, as in scikit-learn."""
-    return where((p > own) | ((p == own) & (distance > 0)), 1.0, 0.0)
+    """Among equal scores the later column ranks first, as in scikit-learn.
+
+    A true class whose score is -inf has no rank.
+    """
+    is_above = (p > own) | ((p == own) & (distance > 0))
+    return where(is_above, 1.0, where(own == -math.inf, math.inf, 0.0))
 
 
 def class_hinge(rows: Rows, _: float) -> Array:
@@ -49,4 +57,5 @@ def top_k_sum(k: int) -> RowScore:
 
 @parameterised("top_k_accuracy")
 def _top_k_metric(k: int = 2) -> Metric:
-    return Metric("top_k_accuracy", "scores", True, UNIT, matrix=Recipe((top_k_sum(k),), mean))
+    hits = replace(top_k_sum(k), domain=Domain(p=RANKABLE))  # as logits may be masked
+    return Metric("top_k_accuracy", "scores", True, UNIT, matrix=Recipe((hits,), mean))

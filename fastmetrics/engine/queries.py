@@ -25,7 +25,7 @@ from fastmetrics.engine.query_reading import undefined_in
 from fastmetrics.engine.reading import Reading
 from fastmetrics.errors import BadValueError, arg, warn_undefined
 from fastmetrics.inputs.arrays import Several, first_row, take_rows
-from fastmetrics.inputs.domains import FINITE, NOT_NEGATIVE, Interval
+from fastmetrics.inputs.domains import FINITE, NOT_NEGATIVE, RANKABLE
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.inputs.queries import Queries
@@ -36,7 +36,6 @@ from fastmetrics.statistics.lists import RankedLists
 from fastmetrics.statistics.tally import SCORES, Tally
 
 _CHUNK_ROWS = 240_000  # each chunk costs some hundred calls to NumPy, which hold the GIL
-_RANKABLE = Interval(-np.inf, LARGEST, FINITE.wording)
 
 
 def per_query(plan: Plan, inputs: Inputs) -> tuple[Plan, Inputs]:
@@ -136,7 +135,7 @@ def _gains(choices: Choices, reading: Reading) -> Array:
 def _of_lists(terms: Sequence[Term], choices: Choices, reading: Reading, queries: Queries) -> Array:
     """Each query's number of relevant rows, then its value of each term, from one ranking."""
     gain, (score, _, name) = _gains(choices, reading), reading.prediction
-    check_scores = cache(lambda: _RANKABLE.check(score, name))
+    check_scores = cache(lambda: RANKABLE.check(score, name))
     n_threads = 1 if len(score) < _CHUNK_ROWS else None
     (scores, gains), starts = (
         parallel_map(queries.in_runs, [score, gain], n_threads),

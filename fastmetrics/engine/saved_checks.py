@@ -11,6 +11,7 @@ from fastmetrics.backends.datatypes import Scored
 from fastmetrics.engine.partials import ByUnit, Partial, kinds_of_keys
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inputs.groups import united
+from fastmetrics.statistics.class_entries import ClassEntries
 from fastmetrics.statistics.tally import Columns
 
 # The fields, of any statistic, that add up weights, rows or squares.
@@ -86,7 +87,13 @@ def check_partial(plan: Plan, partial: Partial) -> None:
     light = partial.with_tallies(
         lambda x: x._replace(pieces=tuple((column[0].take(slice(1)),) for column in x.pieces))
     )
-    for trial in (light, plan.merge([light, light])):
+    merged = plan.merge([light, light])
+    for saved, proper in zip(states, merged.states, strict=True):
+        # A field cut to one entry would be spread over all the groups.
+        if type(saved) is type(proper) and not isinstance(saved, Columns | ClassEntries):
+            fits = [*map(np.shape, saved)] == [*map(np.shape, proper)]
+            _require(fits, "a statistic does not match the groups")
+    for trial in (light, merged):
         for value, _ in plan.finish(trial).values():
             _require(np.shape(value) == lead, "a statistic does not match the groups")
 

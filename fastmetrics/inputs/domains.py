@@ -34,6 +34,7 @@ class Interval(NamedTuple):
 
 
 FINITE = Interval(-LARGEST, LARGEST, "within the range of float64")
+RANKABLE = FINITE._replace(low=-math.inf)  # -inf rules an item or a class out
 NOT_NEGATIVE = Interval(0.0, LARGEST, "zero or more, not negative")
 POSITIVE = Interval(math.ulp(0.0), LARGEST, "positive for this metric")
 ABOVE_MINUS_ONE = Interval(math.nextafter(-1.0, 0.0), LARGEST, "above -1 to take its logarithm")

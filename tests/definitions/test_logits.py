@@ -74,3 +74,12 @@ def test_tokens_are_column_numbers_though_most_never_occur():
     logits = np.log([[1, 2, 3, 4], [4, 3, 2, 1]])
     found = fm.evaluate([3, 1], logits, ["cross_entropy", "top_k_accuracy@1"])
     assert list(found.values()) == pytest.approx([-np.log(0.4 * 0.3) / 2, 0.5])
+
+
+def test_top_k_takes_masked_logits(backend):
+    logits = np.array([[1, -np.inf, 0], [3, -np.inf, -np.inf]], np.float32)
+    both = ["cross_entropy", "top_k_accuracy(k=2)"]
+    assert fm.evaluate([2, 0], logits, both)["top_k_accuracy"] == 1
+    assert fm.evaluate([2, 2], logits, both)["top_k_accuracy"] == 0.5
+    with pytest.raises(ValueError, match="position 0 is inf"):
+        fm.evaluate([2, 0], -logits, both[1], labels=[0, 1, 2])

@@ -146,3 +146,13 @@ def test_version_1_kept_polars_times_in_utc_without_their_zone(tmp_path):
             assert both.result()["mse"] == {by[0]: 5, by[1]: 4}
     with pytest.raises(ValueError, match="batches differ"):
         old.update([0, 0], [3, 2], by=days)
+
+
+def test_sums_cut_to_one_group_are_refused(tmp_path):
+    y, path = np.arange(8) % 2, tmp_path / "saved.zip"
+    fm.Accumulator(["mse", "f1", "r2"]).update(y, 1 - y, by=np.arange(8) // 4).save(path)
+    header, arrays = members(path)
+    by_group = [name for name, values in arrays.items() if values.dtype.kind == "f"]
+    assert by_group
+    for name in by_group:
+        assert loads_and_works(write(path, header, arrays | {name: arrays[name][:1]})) is None
