@@ -35,6 +35,19 @@ def area(name, n, shape="plain", share=0.5, weighted=False, with_sklearn=True):
     return Race(lambda: getattr(fm, function)(y, s, sample_weight=w), peers, loosely)
 
 
+def single_precision():
+    """Sorting each class and searching one in the other is faster than any library."""
+    y, s = data.scores(5_000_000)
+    s = s.astype(np.float32)
+
+    def by_searching():
+        up, down = np.sort(s[y == 1]), np.sort(s[y == 0])
+        below = sum(np.searchsorted(down, up, side).sum() for side in ("left", "right"))
+        return below / (2 * len(up) * len(down))
+
+    return Race(lambda: fm.roc_auc_score(y, s), {"NumPy": by_searching})
+
+
 def like_sklearn(function, draw, shape="plain", n=BIG):
     columns = draw(n, shape)
     ours, theirs = (partial(getattr(module, function), *columns) for module in (fm, sk))
@@ -190,16 +203,17 @@ STREAMS = {
 median = partial(like_sklearn, "median_absolute_error", data.values)
 
 CASES = [
-    *(Case(f"{k}, 10M rows", partial(area, x, BIG), 6, 12) for k, x in AREAS.items()),
+    *(Case(f"{k}, 10M rows", partial(area, x, BIG), 6, 25) for k, x in AREAS.items()),
     *(
-        Case(f"{k}, 10M, weighted", partial(area, x, BIG, weighted=True), 5, 10)
+        Case(f"{k}, 10M, weighted", partial(area, x, BIG, weighted=True), 5, 15)
         for k, x in AREAS.items()
     ),
     *(
         Case(f"{k}, 10M, 1% positives", partial(area, x, BIG, share=0.01), 8, 20)
         for k, x in AREAS.items()
     ),
-    Case("ROC AUC, 100k rows", partial(area, "roc_auc", 100_000), 3, 6),
+    Case("ROC AUC, 5M float32 rows", single_precision, 0, 8),
+    Case("ROC AUC, 100k rows", partial(area, "roc_auc", 100_000), 3, 8),
     Case("ROC AUC, 1k rows", partial(area, "roc_auc", 1000), 1.5, 3),
     *(
         Case(f"{k}, 10M rows", partial(like_sklearn, x, data.scores), 12, 25)
@@ -222,7 +236,7 @@ CASES = [
         for k, x in STREAMS.items()
     ),
     Case("Accumulator, 1,000 updates of 32 rows", tiny_updates, 20, 20),
-    Case("Bootstrap AUC, 100k rows x 1,000", partial(bootstrap, "roc_auc"), 5, 10),
+    Case("Bootstrap AUC, 100k rows x 1,000", partial(bootstrap, "roc_auc"), 5, 30),
     Case("Bootstrap AUC, 1k rows x 1,000", partial(bootstrap, "roc_auc", 1000), 0, 5),
     Case("Bootstrap AUC, 1M rows x 1,000", partial(bootstrap, "roc_auc", 1_000_000), 0, 5),
     *(

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from bench.tables import SKLEARN, duration, markdown, rewrite, table_of, times, worst_first
 
 PAGE = "docs/performance.md"
+LONGEST_TABLE = 60  # of a longer one, only the rows furthest from their goal are shown
 PACKAGES = [
     "numpy",
     "numba",
@@ -83,7 +84,7 @@ def publish(outcomes, sections):
     for outcome in outcomes:
         tables.setdefault(outcome.table, []).append(outcome)
     for table, found in tables.items():
-        rewrite(PAGE, table, table_of(found) if table == "headline" else summary(found, 12))
+        rewrite(PAGE, table, summary(found, 12) if len(found) > LONGEST_TABLE else table_of(found))
     for section, text in {**sections, "machine": machine()}.items():
         rewrite(PAGE, section, text)
     if headline := {x.case.name: x for x in tables.get("headline", [])}:

@@ -16,32 +16,25 @@ from bench import (
     cases_queries,
     cases_report,
     cases_shapes,
+    cases_time,
     cases_validation,
 )
 from bench.harness import SelfTimed
 from bench.tables import Outcome
 
 TABLES = {
-    "headline": [
-        x
-        for m in (
-            cases_core,
-            cases_columns,
-            cases_linear,
-            cases_validation,
-            cases_files,
-            cases_report,
-            cases_queries,
-            cases_decisions,
-            cases_intervals,
-        )
-        for x in m.CASES
-    ],
+    "headline": cases_core.CASES,
+    "columns": cases_columns.CASES,
+    "decisions": cases_intervals.CASES + cases_decisions.CASES,
+    "time_and_queries": cases_time.CASES + cases_queries.CASES,
+    "validation": cases_linear.CASES + cases_validation.CASES,
+    "commands": cases_files.CASES + cases_report.CASES,
     "shapes": cases_shapes.CASES,
     "functions": cases_functions.CASES,
     "numpy_backend": cases_functions.cases("numpy", 1, 1),
 }
-SECONDS_EACH = {"headline": 1.5, "shapes": 0.5}  # per contender; the long tables get less
+# Seconds per contender. The long tables get less.
+SECONDS_EACH = {"shapes": 0.5, "functions": 0.06, "numpy_backend": 0.06}
 SHORTEST_ROUND = 2e-3
 
 
@@ -73,7 +66,7 @@ class Contender:
     ],
 )
 def test_race(table, case, benchmark, outcomes):
-    race, budget = case.setup(), SECONDS_EACH.get(table, 0.06)
+    race, budget = case.setup(), SECONDS_EACH.get(table, 1.5)
     with fm.config_context(backend="numba"):  # small work would first run a while on NumPy
         race.ours()
     ours, peers = Contender(race.ours), {name: Contender(x) for name, x in race.peers.items()}
