@@ -1,6 +1,6 @@
 """How often intervals hold the true value, and how often tests find a difference that is not there.
 
-    python -m bench.coverage [--trials 1000] [--random 24] [--first-seed 0] [--only TEXT]
+    python -m bench.coverage [--trials 500] [--random 24] [--first-seed 0] [--only TEXT]
 
 It is seeded. Without --only it rewrites docs/coverage.md.
 """
@@ -86,7 +86,7 @@ def _table(cells, measure, columns, n_trials, n_jobs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=500)
     parser.add_argument("--random", type=int, default=24, help="how many settings to draw")
     parser.add_argument("--first-seed", type=int, default=0, help="of those settings")
     parser.add_argument("--only", default="", help="text in a table's or a cell's name")

@@ -37,6 +37,8 @@ def test_friendly_intervals_are_not_vague(cell):
     assert max(coverage.coverage(cell, 10)[2]) < 1.1
 
 
-@pytest.mark.parametrize("cell", cells(TESTS, "Models that", "Calibrated", "5 clusters", "AR(1)"))
+@pytest.mark.parametrize(
+    "cell", cells(TESTS, "t(3) against", "Models that", "Calibrated", "5 clusters", "AR(1)")
+)
 def test_equal_models_seldom_differ(cell):
     assert max(coverage.false_positives(cell, TRIALS)[0]) <= 10

@@ -111,6 +111,7 @@ class OfMean(Method):
         groups = slice(model * size, (model + 1) * size)
         vars(part).update({k: x[groups] for k, x in vars(self).items() if type(x) is np.ndarray})
         part.given, part._pieces = given, Pieces(*(x[groups] for x in self._pieces))
+        part.unseen_tail = self.unseen_tail[groups]
         part.is_discrete = bool(part._is_share.all())
         return part
 
@@ -152,7 +153,7 @@ class OfMean(Method):
 
     @cached_property
     def unseen_tail(self) -> Array:
-        if self._nature.worst or not self.given.weights.are_uneven.any():
+        if self._nature.worst:
             return 0 * self.error
         hidden = _skew_of_loss(self._mean, self._pieces, self.given) - self._pieces.skew
         return np.nan_to_num(hidden * self._slope * self._pieces.error)
