@@ -69,7 +69,7 @@ def documented_with(descriptions: Mapping[str, str]) -> Callable[[Call], Call]:
         text, prompt, examples = inspect.cleandoc(call.__doc__).partition(">>> ")
         own = {found[1]: found[0] for found in _ENTRY.finditer(text + "\n")}
         entries = [
-            own.pop(name, None) or _entry(name, descriptions.get(name) or SHARED.get(name))
+            own.pop(name, "") or _entry(name, descriptions.get(name) or SHARED.get(name))
             for name in parameters_of(call)
         ]
         # What is left in `own` describes something else, such as a field, and stays where it is.

@@ -173,7 +173,7 @@ def cost_metric(rates: Rates, per_case: bool) -> Metric:
         )
     origin: Any = cost_metric, (rates, per_case)
     if all(x.is_named for x in rates.columns):  # by public names, as a saved model may hold it
-        given = {k: getattr(x, "source", x) for k, x in rates._asdict().items()}
+        given: dict[str, Any] = {k: getattr(x, "source", x) for k, x in rates._asdict().items()}
         origin = methodcaller("as_metric", per_case), (Costs(**given),)
     return replace(
         metric,

@@ -9,8 +9,9 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Filled
+from fastmetrics.engine.layout import Layout
 from fastmetrics.engine.partials import ByUnit, Partial
-from fastmetrics.engine.plan import Layout, Plan
+from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import undefined_queries_in
 from fastmetrics.engine.windows import windowed
 from fastmetrics.errors import warn_undefined

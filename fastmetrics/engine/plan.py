@@ -18,6 +18,7 @@ from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
 from fastmetrics.definitions.over_queries import UndefinedQueries, over_queries
 from fastmetrics.definitions.probability import warn_unless_normalised
 from fastmetrics.definitions.registry import Metrics, named
+from fastmetrics.engine.layout import Layout, laid_out
 from fastmetrics.engine.partials import Partial, Shape, kinds_of_keys
 from fastmetrics.engine.query_reading import QueryReading
 from fastmetrics.engine.reading import Reading
@@ -30,28 +31,8 @@ from fastmetrics.inputs.periods import checked_lengths, first_of_windows
 from fastmetrics.inputs.record import Inputs, names_of_models
 from fastmetrics.inputs.rows import NO_WEIGHT
 from fastmetrics.inputs.task import Choices
-from fastmetrics.statistics.base import Regrouping, State, Statistic, combined
+from fastmetrics.statistics.base import Regrouping, State, combined
 from fastmetrics.statistics.tally import Tally, sweep_with
-
-
-class Layout(NamedTuple):
-    """The distinct statistics for one form of input, and each metric's places among them."""
-
-    statistics: tuple[Statistic, ...]
-    recipes: dict[str, tuple[Recipe, list[int]]]
-
-    def place_of(self, statistic: Statistic) -> int:
-        return list(map(_identity, self.statistics)).index(_identity(statistic))
-
-    def finish(self, summaries: Sequence[Any]) -> dict[str, Filled]:
-        return {
-            name: recipe.apply(*map(summaries.__getitem__, places))
-            for name, (recipe, places) in self.recipes.items()
-        }
-
-    def for_averaging(self) -> Layout:
-        recipes = {k: (x.for_averaging(), places) for k, (x, places) in self.recipes.items()}
-        return self._replace(recipes=recipes)
 
 
 class Options(NamedTuple):
@@ -151,7 +132,7 @@ class Plan:
     def _recipe(self, metric: Metric, form: Form) -> Recipe:
         # With `labels`, predicted classes are read as positions, just as the highest columns are.
         has_positions = form == "vector" and metric.kind == "labels" and self.options.labels
-        return (has_positions and metric.matrix) or metric.recipe(form)
+        return metric.matrix if has_positions and metric.matrix else metric.recipe(form)
 
     def read(self, inputs: Inputs, model: Any = None) -> Reading:
         if inputs.has_row_per_query:
@@ -308,26 +289,6 @@ class Plan:
             warn_undefined(message)
 
 
-def _identity(statistic: Statistic) -> Any:
-    return statistic.source if isinstance(statistic, Tally) else statistic
-
-
-def laid_out(recipes: Mapping[str, Recipe]) -> Layout:
-    shared: dict[Any, Statistic] = {}
-    for _, recipe in sorted(recipes.items(), key=lambda item: str(item[0])):
-        for statistic in recipe.statistics:
-            earlier = shared.setdefault(_identity(statistic), statistic)
-            if isinstance(statistic, Tally) and isinstance(earlier, Tally):  # one sort for all
-                terms = tuple(dict.fromkeys(earlier.terms + statistic.terms))
-                shared[statistic.source] = Tally(statistic.source, terms)
-    # In order of key and name, so that the same metrics in any order have the same layout.
-    order = sorted(shared, key=lambda x: shared[x].key)
-    return Layout(
-        tuple(shared[x] for x in order),
-        {k: (r, [order.index(_identity(s)) for s in r.statistics]) for k, r in recipes.items()},
-    )
-
-
 _cached_plan = lru_cache(maxsize=256)(Plan)
 
 
@@ -363,11 +324,14 @@ def plan_for(
     query: bool = False,
 ) -> Plan:
     """The arguments after `metrics` are the fields of `Options`, as users give them."""
+    if every is not None or window is not None:
+        every, window = checked_lengths(every, window)
     chosen = Options(
         _threshold(threshold),
         options.label("pos_label", pos_label),
         None if labels is None else tuple(as_label_list(labels).tolist()),
-        *((None, None) if every is None and window is None else checked_lengths(every, window)),
+        every,
+        window,
         query,
     )
     records = named(metrics)

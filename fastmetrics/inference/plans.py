@@ -14,8 +14,9 @@ from fastmetrics.backends.datatypes import Array, Beyond, Scored, Term
 from fastmetrics.definitions.metric import Form, Recipe
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.finishing import Finished
+from fastmetrics.engine.layout import Layout, laid_out
 from fastmetrics.engine.partials import ByUnit, Partial
-from fastmetrics.engine.plan import Layout, Plan, laid_out, plan_for
+from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.inference.chooser import methods_for, refuse_needing_rows
 from fastmetrics.inference.formulas import z_of
 from fastmetrics.inference.methods.base import Unknowable

@@ -11,7 +11,8 @@ import numpy as np
 from fastmetrics.backends.datatypes import LANES, Array
 from fastmetrics.backends.elementwise import unit_of
 from fastmetrics.definitions.metric import Filled
-from fastmetrics.engine.plan import Plan, laid_out
+from fastmetrics.engine.layout import laid_out
+from fastmetrics.engine.plan import Plan
 from fastmetrics.inference.resampling import Batches
 from fastmetrics.inputs.memory import refuse_oversized
 from fastmetrics.inputs.record import Inputs

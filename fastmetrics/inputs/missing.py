@@ -31,7 +31,7 @@ def _in_plain(values: Any) -> Array:
         flags |= np.isnan(array)
     elif array.dtype.kind in "OT":
         flags |= np.frompyfunc(_lacks_any, 1, 1)(array.astype(object)).astype(bool)
-    return flags.reshape(len(flags), -1).any(axis=1)
+    return np.asarray(flags.reshape(len(flags), -1).any(axis=1))
 
 
 def _lacks_any(value: Any) -> bool:

@@ -154,7 +154,7 @@ class CrossValidation(Results):
 
     @cached_property
     def _pooled(self) -> Results:
-        cells = dict.fromkeys(self)
+        cells: dict[str, Any] = dict.fromkeys(self)  # in the order of the metrics
         for need, plan in self._plans.items():
             for name, values in outcomes_of(plan, self._held_out.inputs(need)).items():
                 cells[name] = Estimates(values.value)
