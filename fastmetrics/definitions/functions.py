@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -106,9 +107,11 @@ def _finish(returned: Returned) -> Filled:
     return Filled(returned.value, np.isnan(returned.value) | returned.is_stand_in)
 
 
-def function_metric(function: Callable[..., Any], pos_label: Any = None) -> Metric:
+def function_metric(
+    function: Callable[..., Any], pos_label: Any = None, view: View = "as_given"
+) -> Metric:
     name = getattr(function, "__name__", "custom")
-    recipe = Recipe((FunctionCall(function, name, pos_label),), _finish)
+    recipe = Recipe((FunctionCall(function, name, pos_label, view),), _finish)
     return Metric(
         name,
         "function",
@@ -118,23 +121,35 @@ def function_metric(function: Callable[..., Any], pos_label: Any = None) -> Metr
         matrix=recipe,
         table=recipe,
         undefined_when="the function warned of it, gave NaN or raised an error",
-        origin=(function_metric, (ByValue(function), pos_label)),
+        origin=(function_metric, (ByValue(function), pos_label, view)),
     )
 
 
-def with_class_options(metric: Metric, pos_label: Any) -> Metric:
+def _twin_of(function: Any) -> Metric | None:
+    """Our metric of classes that one of scikit-learn's functions computes."""
+    if not (getattr(function, "__module__", None) or "").startswith(_FAMILIAR_MODULES):
+        return None
+    twin = registry.familiar(getattr(function, "__name__", ""))
+    return None if twin is None or twin.kind == "regression" else twin
+
+
+def with_class_options(metric: Metric, pos_label: Any, has_threshold: bool = False) -> Metric:
     """For a call with a threshold or a positive class, which a function would otherwise ignore.
 
-    One of scikit-learn's gives way to our metric of that name. Any other gets `pos_label`, if it
-    has such a parameter and the user has not set it.
+    One of scikit-learn's gives way to our metric of that name or, if it is a `partial`, gets the
+    positive class as True. Any other gets `pos_label`, if it has that parameter and it is not set.
     """
     if metric.kind != "function":
         return metric
     function = function_of(metric)
-    if (getattr(function, "__module__", None) or "").startswith(_FAMILIAR_MODULES):
-        twin = registry.familiar(metric.name)
-        if twin is not None and twin.kind != "regression":
-            return twin
+    if (twin := _twin_of(function)) and not twin.name.endswith(")"):
+        return twin
+    if isinstance(function, partial) and not function.keywords.keys() & {"pos_label", "labels"}:
+        twin = _twin_of(function.func)
+        if twin and twin.kind == "labels" and has_threshold:
+            return function_metric(function, view="labels")
+        if twin and twin.needs_scores and twin.vector and pos_label is not None:
+            return function_metric(function, view="binary")
     with suppress(TypeError, ValueError):  # written in C
         has_parameter = "pos_label" in inspect.signature(function).parameters
         if has_parameter and "pos_label" not in getattr(function, "keywords", ()):

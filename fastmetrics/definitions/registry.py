@@ -62,9 +62,17 @@ def _unknown(name: str) -> InputError:
 
 
 def familiar(name: str) -> Metric | None:
-    """The metric that another library calls `name`, if we have it."""
+    """The metric that another library calls `name`, if we have it.
+
+    Parameters that have no default get example values, which then stand in its name.
+    """
     ours = our_spelling(name, {*_factories, *_aliases})
-    return None if ours is None else metric(ours)
+    if ours is None:
+        return None
+    try:
+        return metric(ours)
+    except ValueError:
+        return metric(ours, **_examples[ours])
 
 
 def _parsed(call: str) -> tuple[str, dict[str, Any]]:

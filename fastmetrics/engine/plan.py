@@ -336,5 +336,7 @@ def plan_for(
     )
     records = named(metrics)
     if threshold is not None or pos_label is not None:
-        records = {k: with_class_options(x, chosen.pos_label) for k, x in records.items()}
+        each = dict(chosen.threshold) if isinstance(chosen.threshold, tuple) else {None: threshold}
+        are_cut = all(x is not None for x in each.values())
+        records = {k: with_class_options(x, chosen.pos_label, are_cut) for k, x in records.items()}
     return _plan(tuple(records.items()), chosen)

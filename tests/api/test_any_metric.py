@@ -195,3 +195,24 @@ def test_metrics_pickle_by_public_names():
     saved = pickle.dumps(fm.Costs(fp=4).per_case)
     assert b"fastmetrics." not in saved
     assert fm.evaluate([0, 0], [1, 0], pickle.loads(saved))["cost_per_case"] == 2
+
+
+def test_a_partial_of_scikit_learns_function_follows_them_too():
+    rng = np.random.default_rng(0)
+    y, p = rng.choice(["fraud", "ok"], 60), rng.random(60)
+    metrics = {
+        "area": functools.partial(sklearn.metrics.roc_auc_score, max_fpr=0.5),
+        "f2": functools.partial(fm.fbeta_score, beta=2),
+    }
+    ours = {"area": "partial_auc(max_fpr=0.5)", "f2": "fbeta(beta=2)"}
+    options = {"pos_label": "fraud", "threshold": 0.1, "n_resamples": 50, "method": "percentile"}
+    found, expected = (fm.bootstrap(y, p, x, rng=0, **options) for x in (metrics, ours))
+    for name in ours:
+        assert found[name].value == pytest.approx(expected[name].value)
+        assert found[name].samples == pytest.approx(expected[name].samples)
+
+
+def test_scikit_learns_functions_choose_thresholds():
+    best = fm.best_threshold(FRAME.y, FRAME.new, sklearn.metrics.f1_score)
+    assert (best.threshold, best.value) == (0.15, 1)
+    assert fm.threshold_table(FRAME.y, FRAME.new, [fm.recall_score])["recall_score"].max() == 1

@@ -15,6 +15,7 @@ import numpy as np
 from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.costs import Rates
 from fastmetrics.definitions.counts import at_thresholds
+from fastmetrics.definitions.functions import with_class_options
 from fastmetrics.definitions.metric import Filled, Metric
 from fastmetrics.errors import InputError
 from fastmetrics.inputs.domains import FINITE
@@ -105,6 +106,7 @@ class Criterion(NamedTuple):
 
 def criterion_of(name: str, metric: Metric, rows: Rows) -> Criterion:
     """`rows` hold the columns of any costs."""
+    metric = with_class_options(metric, None)  # f1_score stands for f1
     if metric.kind != "labels":
         raise InputError(
             f"{metric.name} does not depend on a threshold through the four counts",
