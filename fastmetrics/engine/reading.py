@@ -38,6 +38,7 @@ from fastmetrics.inputs.task import Choices
 from fastmetrics.statistics.base import View
 
 DEFAULT_THRESHOLD = 0.5
+_IGNORED = -100  # beside logits, far likelier to be padding than a class
 _ROUNDED = 0.02  # by which probabilities rounded for a file may miss a sum of 1
 _THRESHOLDABLE = Interval(
     0.0, 1.0, f"in [0, 1] for the default threshold of 0.5 to apply; give {arg('a threshold')}"
@@ -187,6 +188,11 @@ class Reading:
             return column_rows(truth, scores, self._w, name, None)
         found, codes = truth.encoded()
         self.classes_found = frozenset(found.tolist())
+        if labels is None and self._choices.numbers_columns and _IGNORED in self.classes_found:
+            raise InputError(
+                f"{arg('y_true')} holds {_IGNORED}, which PyTorch uses to mark rows to ignore",
+                f"leave those rows out or, if it is a class, list it in {arg('labels=')}",
+            )
         # A batch may lack a class, so `Plan.check_complete` later confirms what is assumed here.
         may_lack_some = self.inputs.is_batch or self._choices.numbers_columns
         if labels is None and may_lack_some and self.classes_found <= set(range(self.width)):

@@ -83,3 +83,8 @@ def test_top_k_takes_masked_logits(backend):
     assert fm.evaluate([2, 2], logits, both)["top_k_accuracy"] == 0.5
     with pytest.raises(ValueError, match="position 0 is inf"):
         fm.evaluate([2, 0], -logits, both[1], labels=[0, 1, 2])
+
+
+def test_padding_is_not_taken_for_a_class():
+    with pytest.raises(ValueError, match="rows to ignore"):
+        fm.evaluate([0, 1, -100], np.eye(3), "cross_entropy")
