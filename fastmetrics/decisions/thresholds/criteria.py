@@ -25,7 +25,7 @@ from fastmetrics.statistics.sums import Total
 ROUNDING = 1e-12  # values this close, relative to their size, are equal
 
 
-class Stakes(NamedTuple):
+class RowStakes(NamedTuple):
     """What each row adds when it is flagged: its `size` (None for 1), to `up` or else to down.
 
     `fixed` is the cost that the row has whether flagged or not.
@@ -45,16 +45,16 @@ class Stakes(NamedTuple):
 Ledger: TypeAlias = Rates | None
 
 
-def stakes_of(ledger: Ledger, rows: Rows) -> Stakes:
+def stakes_of(ledger: Ledger, rows: Rows) -> RowStakes:
     """From a block of binary rows."""
     if ledger is None:
-        return Stakes(rows.y, rows.w)
+        return RowStakes(rows.y, rows.w)
     tp, fp, fn, tn = (np.asarray(cost, np.float64) for cost in ledger.of(rows.extras))
     saving = np.where(rows.y, fn - tp, tn - fp)
     fixed = np.where(rows.y, np.minimum(tp, fn), np.minimum(fp, tn))
     if rows.w is not None:
         saving, fixed = saving * rows.w, fixed * rows.w
-    return Stakes(saving > 0, np.abs(saving), fixed)
+    return RowStakes(saving > 0, np.abs(saving), fixed)
 
 
 class Flagged(NamedTuple):

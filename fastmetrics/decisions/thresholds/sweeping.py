@@ -15,7 +15,7 @@ from fastmetrics.decisions.thresholds.criteria import (
     Flagged,
     Goal,
     Ledger,
-    Stakes,
+    RowStakes,
     stakes_of,
 )
 from fastmetrics.definitions.metric import Filled
@@ -58,7 +58,7 @@ class SortedRows(NamedTuple):
     order: Array
     scores: Array
     last: Array
-    stakes: dict[Ledger, Stakes]
+    stakes: dict[Ledger, RowStakes]
 
     def sweep(self, places: Array | None = None) -> Sweep:
         """At every threshold, or at those in some `places`."""
