@@ -16,7 +16,7 @@ from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query, plan_of_rows
 from fastmetrics.engine.saved_format import Saved
 from fastmetrics.engine.small_batches import Precedent, Staging
-from fastmetrics.errors import InputError, arg
+from fastmetrics.errors import InputError, arg, warn
 from fastmetrics.inference.plans import plan_with
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
@@ -50,6 +50,17 @@ def _refuse_what_cannot_stream(plan: Plan, max_bins: int | None) -> None:
         statistics = metric.vector.statistics if metric.vector else ()
         if not all(can_be_bounded(x) for x in statistics if isinstance(x, Tally)):
             raise InputError(f"{name} cannot be bounded from bins", "leave out max_bins")
+
+
+def _warn_if_classes_could_start_at_1(plan: Plan, partial: Partial) -> None:
+    """`update` cannot refuse such a batch, as class 0 may still come."""
+    columns, found = partial.shape.column_classes, partial.shape.classes_found
+    is_assumed = plan.options.labels is None and not plan.choices.numbers_columns
+    if is_assumed and columns and found and columns[0] == 0 and 0 not in found:
+        warn(
+            f"no row is of class 0, yet the columns are taken as classes 0 to {columns[-1]}; "
+            f"if they start at 1, give {arg('labels=')}"
+        )
 
 
 @public
@@ -211,6 +222,7 @@ class Accumulator:
         plan, max_bins, partials = self._saved()
         if not partials:
             raise ValueError("the accumulator is empty; call update first")
+        _warn_if_classes_could_start_at_1(plan, next(iter(partials.values())))
         return results_of(plan, map(Whole, partials, partials.values()), max_bins is not None)
 
     def save(self, path: Path) -> None:

@@ -96,7 +96,8 @@ def test_a_batch_like_the_last_but_for_its_labels_is_read_afresh(backend):
 def test_columns_keep_their_classes():
     rows = [[0.7, 0.2, 0.1], [0.1, 0.8, 0.1]]
     accumulator = fm.Accumulator(["log_loss"]).update([1, 2], rows)
-    assert accumulator.result()["log_loss"] == pytest.approx(-np.log(0.2 * 0.1) / 2)
+    with pytest.warns(UserWarning, match="if they start at 1, give labels="):
+        assert accumulator.result()["log_loss"] == pytest.approx(-np.log(0.2 * 0.1) / 2)
     with pytest.raises(ValueError, match="labels="):
         accumulator.update([1, 2, 3], [*rows, rows[0]])
     named = fm.Accumulator(["log_loss"], labels=[1, 2, 3]).update([1, 2], rows)
