@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import arg
 from fastmetrics.inference.methods.base import Method
+from fastmetrics.inference.methods.means import OfMean
 from fastmetrics.inputs.rows import Rows
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 _ROWS_CHECKED = 1024
 _FEWEST_ROWS, _CRITICAL_Z, _WORTH_SAYING = 30, 3.0, 0.1
-_FEW_INDEPENDENT = 30
+_FEW_INDEPENDENT, _FEW_CARRYING = 30, 2.5
 
 
 def _is_sorted(values: Array, same_group: Array) -> bool:
@@ -97,8 +98,28 @@ def _of_sizes(cluster: Array) -> str:
     )
 
 
+def _of_outliers(evidence: Evidence) -> str:
+    if evidence.keys is not None or evidence.data.n_rows < 2 * _FEW_INDEPENDENT:
+        return ""
+    for name, kind in evidence.methods(evidence.data.readings[0].form).items():
+        for model in range(evidence.n_models) if kind is OfMean else ():
+            formula: Any = evidence.by_formula(name, model)
+            with np.errstate(all="ignore"):
+                if formula.method.n_carrying[0] < _FEW_CARRYING:
+                    return (
+                        f"two or three rows make up nearly all of {name}, so larger errors are "
+                        "likely in new data and its interval may be too low"
+                    )
+    return ""
+
+
 def caution_about(evidence: Evidence) -> str:
-    """What to warn of, or "". The first metric that has a value for each row speaks for all."""
+    """What to warn of, or ""."""
+    return _of_dependence(evidence) or _of_outliers(evidence)
+
+
+def _of_dependence(evidence: Evidence) -> str:
+    """The first metric that has a value for each row speaks for all."""
     inputs = evidence.inputs
     if inputs.keys and (inputs.cluster is not None or inputs.time is not None):
         return ""

@@ -224,5 +224,7 @@ def test_data_beyond_the_methods_is_pointed_out():
     rng = np.random.default_rng(1)
     with pytest.warns(UserWarning, match="change slowly"):
         one(np.zeros(200), lfilter([1], [1, -0.95], rng.normal(size=200)), "bias", time=range(200))
+    with pytest.warns(UserWarning, match="nearly all of rmse"):
+        one(np.isin(range(100), [20, 70]) * 500.0, rng.random(100), "rmse")
     with pytest.warns(UserWarning, match="a few clusters hold most"):
         one(Y, SCORE, "brier", cluster=np.arange(400).clip(250))

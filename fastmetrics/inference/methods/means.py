@@ -158,6 +158,14 @@ class OfMean(Method):
         hidden = _skew_of_loss(self._mean, self._pieces, self.given) - self._pieces.skew
         return np.nan_to_num(hidden * self._slope * self._pieces.error)
 
+    @property
+    def n_carrying(self) -> Array:
+        """How many rows in effect make up a loss that has no upper limit; otherwise infinity."""
+        lowest, highest = self.given.metric.range
+        is_open = math.isfinite(lowest) and math.isinf(highest) and not self._nature.worst
+        count = 1 / (self._pieces.second / self._mean**2 + 1 / self._pieces.count)
+        return np.where(is_open & ~self._is_share, count, np.inf)
+
     def influence(self, rows: Rows) -> Array:
         values = Powers(self.given.recipe.statistics[0]).values(rows)  # type: ignore[arg-type]
         centre = np.where(self.is_total, 0.0, self._mean)
