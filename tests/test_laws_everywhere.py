@@ -167,6 +167,7 @@ def test_degenerate_rows_have_one_answer(backend, family, case, tmp_path):
 
 @every_case
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.filterwarnings("ignore:no row is of class 0")
 def test_a_stream_finishes_whatever_it_accepted(backend, family, case):
     y, p, w = degenerate(family, case)
     for name in naive.FAMILIES[family]:
