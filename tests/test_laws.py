@@ -165,6 +165,8 @@ class TestBadInput:
         columns[argument] = columns[argument].astype(float)
         columns[argument][[17, 40]] = bad
         for name in expected:
+            if name.startswith("top_k") and (argument, bad) == ("y_pred", -np.inf):
+                continue  # a masked logit
             if family in ("scores", "class_scores") and name.startswith("f1"):
                 name = [name, "roc_auc_ovr" if family == "class_scores" else "roc_auc"]
             for by in (None, np.arange(60) % 2):
