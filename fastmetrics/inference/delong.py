@@ -6,11 +6,13 @@ DeLong, DeLong and Clarke-Pearson (1988); for clusters, Obuchowski (1997).
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inference import plain
 from fastmetrics.inference.bootstrap import evidence_for
@@ -49,8 +51,10 @@ def delong_differences(evidence: Evidence, name: str) -> Estimates:
     cells: list[Any] = evidence.uncertainties(name)
     last, rows, each = len(cells) - 1, evidence.data.rows(0, "binary"), []
     lowest, highest = evidence.plan.metrics[name].range
+    threads = None if len(rows) >= SMALLEST_CHUNK else 1  # each model's sweep of its rows is serial
     for model, cell in enumerate(cells[:last]):
-        moves = evidence.influence(name, model) - evidence.influence(name, last)  # type: ignore[operator]
+        pair: list[Any] = parallel_map(partial(evidence.influence, name), [model, last], threads)
+        moves = pair[0] - pair[1]
         with np.errstate(all="ignore"):
             of_rows = Pieces.of(
                 cell.method.unbiased(moves, rows), rows.groups, rows.n_groups

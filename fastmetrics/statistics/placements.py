@@ -67,8 +67,9 @@ def placements(rows: Scored, totals: Array, above: Array | None = None) -> Array
     if above is not None:
         rivals += above.take(other_class)
     with np.errstate(all="ignore"):
-        rivals *= (1 / totals).take(other_class)
-    return np.subtract(1, rivals, out=rivals, where=~rows.positive)
+        rivals *= (np.array([-1, 1]) / totals).take(other_class)
+    rivals += ~rows.positive  # a negative's is 1 less the share above it
+    return rivals
 
 
 def placements_by_entry(pieces: Sequence[Scored], group: Array, beyond: Beyond) -> Array:
