@@ -50,7 +50,7 @@ def markdown(header, rows):
 def table_of(outcomes):
     def row(x):
         others = (f"{name} {times(t / x.ours)}" for name, t in x.peers.items() if name != x.rival)
-        floor = f"{x.case.floor:g}x" if x.case.floor else ""
+        floor = f"{round(x.case.floor, 3):g}x" if x.case.floor else ""
         peer = f"{x.rival} {duration(x.peers[x.rival])}"
         return [
             x.case.name,
@@ -58,7 +58,7 @@ def table_of(outcomes):
             peer,
             times(x.ratio),
             floor,
-            f"{x.case.goal:g}x {x.verdict}",
+            f"{round(x.case.goal, 3):g}x {x.verdict}",
             ", ".join(others),
         ]
 
