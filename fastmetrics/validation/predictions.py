@@ -36,6 +36,8 @@ def need_of(metric: Metric, threshold: object = None) -> Need:
     if metric.kind == "scores" or metric.kind == "probabilities":
         return metric.kind
     if metric.kind == "function":
+        if threshold is not None and metric.recipe("vector").statistics[0].view == "labels":
+            return "thresholded"
         with suppress(TypeError, ValueError, IndexError, KeyError):
             return _NEEDS_BY_ARGUMENT[list(inspect.signature(function_of(metric)).parameters)[1]]
     return "thresholded" if metric.kind == "labels" and threshold is not None else "labels"
@@ -86,7 +88,7 @@ def predicting_for(
 ) -> tuple[Predicting, dict[Need, Plan]]:
     """The one rule of scorers and cross-validation. Plans know all classes; rows may lack some."""
     if threshold is not None:
-        metrics = {name: with_class_options(x, pos_label) for name, x in metrics.items()}
+        metrics = {name: with_class_options(x, pos_label, True) for name, x in metrics.items()}
     records, named_positive = metrics.values(), pos_label
     is_binary = classes is not None and len(classes) == 2
     if (

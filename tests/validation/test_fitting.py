@@ -1,6 +1,7 @@
 """What fits are given, and what is read back from them."""
 
 import time
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
@@ -211,3 +212,13 @@ def test_costs_functions_and_a_threshold_per_model():
 def test_a_familiar_keyword_is_answered_with_ours(call, ours):
     with pytest.raises(TypeError, match=ours):
         call()
+
+
+def test_a_partial_of_a_label_function_follows_the_threshold():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y, model = X.sum(axis=1) > 1, LogisticRegression(C=0.05)
+    metrics = {"given": partial(fm.fbeta_score, beta=2), "ours": "fbeta(beta=2)"}
+    found = fm.cross_validate(model, X, y, metrics, cv=fm.KFold(3, rng=0), threshold=0.2)
+    assert found["given"].value == pytest.approx(found["ours"].value)
+    expected = fm.fbeta_score(y, model.fit(X, y).predict_proba(X)[:, 1] >= 0.2, beta=2)
+    assert fm.scorer(metrics["given"], threshold=0.2)(model, X, y) == pytest.approx(expected)
