@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.datatypes import Scored
-from fastmetrics.engine.partials import ByUnit, Partial, kinds_of_keys
+from fastmetrics.engine.partials import ByUnit, Partial, Shape, kinds_of_keys
 from fastmetrics.engine.plan import Plan
 from fastmetrics.inputs.groups import united
 from fastmetrics.statistics.class_entries import ClassEntries
@@ -69,12 +69,24 @@ def _check_sums(state: Any) -> None:
             _require(values.dtype.kind in "fiu" and is_sound, f"{name} is negative or no number")
 
 
+def _check_shape(shape: Shape, has_weight: Any) -> None:
+    kinds = [
+        (has_weight, bool),
+        (shape.n_columns, int),
+        (shape.text_labels, bool),
+        (shape.column_classes, tuple | None),
+        (shape.zone_of_periods, str | None),
+    ]
+    _require(all(isinstance(value, kind) for value, kind in kinds), "the shape is malformed")
+    hash(shape)  # which fails on an array among its values
+
+
 def check_partial(plan: Plan, partial: Partial) -> None:
     shape, keys, n_rows, has_weight, states = partial
     lead: tuple[int, ...] = () if keys is None else (keys.n_groups,)
     _require(np.shape(n_rows) == lead and np.all(n_rows >= 1), "the counts of rows are malformed")
     _require(np.all(n_rows == np.floor(n_rows)) and np.all(n_rows < 2**63), "rows are not whole")
-    _require(type(has_weight) is bool and type(shape.n_columns) is int, "the shape is malformed")
+    _check_shape(shape, has_weight)
     if keys is not None:
         _require(all(x.shape == lead for x in keys) and lead[0], "the keys differ in length")
         _require((united([keys])[1][0] == np.arange(lead[0])).all(), "the keys are out of order")

@@ -28,6 +28,7 @@ from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.saved_checks import check_models, check_partial
 from fastmetrics.files.atomic import replacing
 from fastmetrics.inputs.keys import Categories, Keys, KeyType
+from fastmetrics.inputs.options import whole
 from fastmetrics.inputs.times import zoned_objects
 from fastmetrics.statistics.base import State, Statistic
 from fastmetrics.statistics.class_entries import ClassEntries
@@ -281,7 +282,8 @@ def _parse(archive: Any, given: dict[str, Metric], source: str, make_plan: MakeP
     check_models(partials, len(header["models"]))
     if is_version_1:
         partials = {k: _with_zero_truths_marked(plan, x) for k, x in partials.items()}
-    return Saved(plan, header["max_bins"], partials)
+    max_bins = header["max_bins"]
+    return Saved(plan, None if max_bins is None else whole("max_bins", max_bins, 2), partials)
 
 
 def _read(file: IO[bytes], metrics: Metrics | None, source: str, make_plan: MakePlan) -> Saved:
