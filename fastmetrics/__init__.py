@@ -31,7 +31,8 @@ from fastmetrics.inference.delong import delong
 from fastmetrics.linear.elastic_net import elastic_net_cv
 from fastmetrics.linear.result import ElasticNetResult
 from fastmetrics.metrics import *  # noqa: F403
-from fastmetrics.results.results import Estimate, Results
+from fastmetrics.results.estimates import Estimate
+from fastmetrics.results.results import Results
 from fastmetrics.results.tables import Table
 from fastmetrics.validation.results import CrossValidation
 from fastmetrics.validation.rolling_origin import RollingOrigin

@@ -22,7 +22,7 @@ from fastmetrics.engine.layout import Layout, laid_out
 from fastmetrics.engine.partials import Partial, Shape, kinds_of_keys
 from fastmetrics.engine.query_reading import QueryReading
 from fastmetrics.engine.reading import Reading
-from fastmetrics.errors import InputError, arg, warn_undefined
+from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.groups import Groups, united
@@ -281,12 +281,6 @@ class Plan:
                 extent = f" in {count:,} of {size:,} {units}" if size > 1 else ""
                 causes.append(f"{name} is undefined{extent}, as {metric.undefined_when}")
         return "; ".join(causes) + ". It is NaN there, or 0 where that is usual" if causes else ""
-
-    def warn_where_undefined(
-        self, outcomes: Sequence[Mapping[str, Filled]], units: str = "groups"
-    ) -> None:
-        if message := self.undefined_message(outcomes, units):
-            warn_undefined(message)
 
 
 _cached_plan = lru_cache(maxsize=256)(Plan)

@@ -184,6 +184,11 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
+def object_array(values: Sequence[Any]) -> Array:
+    """One item per value: `np.array` would turn tuples into a second axis."""
+    return np.fromiter(values, object, len(values))
+
+
 def _from_objects(array: Array, name: str, exact: bool) -> Array:
     values = array.ravel().tolist()
     if not all(issubclass(kind, Number | np.bool_) for kind in set(map(type, values))):

@@ -21,6 +21,7 @@ from fastmetrics.inputs.arrays import (
     first_row,
     is_missing,
     library_of,
+    object_array,
     refuse_nulls,
     squeezed,
 )
@@ -113,10 +114,6 @@ def _shared_objects(array: Array) -> tuple[Array, Array] | None:
     return array[_one_row_of_each(codes, len(distinct))], codes
 
 
-def _objects(values: Sequence[Any]) -> Array:
-    return np.fromiter(values, object, len(values))
-
-
 def _encode_objects(array: Array, name: str) -> Encoded:
     values = array.tolist()
     try:
@@ -139,7 +136,7 @@ def _encode_objects(array: Array, name: str) -> Encoded:
             return Encoded(numbers, codes)
     if kinds != {str}:
         distinct = [str(x) if isinstance(x, str) else x for x in distinct]
-    return Encoded(_objects(distinct), codes)
+    return Encoded(object_array(distinct), codes)
 
 
 def _extremes(array: Array) -> tuple[int, int]:
@@ -203,7 +200,7 @@ def _of_polars(values: Any, name: str) -> Encoded | None:
                 return _of_arrow(pyarrow.chunked_array(values), name)  # with no copy
         distinct = values.unique().sort()
         codes = values.cast(polars.Enum(distinct)).to_physical().to_numpy()
-        return Encoded(_objects(distinct.to_list()), codes.astype(np.int32))
+        return Encoded(object_array(distinct.to_list()), codes.astype(np.int32))
     used, codes = encode(values.to_physical().to_numpy(), name)
     texts = values.gather(_one_row_of_each(codes, len(used))).cast(polars.String)
     return _from_candidates(texts, codes, name)

@@ -17,7 +17,8 @@ from fastmetrics.inputs.encoding import listed
 from fastmetrics.linear.problem import Path, probability
 from fastmetrics.linear.replay import Replay
 from fastmetrics.results.estimates import Estimate
-from fastmetrics.results.tables import Column, Table, Tabular, cell_text
+from fastmetrics.results.printing import cell_text
+from fastmetrics.results.tables import Column, Table, Tabular
 from fastmetrics.validation.columns import check_finite
 from fastmetrics.validation.features import as_matrix, column_names, take_columns
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.results.tables import cell_text
+from fastmetrics.results.printing import cell_text
 
 LONGEST = 60
 

@@ -15,7 +15,6 @@ from fastmetrics.reporting import wording
 from fastmetrics.reporting.thinning import corners, upper_hull
 from fastmetrics.results.tables import Table
 
-STOPS_ON_A_PAGE = 4000
 _SPREAD_STOPS = 200
 
 

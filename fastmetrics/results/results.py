@@ -10,18 +10,14 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Metric
+from fastmetrics.inputs.arrays import object_array
 from fastmetrics.inputs.keys import Keys
-from fastmetrics.results.estimates import Estimate as Estimate
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.printing import brief_text
 from fastmetrics.results.tables import Column, Table, Tabular
 
 _OWN_COLUMNS = ("model", "group", "metric", "value", "n")
 _OF_INTERVALS = ("low", "high", "standard_error", "pvalue", "n_undefined", "method")
-
-
-def _objects(values: Sequence[Any]) -> Array:
-    return np.fromiter(values, object, len(values))
 
 
 class Results(Tabular, Mapping[str, Any]):
@@ -151,12 +147,12 @@ class Results(Tabular, Mapping[str, Any]):
         if keys is not None and keys.names == ["group"]:
             named = {}
         return {
-            "model": _objects(self.models or [None]).repeat(len(self.n) * n_metrics),
-            "group": (keys.columns()[0] if keys and is_single else _objects(self.groups or [None]))[
-                group
-            ],
+            "model": object_array(self.models or [None]).repeat(len(self.n) * n_metrics),
+            "group": (
+                keys.columns()[0] if keys and is_single else object_array(self.groups or [None])
+            )[group],
             **{name: column[group] for name, column in named.items()},
-            "metric": np.tile(_objects(list(self._cells)), n_models * len(self.n)),
+            "metric": np.tile(object_array(list(self._cells)), n_models * len(self.n)),
             "value": flat(self._cells, "value"),
             "n": self.n[group],
             **{name: flat(source, name) for name in fields},
@@ -175,7 +171,9 @@ class Results(Tabular, Mapping[str, Any]):
 
     def _beside_axes(self, values: dict[Any, Column]) -> dict[str, Column]:
         group = np.tile(np.arange(len(self.n)), len(self.models or [None]))
-        axes = {} if self.models is None else {"model": _objects(self.models).repeat(len(self.n))}
+        axes = (
+            {} if self.models is None else {"model": object_array(self.models).repeat(len(self.n))}
+        )
         if clash := values.keys() & {"n", *axes}:
             raise ValueError(f"the table has its own column {clash.pop()!r}; rename that metric")
         named = self._named_keys([*axes, *values, "n"], every=True)

@@ -9,12 +9,10 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import require
-from fastmetrics.inputs.arrays import as_list as as_list
+from fastmetrics.inputs.arrays import as_list
 from fastmetrics.inputs.keys import Categorical
 from fastmetrics.inputs.times import Zoned
 from fastmetrics.results.printing import Grid, brief_text
-from fastmetrics.results.printing import cell_text as cell_text
-from fastmetrics.results.printing import exact_text as exact_text
 
 Column: TypeAlias = Array | Sequence[Any] | Zoned | Categorical
 

@@ -121,11 +121,13 @@ def _with_known_order(name: str, columns: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _paired(graph: Graph, inputs: Inputs, bundles: list[_Bundle], local: Any) -> list[_Bundle]:
     """Shuffled rows pair with any others only if an index that never repeats fixes their order."""
+    shuffled = [x for x in bundles if x.shuffles]
+    if not shuffled:
+        return bundles
     orders: set[frozenset[str]] = {x.shuffles for x in bundles} | {
         frozenset() for x in local if not _is_constant(x)
     }
-    shuffled = [x for x in bundles if x.shuffles]
-    if len(orders) == 1 or not shuffled:
+    if len(orders) == 1:
         return bundles
     name = inputs.argument_of(shuffled[0].places[0])
     if not any(x.has_sorted_index for x in shuffled):
