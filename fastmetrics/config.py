@@ -6,9 +6,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from numbers import Integral
 from typing import Any, NamedTuple
+
+from fastmetrics.container import core_limits
 
 BACKENDS = ("auto", "numba", "numpy")
 MAX_THREADS = 1024
@@ -55,15 +56,6 @@ def settings() -> Settings:
     return _in_context.get() or _process_wide
 
 
-@cache
-def _within_quota(cores: int) -> int:
-    try:
-        import joblib  # it takes 50 ms, so only work that could use threads asks
-    except RuntimeError:  # Python is shutting down
-        return 1
-    return min(cores, joblib.cpu_count())
-
-
 def thread_count() -> int:
     """The setting, or else the cores that affinity, OMP_NUM_THREADS and a container allow."""
     chosen = settings().threads
@@ -71,8 +63,8 @@ def thread_count() -> int:
         return chosen
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    cores = min(cores or 1, int(limit) if limit.isdigit() and int(limit) else MAX_THREADS)
-    return cores if cores == 1 else _within_quota(cores)
+    most = int(limit) if limit.isdigit() and int(limit) else MAX_THREADS
+    return min(cores or 1, most, *core_limits())
 
 
 def get_config() -> dict[str, Any]:

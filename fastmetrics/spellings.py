@@ -59,3 +59,9 @@ def public(call: Call) -> Call:
         return checked  # type: ignore[return-value]
     call.__init__ = checked  # type: ignore[method-assign]
     return documented(call)
+
+
+def pickled_by_public_name(call: Call) -> Call:
+    """For what ends up in users' pickled models, which must load however our modules are moved."""
+    call.__module__ = "fastmetrics"
+    return call

@@ -9,6 +9,7 @@ import fastmetrics
 
 PACKAGE = Path(fastmetrics.__file__).parent
 LAYERS = [
+    "container",
     "config",
     "errors",
     "typing",

@@ -1,5 +1,8 @@
 """Living in other people's processes: threads, forks, signals, and missing or read-only things."""
 
+import ast
+import importlib
+import inspect
 import signal
 import subprocess
 import sys
@@ -19,11 +22,43 @@ def test_import_loads_nothing_heavier_than_numpy():
     code = """
         import sys
         before = set(sys.modules)
-        import fastmetrics
+        from fastmetrics import *
         loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
         print(*sorted(name for name in loaded - sys.stdlib_module_names if name[0] != "_"))
     """
     assert set(run(code).stdout.split()) - {"cython_runtime"} == {"fastmetrics", "numpy"}
+
+
+def test_a_script_imports_only_what_it_calls():
+    code = f"""
+        import sys, fastmetrics as fm
+        {AUC}
+        print(*(name.split(".")[1] for name in sys.modules if name.startswith("fastmetrics.")))
+    """
+    assert not {"decisions", "validation", "linear", "files"} & {*run(code).stdout.split()}
+
+
+def test_type_checkers_see_the_names_that_load_on_first_use():
+    tree = ast.parse(inspect.getsource(fm))
+    seen = {
+        name.asname: getattr(importlib.import_module(node.module), name.name)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom)
+        for name in node.names
+        if name.asname == name.name and name.name != "plot"
+    }
+    assert seen.keys() == {*fm.__all__, "metrics"} - {*fm.metrics.__all__, "plot"}
+    assert all(getattr(fm, name) is value for name, value in seen.items())
+    assert {*fm.__all__} <= {*dir(fm)} and not hasattr(fm, "roc_auc")
+
+
+def test_pickles_have_public_names_however_their_classes_were_loaded():
+    code = """
+        import pickle
+        from fastmetrics.validation.splitters import KFold
+        print(b"validation" in pickle.dumps(KFold(3)))
+    """
+    assert run(code).stdout.strip() == "False"
 
 
 def test_without_numba_it_warns_once_and_works():

@@ -23,7 +23,7 @@ from fastmetrics.errors import InputError, arg, require
 from fastmetrics.inputs import options
 from fastmetrics.inputs.frames import names_in
 from fastmetrics.inputs.labels import positive_class
-from fastmetrics.spellings import public
+from fastmetrics.spellings import pickled_by_public_name, public
 from fastmetrics.typing import Data, Label
 
 
@@ -144,6 +144,7 @@ _SHARED = {
 }
 
 
+@pickled_by_public_name
 @public
 @documented_with(_SHARED)
 def lightgbm_metric(
@@ -164,6 +165,7 @@ def lightgbm_metric(
     return _ForLightGBM(BoosterOptions(metric, threshold, pos_label, data))
 
 
+@pickled_by_public_name
 @public
 @documented_with(_SHARED)
 def xgboost_params(

@@ -18,7 +18,7 @@ from fastmetrics.inputs.arrays import is_sparse
 from fastmetrics.inputs.encoding import union
 from fastmetrics.inputs.frames import names_in
 from fastmetrics.inputs.labels import as_labels
-from fastmetrics.spellings import public
+from fastmetrics.spellings import pickled_by_public_name, public
 from fastmetrics.typing import Label
 from fastmetrics.validation.predictions import classes_seen_by, need_of, predicting_for
 
@@ -101,6 +101,7 @@ class _OfLabels:
         )
 
 
+@pickled_by_public_name
 @public
 def scorer(
     metric: MetricLike, *, threshold: float | None = None, pos_label: Label | None = None

@@ -19,6 +19,7 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_vector, is_dask
 from fastmetrics.inputs.domains import FINITE
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.spellings import pickled_by_public_name
 from fastmetrics.statistics.base import View
 from fastmetrics.statistics.sums import RowScore, mean
 from fastmetrics.typing import Column
@@ -71,6 +72,7 @@ def _cost(name: str, given: Any) -> Any:
     return values
 
 
+@pickled_by_public_name
 class Costs:
     """The cost of each outcome. As a metric, named "cost", it is their weighted total.
 

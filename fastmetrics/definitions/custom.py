@@ -19,6 +19,7 @@ from fastmetrics.errors import BadValueError, invalid_parameter
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import first_row
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.spellings import pickled_by_public_name
 from fastmetrics.statistics.base import Statistic
 from fastmetrics.statistics.sums import Sum, Total, largest, mean
 
@@ -165,6 +166,7 @@ def _name_of(function: Any, name: str | None) -> str:
     return str(name or getattr(function, "__name__", "custom").replace("<lambda>", "custom"))
 
 
+@pickled_by_public_name
 def row_metric(
     function: Callable[[Numeric, Numeric], Numeric],
     name: str | None = None,
@@ -195,6 +197,7 @@ def row_metric(
     return _as_users(record, row_metric, function, probe, reduce=reduce)
 
 
+@pickled_by_public_name
 def count_metric(
     function: Callable[[Numeric, Numeric, Numeric, Numeric], Numeric],
     name: str | None = None,

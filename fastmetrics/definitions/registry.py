@@ -15,6 +15,7 @@ import numpy as np
 from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.spellings import our_spelling
 from fastmetrics.errors import InputError, arg, invalid_parameter
+from fastmetrics.spellings import pickled_by_public_name
 
 Factory: TypeAlias = Callable[..., Metric]
 
@@ -85,6 +86,7 @@ def _parsed(call: str) -> tuple[str, dict[str, Any]]:
     raise ValueError(f"cannot read the metric {call!r}; write it like 'fbeta(beta=2)'")
 
 
+@pickled_by_public_name
 def metric(name: str, **parameters: Any) -> Metric:
     """Returns the built-in `Metric` of this `name`.
 

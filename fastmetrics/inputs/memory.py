@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
-_ROOT = Path("/")
+from fastmetrics.container import memory_limits
 
 
 def refuse_oversized(shape: tuple[int, ...], what: str) -> None:
@@ -27,24 +25,4 @@ def usable_memory() -> int:
     """The machine's bytes of memory, or a container's limit if that is less."""
     if not hasattr(os, "sysconf"):
         return 16 << 30
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for file in _limit_files():
-        with suppress(OSError, ValueError):  # no such file, or it says "max"
-            limits.append(int(file.read_text()))
-    return min(limits)
-
-
-def _limit_files() -> list[Path]:
-    """Of this process's control groups and those above them, in both layouts of cgroups(7)."""
-    groups = [Path()]
-    with suppress(OSError):
-        for line in (_ROOT / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if not controllers or "memory" in controllers.split(","):
-                own = Path(group.lstrip("/"))
-                groups += [own, *own.parents]
-    mount = _ROOT / "sys/fs/cgroup"
-    return [
-        *(mount / group / "memory.max" for group in groups),
-        *(mount / "memory" / group / "memory.limit_in_bytes" for group in groups),
-    ]
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *memory_limits()])

@@ -13,7 +13,7 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.inputs.periods import earlier_by, length_of
 from fastmetrics.inputs.times import as_times
-from fastmetrics.spellings import public
+from fastmetrics.spellings import pickled_by_public_name, public
 from fastmetrics.typing import Column, KeyColumns, Span
 from fastmetrics.validation.features import count_rows, time_index
 from fastmetrics.validation.splitters import MOST_SPLITS, Splitter
@@ -65,6 +65,7 @@ def _apart(
     return train[~np.isin(groups[train], groups[test])], test
 
 
+@pickled_by_public_name
 @public
 class RollingOrigin(Splitter):
     """Test each of the latest blocks of time in turn, training only on what came before it.

@@ -13,7 +13,7 @@ from fastmetrics.backends.datatypes import Array
 from fastmetrics.inference.resampling import entropy_of
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import take_rows
-from fastmetrics.spellings import public
+from fastmetrics.spellings import pickled_by_public_name, public
 from fastmetrics.typing import Column, KeyColumns, Seed
 from fastmetrics.validation.dealing import (
     Deck,
@@ -90,6 +90,7 @@ class RandomSplitter(Splitter):
         raise NotImplementedError
 
 
+@pickled_by_public_name
 @public
 class KFold(RandomSplitter):
     """Shuffle the rows into `n_splits` folds and test each in turn, `repeats` times over.
@@ -137,6 +138,7 @@ class KFold(RandomSplitter):
         return (fold == k for fold in deals for k in range(n_folds))
 
 
+@pickled_by_public_name
 @public
 class MonteCarlo(RandomSplitter):
     """Independent random splits. More splits extend the same sequence.

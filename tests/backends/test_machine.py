@@ -2,12 +2,11 @@
 
 import inspect
 
-import joblib
 import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics import config
+from fastmetrics import config, container
 from fastmetrics.backends import compiled
 from fastmetrics.backends.compiled import jit
 from fastmetrics.backends.datatypes import Scored
@@ -16,13 +15,32 @@ from fastmetrics.inputs import memory
 from tests.processes import run
 
 
-def test_threads_keep_to_a_containers_cores(monkeypatch):
+def contain(monkeypatch, root, membership, files):
+    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in {"proc/self/cgroup": membership, **texts}.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    monkeypatch.setattr(container, "_ROOT", root)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "250000 100000\n"}, 3),
+        ("0::/", {"cpu.max": "max 100000\n"}, 64),
+        ("0::/pod/job", {"pod/cpu.max": "50000 100000\n", "pod/job/cpu.max": "max 100000\n"}, 1),
+        ("2:cpu,cpuacct:/1f", {"cpu/cpu.cfs_quota_us": "20", "cpu/cpu.cfs_period_us": "10"}, 2),
+        ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+        ("", {}, 64),
+    ],
+)
+def test_threads_keep_to_a_containers_cores(monkeypatch, tmp_path, membership, files, cores):
+    contain(monkeypatch, tmp_path, membership, files)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
-    monkeypatch.setattr(config, "_within_quota", config._within_quota.__wrapped__)
+    monkeypatch.setattr(config, "core_limits", container.core_limits.__wrapped__)
     monkeypatch.setattr(config, "_process_wide", config.Settings("auto", None))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    assert fm.get_config()["threads"] == 3
+    assert fm.get_config()["threads"] == cores
     with fm.config_context(threads=8):
         assert fm.get_config()["threads"] == 8
 
@@ -37,11 +55,7 @@ def test_threads_keep_to_a_containers_cores(monkeypatch):
     ],
 )
 def test_tables_keep_to_a_containers_memory(monkeypatch, tmp_path, membership, files):
-    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in {"proc/self/cgroup": membership, **texts}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(memory, "_ROOT", tmp_path)
+    contain(monkeypatch, tmp_path, membership, files)
     monkeypatch.setattr(memory, "usable_memory", memory.usable_memory.__wrapped__)
     with pytest.raises(ValueError, match=r"third of the 0\.3 GB"):
         fm.confusion_matrix(np.arange(4000), np.arange(4000))
