@@ -100,10 +100,9 @@ def _curves(found: Findings) -> Iterator[Picture]:
         for model, name in zip(found.names, _legend_names(found), strict=True):
             band = band_of(subject.y, subject.models[model], **options) if banded else None
             colour = draw_curve(ax, found.cuts[model].curves[kind], name, band, steps=kind == "pr")
-            tp, fp, fn, tn = found.cuts[model].stops.at_start().values()
-            share = {"recall": tp / (tp + fn), "fpr": fp / (fp + tn)}
-            share["precision"] = tp / (tp + fp or np.nan)
-            ax.plot(*(share[x] for x in axes), "o", color=colour, mec="white", ms=8, zorder=3)
+            x, y, flagged = found.measured(model, [*axes, "flagged"])
+            if flagged or "precision" not in axes:  # with no alerts there is no precision
+                ax.plot(x, y, "o", color=colour, mec="white", ms=8, zorder=3)
         _in_percent(ax.xaxis, ax.yaxis)
 
     def roc(ax: Axes) -> None:

@@ -67,6 +67,11 @@ class Findings:
         first = next(iter(self.names))
         return first if first != self.best else self.board["model"][1]
 
+    def measured(self, model: Any, metrics: list[str]) -> list[float]:
+        """Some more metrics of one model, at its threshold and without intervals."""
+        results = self.subject.ask(evaluate, named(metrics), [model], cluster=None, time=None)
+        return [results.estimates(name).value.item() for name in metrics]
+
     def quoted(self, model: Any) -> str:
         return "the model" if len(self.names) == 1 else f"“{self.names[model]}”"
 

@@ -51,7 +51,7 @@ def _decision(found: Findings) -> dict[str, Any] | None:
 
 
 def written(found: Findings, every: Any, title: str | None) -> bytes:
-    inputs, headlines = found.subject.given, summary.headlines(found)
+    inputs = found.subject.given
     segments = segments_of(found) if inputs.keys else None
     trend = None if inputs.time is None else trend_of(found, every)
     rows = {
@@ -69,8 +69,8 @@ def written(found: Findings, every: Any, title: str | None) -> bytes:
         names=list(found.names.values()),
         context=summary.context(found),
         recommendation=recommendation_of(found),
-        headlines=headlines,
-        cautions=summary.cautions(found, headlines),
+        headlines=summary.headlines(found),
+        cautions=summary.cautions(found),
         level=f"{100 * found.options['confidence_level']:.10g}%",
         lead=described(found.lead, found.metrics[found.lead]),
         decision=_decision(found),

@@ -27,7 +27,8 @@ def _allowances(found: Findings) -> str:
     if found.is_board_of_splits:
         honest = found.validation.best_estimate(found.lead)
         return (
-            " These are averages over the splits. Less the luck of having won, expect "
+            " These are averages over the splits. Taking all held-out cases together, and allowing "
+            "for the luck of having won, expect "
             f"{digits_of(found, found.lead).text(honest.value)} from the leader."
         )
     return " This allows for each threshold having been chosen on these cases." * found.is_corrected

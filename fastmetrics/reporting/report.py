@@ -137,15 +137,14 @@ def report(
     - `metrics`: In place of the usual ones. Without costs, the recommendation rests on the first.
     - `title`: The page's heading.
 
-    >>> folder = getfixture("tmp_path")
-    >>> page = fm.report([0, 0, 1, 1], [0.1, 0.6, 0.7, 0.9], path=folder / "review.html")
-    >>> "catches all the positives; 67 of every 100 alerts are real" in page.read_text("utf-8")
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = fm.report([0, 0, 1, 1], [0.1, 0.6, 0.7, 0.9], path=f"{folder}/review.html")
+    ...     "catches all the positives; 67 of every 100 alerts are real" in page.read_text("utf-8")
     True
     """
-    (
-        page.template(),
-        require("matplotlib", "fm.report"),
-    )  # name a missing package before any work
+    page.template()  # with the next line, this names a missing package before any work
+    require("matplotlib", "fm.report")
     if not isinstance(path, str | os.PathLike):
         raise invalid_parameter("path", path, "the name of the file to write")
     if not isinstance(costs, Costs | None):

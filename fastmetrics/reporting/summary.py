@@ -28,12 +28,11 @@ _WHY = {
 
 
 class Headline(NamedTuple):
-    """`claim` follows the model's name. `accuracy` is for the caution on rare classes."""
+    """`claim` follows the model's name."""
 
     name: str
     claim: str
     detail: str
-    accuracy: float = math.nan
 
 
 def total_cost(found: Findings, model: Any) -> float:
@@ -74,7 +73,7 @@ def _of_alerts(found: Findings, model: Any) -> Headline:
         )
     if found.cost is not None:
         parts.append(_of_costs(found, model))
-    return Headline(found.names[model], claim, " ".join(parts), (tp + tn) / (tp + fp + fn + tn))
+    return Headline(found.names[model], claim, " ".join(parts))
 
 
 def by_class(subject: Subject, model: Any) -> tuple[Array, Array]:
@@ -105,7 +104,7 @@ def _commonest_mix_up(subject: Subject, model: Any, weights: Array) -> str:
 def _of_classes(found: Findings, model: Any) -> Headline:
     subject = found.subject
     recall, weights = by_class(subject, model)
-    right, wrong, detail = float(recall @ weights), float((1 - recall) @ weights), ""
+    (right, wrong), detail = found.measured(model, ["accuracy", "zero_one_loss"]), ""
     if wrong:
         detail = _commonest_mix_up(subject, model, weights)
     if wrong and len(present := np.flatnonzero(weights)) > 1:
@@ -115,24 +114,20 @@ def _of_classes(found: Findings, model: Any) -> Headline:
             f" It is weakest on “{shown(subject.classes[worst])}”, where it recognises {share}."
         )
     claim = f"gives the right answer for {of_every_100(right, wrong, 'cases')}."
-    return Headline(found.names[model], claim, detail, right / (right + wrong))
-
-
-def _measured(found: Findings, model: Any, metrics: list[str], **options: Any) -> list[Any]:
-    results = found.subject.ask(evaluate, named(metrics), [model], **options)
-    return [results.estimates(name).tolist()[0] for name in metrics]
+    return Headline(found.names[model], claim, detail)
 
 
 def _of_errors(found: Findings, model: Any) -> Headline:
     wanted = ["mae", "medae", "error_quantile(q=0.9)", "r2"]
-    mae, half, most, r2 = _measured(found, model, wanted, cluster=None, time=None)
+    mae, half, most, r2 = found.measured(model, wanted)
     if not mae:
         return Headline(found.names[model], "predicts every case exactly.", "")
     parts = [
         f"At least half of its predictions are within {at_most(half)}, "
         f"and 9 in 10 within {at_most(most)}."
     ]
-    (bias,) = _measured(found, model, ["bias"], ci=True, **found.options)
+    results = found.subject.ask(evaluate, named(["bias"]), [model], ci=True, **found.options)
+    (bias,) = results.estimates("bias").tolist()
     if bias.low > 0 or bias.high < 0:
         side = "high" if bias.low > 0 else "low"
         parts.append(f"On average it predicts {amount(abs(bias.value))} too {side}.")
@@ -146,7 +141,7 @@ def _of_errors(found: Findings, model: Any) -> Headline:
 
 def _of_lists(found: Findings, model: Any) -> Headline:
     wanted = ["hit_rate@1", "hit_rate@10", "recall@10"]
-    first, ten, recall = _measured(found, model, wanted, cluster=None, time=None)
+    first, ten, recall = found.measured(model, wanted)
     detail = (
         f"There is one in its top 10 for {of_every_100(ten, 1 - ten, 'queries')}. On average, "
         f"its top 10 hold {percent(recall)} of a query's relevant items."
@@ -200,7 +195,7 @@ def context(found: Findings) -> str:
     return text
 
 
-def _rare_class(found: Findings, accuracies: list[float]) -> str | None:
+def _rare_class(found: Findings) -> str | None:
     weights, classes = class_weights(found), found.subject.classes
     present = np.flatnonzero(weights)
     if len(present) < 2:
@@ -213,6 +208,7 @@ def _rare_class(found: Findings, accuracies: list[float]) -> str | None:
     else:
         rare = f"only {percent(shares[rarest])} of cases are “{shown(classes[rarest])}”"
         lazy = f"Always answering “{shown(classes[commonest])}”"
+    accuracies = [found.measured(model, ["accuracy"])[0] for model in found.names]
     scored = [
         f"{percent(x)} for {found.quoted(model)}"
         for model, x in zip(found.names, accuracies, strict=True)
@@ -245,8 +241,8 @@ def scarcity(found: Findings) -> str | None:
     return None
 
 
-def cautions(found: Findings, said: list[Headline]) -> list[str]:
-    notes = [_rare_class(found, [x.accuracy for x in said]) if found.subject.classes else None]
+def cautions(found: Findings) -> list[str]:
+    notes = [_rare_class(found) if found.subject.classes else None]
     if few := scarcity(found):
         notes.append(f"There is little to go on: {few}. Take every figure and range as rough.")
     if (n_models := len(found.subject.models)) > MOST_MODELS:

@@ -278,3 +278,42 @@ def test_a_trend_has_a_line_for_each_group_and_marks_a_decline(data):
     assert rising.get_xdata()[14] == mark.get_xdata()[0] == np.datetime64("2026-03-15")
     with pytest.raises(ValueError, match="no periods"):
         plot.trend(fm.evaluate(error, error, "mae"))
+
+
+def bands_fit(result):
+    """For each period, whether its interval lies within the axes."""
+    (bottom, top), found = plot.trend(result).get_ylim(), result.estimates("mae")
+    return (found.low >= bottom) & (found.high <= top)
+
+
+def test_a_trend_shows_the_whole_of_its_intervals(data):
+    models, day = {"a": data.weak, "b": data.strong}, np.arange(data.n) // 60
+    assert bands_fit(fm.evaluate(data.w, models, "mae", time=day, every=1, ci=True)).all()
+    rising = data.w * 1.5**day
+    assert bands_fit(fm.evaluate(rising, 0 * rising, "mae", time=day, every=1, ci=True)).all()
+
+
+def test_a_period_of_two_rows_does_not_flatten_a_trend():
+    error = np.r_[1 + np.random.default_rng(0).random(1000), 0.5, 2.5]
+    result = fm.evaluate(error, 0 * error, "mae", time=np.arange(1002), every=100, ci=True)
+    assert bands_fit(result).tolist() == [[True] * 10 + [False]]
+
+
+def test_a_trend_of_differences_says_so_and_marks_zero(data):
+    day = np.arange(data.n) // 300
+    ax = plot.trend(fm.compare(data.y, data.strong, data.weak, "brier", time=day, every=1))
+    assert ax.get_ylabel() == "Difference in brier"
+    assert list(ax.lines[-1].get_ydata()) == [0, 0]
+
+
+def test_the_table_of_segments_is_drawn_worst_first(data):
+    shop = np.array(["a", "b", "c"])[np.arange(data.n) % 3]
+    error = data.w + 2 * (shop == "b") + (shop == "c")
+    table = fm.segments(0 * error, {"x": error, "y": 2 * error}, ["mse", "mae"], by=shop)
+    ax = plot.segments(table, "mae", max_segments=2)
+    assert [x.get_text() for x in ax.get_yticklabels()] == ["b", "c"]
+    drawn = {line.get_label(): line.get_xdata() for line in ax.lines}
+    np.testing.assert_allclose(drawn["y"], [2 * error[shop == x].mean() for x in "bc"])
+    assert ax.get_xlabel() == "mae\n(the worst 2 of 3 segments)"
+    with pytest.raises(ValueError, match="one of mae, mse"):
+        plot.segments(table, "r2")

@@ -26,6 +26,7 @@ from fastmetrics.reporting.plot.canvas import (
 )
 from fastmetrics.results.estimates import Estimate
 from fastmetrics.results.results import Results
+from fastmetrics.results.tables import Table
 
 THIN = 30  # fewer rows than this are marked
 _GOLDEN = (5**0.5 - 1) / 2
@@ -67,29 +68,58 @@ def metric_of(result: Any, metric: Any, source: str) -> str:
     return next(iter(result)) if metric is None else result.name_of(metric)
 
 
+def title_of(result: Results, name: str) -> str:
+    """Only differences have p-values."""
+    (title,) = literals([name])
+    return title if result.estimates(name).pvalue is None else f"Difference in {title}"
+
+
 @plotting
 def segments(
-    result: Results,
+    result: Results | Table,
     metric: str | Metric | None = None,
     *,
     max_segments: int = 30,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each group's value and interval. Those under 30 rows get hollow marks. Returns the axes.
+    """Each group's value and interval. A group with few rows gets a hollow mark. Returns the axes.
 
-    - `result`: What `evaluate`, `bootstrap` or `compare` gives with `by`.
-    - `max_segments`: Of more groups than this, the largest are drawn and the axis says so.
+    - `result`: What `segments` returns, or `evaluate`, `bootstrap` or `compare` with `by`.
+    - `max_segments`: The most groups to draw: the worst ones from `segments`, and otherwise the
+      largest. The axis says if any are left out.
 
     >>> y, site = np.arange(200) % 2, np.repeat(["north", "south"], 100)
     >>> result = fm.bootstrap(y, y + np.sin(np.arange(200)), ["roc_auc"], by=site, rng=0)
     >>> [label.get_text() for label in fm.plot.segments(result).get_yticklabels()]
     ['north', 'south']
     """
-    name = metric_of(result, metric, "evaluate(..., by=)")
-    most, (title,) = options.whole("max_segments", max_segments, 1), literals([name])
-    if result.estimates(name).pvalue is None:
-        return draw_groups(ax, result, name, most, title)
-    return draw_groups(ax, result, name, most, f"Difference in {title}", 0.0)
+    most = options.whole("max_segments", max_segments, 1)
+    if isinstance(result, Table) and "thin" in result.columns():
+        return _draw_table_of_segments(ax, result, metric, most)
+    name = metric_of(result, metric, "segments or evaluate(..., by=)")
+    assert isinstance(result, Results)
+    no_gap = None if result.estimates(name).pvalue is None else 0.0
+    return draw_groups(ax, result, name, most, title_of(result, name), no_gap)
+
+
+def _draw_table_of_segments(ax: Axes | None, table: Table, metric: Any, most: int) -> Axes:
+    """The segments stand in the table's order for its first model, which is worst first."""
+    name = table["metric"][0] if metric is None else getattr(metric, "name", metric)
+    rows = {(x["model"], x["group"]): x for x in table if x["metric"] == name}
+    if not rows:
+        raise invalid_parameter("metric", name, f"one of {', '.join(np.unique(table['metric']))}")
+    legend = legend_names(dict.fromkeys(model for model, _ in rows))
+    groups = list(dict.fromkeys(group for _, group in rows))
+    kept, (title,) = groups[:most], literals([name])
+    series = {
+        text: [np.array([rows[model, x][end] for x in kept]) for end in ("value", "low", "high")]
+        for model, text in legend.items()
+    }
+    thin = np.array([any(rows[model, x]["thin"] for model in legend) for x in kept])
+    if len(kept) < len(groups):
+        title += f"\n(the worst {len(kept)} of {len(groups):,} segments)"
+    ax = axes_or_new(ax, height_for(len(kept), len(legend)))
+    return draw_segments(ax, literals(kept), thin, series, title)
 
 
 def draw_groups(

@@ -14,6 +14,7 @@ from fastmetrics.errors import InputError, arg, require
 from fastmetrics.inputs.arrays import as_list
 from fastmetrics.inputs.times import zone_named
 from fastmetrics.reporting.plot.canvas import (
+    GUIDE,
     Axes,
     axes_or_new,
     captioned,
@@ -24,11 +25,12 @@ from fastmetrics.reporting.plot.canvas import (
     plotting,
     unscaled,
 )
-from fastmetrics.reporting.plot.estimates import metric_of
+from fastmetrics.reporting.plot.estimates import THIN, metric_of, title_of
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
 
 _MOST_MARKED, _MOST_LINES = 60, 40
+_MOST_TIMES_WIDER = 5  # than the median interval
 
 
 def draw_trend(
@@ -51,23 +53,27 @@ def draw_trend(
             style = next_style(ax, marker=len(x) <= _MOST_MARKED)
             ax.plot(x, found.value, label=captioned(model, group) or None, markersize=3.5, **style)
             if found.low is not None:
-                _shade(ax, x, found, style["color"])
+                _shade(ax, x, found, periods.n[span], style["color"])
             if (since := next(began, None)) is not None:
                 at = as_list(keys.columns()[-1][span]).index(since)
                 ax.axvline(x[at], color=style["color"], linewidth=1, linestyle=":")
+    if periods.estimates(metric).pvalue is not None:
+        ax.axhline(0, **GUIDE)
     if np.issubdtype(starts.dtype, np.datetime64):
         _dated(ax.xaxis, keys.types[-1].zone)
     return finish(ax, literals([keys.names[-1] or "time"])[0], title, "above")
 
 
-def _shade(ax: Axes, x: Array, found: Estimates, colour: str) -> None:
-    """A few small periods have very wide intervals, so the usual ones set the scale."""
+def _shade(ax: Axes, x: Array, found: Estimates, sizes: Array, colour: str) -> None:
+    """The axes fit each interval, except a tiny period's that would flatten all the others."""
     ends = np.array([found.low, found.high])
     with unscaled(ax):
         ax.fill_between(x, *ends, color=colour, alpha=0.15, linewidth=0)
-    if (usual := ends[:, np.isfinite(ends).all(axis=0)]).size:
-        limits = np.quantile(usual[0], 0.2), np.quantile(usual[1], 0.8)
-        ax.update_datalim([(0, y) for y in limits], updatex=False)
+    if (is_drawn := np.isfinite(ends).all(axis=0)).any():
+        ends, sizes = ends[:, is_drawn], sizes[is_drawn]
+        widths = ends[1] - ends[0]
+        shown = ends[:, (sizes >= THIN) | (widths <= _MOST_TIMES_WIDER * np.median(widths))]
+        ax.update_datalim([(0, shown.min()), (0, shown.max())], updatex=False)
         ax.autoscale_view()
 
 
@@ -83,8 +89,8 @@ def trend(
 ) -> Axes:
     """A line through the periods for each model and group, with any interval. Returns the axes.
 
-    - `result`: What `evaluate` gives with `time` and `every`, or what `decline` gives. The start of
-      each decline is marked.
+    - `result`: What `evaluate` or `compare` returns with `time` and `every`, or what `decline`
+      returns. The start of each decline is marked.
 
     >>> day, error = np.arange(40) // 10, np.repeat([1.0, 1.0, 2.0, 4.0], 10)
     >>> result = fm.evaluate(error, 0 * error, ["mae"], time=day, every=1)
@@ -94,4 +100,4 @@ def trend(
     periods = result.periods if isinstance(result, Decline) else result
     name = metric_of(periods, metric, "evaluate(..., time=, every=)")
     models = list(legend_names(periods.models or [None]).values())
-    return draw_trend(ax, result, name, models, literals([name])[0])
+    return draw_trend(ax, result, name, models, title_of(periods, name))
