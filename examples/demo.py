@@ -1,7 +1,8 @@
-"""Take real predictions to a decision, watch a forecast age, and race scikit-learn.
+"""Choose between real models, watch a forecast age, judge rankings, and race scikit-learn.
 
 The data ship with statsmodels, and are in the public domain: the RAND Health Insurance Experiment,
-as prepared by Cameron and Trivedi (2005), and Keeling and Whorf's CO2 readings at Mauna Loa.
+as prepared by Cameron and Trivedi (2005), Keeling and Whorf's CO2 readings at Mauna Loa, and
+Greene and Hensher's (1997) survey of trips between Sydney, Canberra and Melbourne.
 """
 
 import argparse
@@ -11,6 +12,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -21,13 +24,20 @@ from statsmodels import datasets
 
 import fastmetrics as fm
 
+REPORT, PLOTS = "demo-report.html", "demo-plots.png"
+
 
 def show(title: str, result: object) -> None:
     print(f"\n{title}\n{result}")
 
 
-def frequent_patients() -> None:
-    """Who will see a doctor ten times or more in a year?"""
+def titled(ax: Axes, title: str) -> Axes:
+    ax.set_title(title, pad=28)  # high enough to clear a legend
+    return ax
+
+
+def patients_with_predictions() -> tuple[pd.DataFrame, list[str]]:
+    """Who will see a doctor ten times or more in a year? Gives a frame and its models' columns."""
     frame = datasets.randhie.load_pandas().data
     X = frame.drop(columns="mdvis")
     frame["frequent"] = frame.mdvis >= 10
@@ -43,36 +53,47 @@ def frequent_patients() -> None:
     }
     options = {"groups": frame.person, "return_predictions": True, "n_jobs": 1, "rng": 0}
     cv = fm.cross_validate(models, X, frame.frequent, ["brier"], cv=5, **options)
-    frame = frame.assign(**cv.predictions)
+    return frame.assign(**cv.predictions), list(models)
+
+
+def frequent_patients(axes: list[Axes]) -> None:
+    frame, models = patients_with_predictions()
     columns = {"data": frame, "cluster": "person"}
+    board = fm.leaderboard("frequent", models, "roc_auc", **columns)
+    show(f"Finding frequent patients in {len(frame):,} records: which model ranks best?", board)
+
+    costs = fm.Costs(fp=20, fn=300)  # made up: a needless call, and a patient missed
+    cut = fm.best_threshold("frequent", board.best, costs, **columns).threshold
     show(
-        f"Finding frequent patients among {len(frame):,}: which model ranks them best?",
-        fm.leaderboard("frequent", list(models), "roc_auc", **columns),
-    )
-    show(
-        "Logistic regression by self-rated health, with 95% intervals",
+        f"{board.best} at its cheapest threshold, {cut:.3f}, with 95% intervals",
         fm.evaluate(
-            "frequent", "Logistic regression", ["roc_auc"], by="health", ci=True, **columns
+            "frequent", board.best, ["recall", "precision"], threshold=cut, ci=True, **columns
         ),
     )
-    features = ["health", "diseases"]
-    show(
-        "Where are its probabilities furthest off?",
-        fm.slices("frequent", "Logistic regression", "log_loss", features=features, **columns),
+    gaps = fm.gaps(
+        "frequent", board.best, "recall", threshold=cut, by="health", reference="good", **columns
     )
-    path = fm.report(
+    show("Does it catch them equally often, whatever their health? Gaps from good health", gaps)
+
+    features = ["health", "diseases"]
+    slices = fm.slices("frequent", board.best, "log_loss", features=features, **columns)
+    show("Where is its log loss highest?", slices)
+
+    fm.plot.leaderboard(board, ax=titled(axes[0], "Which model finds frequent patients?"))
+    fm.plot.gaps(gaps, ax=titled(axes[1], "Whom does it catch, by self-rated health?"))
+    fm.plot.slices(slices, ax=titled(axes[2], "Where is its loss highest?"))
+    fm.report(
         "frequent",
-        ["Neighbours", "Logistic regression"],
-        path="demo-report.html",
+        [models[0], board.best],
+        path=REPORT,
         by=frame.health + " health",
-        costs=fm.Costs(fp=20, fn=300),  # made up: a needless call, and a patient missed
+        costs=costs,
         title="Finding frequent patients",
         **columns,
     )
-    print(f"\nWrote {path}; open it in a browser.")
 
 
-def ageing_forecast() -> None:
+def ageing_forecast(ax: Axes) -> None:
     """A line with seasons, fitted once, against last year's reading plus the usual rise."""
     co2 = datasets.co2.load_pandas().data.co2.dropna()
     years = (co2.index - co2.index[0]).days.to_numpy() / 365.25
@@ -81,11 +102,27 @@ def ageing_forecast() -> None:
     line = LinearRegression().fit(X[past], co2[past])
     frame = pd.DataFrame({"week": co2.index, "co2": co2, "fitted once": line.predict(X)})[~past]
     frame["last year"] = np.interp(years - 1, years, co2)[~past] + line.coef_[0]
-    models, periods = ["fitted once", "last year"], {"time": "week", "every": "1y"}
+    models, columns = ["fitted once", "last year"], {"data": frame, "time": "week"}
     show(
-        "Forecasting CO2 from 1965 on: has either model got worse?",
-        fm.decline("co2", models, ["mae"], data=frame, **periods),
+        "Forecasting CO2 from 1965 on: the mean absolute error in each decade, in ppm",
+        fm.evaluate("co2", models, ["mae"], every="10y", **columns),
     )
+    decline = fm.decline("co2", models, ["mae"], every="1y", **columns)
+    show("Has either model got worse, and since when?", decline)
+    fm.plot.trend(decline, ax=titled(ax, "A CO2 forecast ages"))
+
+
+def ranked_trips() -> None:
+    """Each traveller is a query, with four ways to go. The relevant one is the one they chose."""
+    trips = datasets.modechoice.load_pandas().data
+    rules = {"cheapest first": -trips.invc, "fastest first": -(trips.invt + trips.ttme)}
+    # Neighbours in the survey often chose alike, so the intervals treat its order as a series.
+    options = {"query": trips.individual, "time": trips.individual}
+    show(
+        "Ranking air, train, bus and car for each traveller: how high is their own choice?",
+        fm.evaluate(trips.choice, rules, ["hit_rate@1", "mrr"], ci=True, **options),
+    )
+    show("Is either rule clearly better?", fm.leaderboard(trips.choice, rules, "mrr", **options))
 
 
 def race(n_rows: int) -> None:
@@ -121,9 +158,14 @@ def main() -> None:
     n_rows = parser.parse_args().rows
     if n_rows < 100:
         parser.error("--rows must be at least 100")
-    frequent_patients()
-    ageing_forecast()
+    figure = Figure(figsize=(12, 7), layout="constrained")
+    *of_patients, of_forecast = figure.subplots(2, 2).ravel()
+    frequent_patients(of_patients)
+    ageing_forecast(of_forecast)
+    ranked_trips()
+    figure.savefig(PLOTS)
     race(n_rows)
+    print(f"\nWrote {REPORT}, to open in a browser, and {PLOTS}.")
 
 
 if __name__ == "__main__":
