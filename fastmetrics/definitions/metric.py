@@ -139,6 +139,7 @@ class Metric:
 
     @property
     def needs_scores(self) -> bool:
+        """Whether it takes scores or probabilities, and so cannot be computed from labels."""
         return self.kind in ("scores", "probabilities")
 
     def recipe(self, form: Form) -> Recipe:
@@ -153,10 +154,10 @@ class Metric:
             )
         if chosen is None:
             takes = " or ".join(_FORMS[x] for x in _FORMS if x != "pair" and getattr(self, x))
-            raise InputError(
-                f"{self.name} takes {takes}, not {_FORMS[form]}",
-                f"{arg('list_metrics()')} shows the others",
-            )
+            remedy = f"{arg('list_metrics()')} shows the others"
+            if form == "matrix" and self.kind != "regression":
+                remedy += ", such as those ending in _macro or _ovr, which average over the classes"
+            raise InputError(f"{self.name} takes {takes}, not {_FORMS[form]}", remedy)
         return chosen
 
     def __reduce__(self) -> Any:

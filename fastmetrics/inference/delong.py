@@ -111,7 +111,11 @@ def delong(
         argument="y_score",
     ) as evidence:
         (name,) = evidence.plan.metrics
-        if evidence.n_models > 1 or not _is_auc(evidence, name):
+        if evidence.n_models > 1:
+            raise InputError(
+                f"{arg('y_score')} holds {evidence.n_models} models", "make one call for each"
+            )
+        if not _is_auc(evidence, name):
             raise InputError(
                 f"{arg('y_score')} must have one score per row: this is for two classes"
             )

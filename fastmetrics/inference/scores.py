@@ -61,8 +61,12 @@ def loaded_scores(
         extras["stratify"] = stratify
     with loaded(y_true, y_score, "roc_auc", extras=extras, argument="y_score", **more) as found:
         plan, inputs = found
+        if len(inputs.models) > 1:
+            raise InputError(
+                f"{arg('y_score')} holds {len(inputs.models)} models", "make one call for each"
+            )
         reading = plan.read(inputs, next(iter(inputs.models)))
-        if len(inputs.models) > 1 or reading.form not in ("vector", "pair"):
+        if reading.form not in ("vector", "pair"):
             raise InputError(
                 f"{arg('y_score')} must have one score per row: this is for two classes"
             )
