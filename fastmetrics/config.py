@@ -94,9 +94,9 @@ def set_config(*, backend: str | None = None, threads: int | None = None) -> Non
 
 @contextmanager
 def config_context(*, backend: str | None = None, threads: int | None = None) -> Iterator[None]:
-    """Change settings for one block, in the calling thread only.
+    """Change settings for one `with` block, in the calling thread only.
 
-    `backend` and `threads` are as in `set_config`.
+    - `backend`, `threads`: As in `set_config`.
 
     >>> with fm.config_context(backend="numpy", threads=1):
     ...     fm.get_config()

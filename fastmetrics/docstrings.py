@@ -13,29 +13,68 @@ Call = TypeVar("Call", bound=Callable[..., Any])
 
 SHARED = {
     "y_true": "The true value or class of each row.",
-    "y_pred": "What the model predicted for each row.",
+    "y_pred": (
+        "One model's predictions, or several models' in a dict by name. With `data`, a list of "
+        "column names is one model for each."
+    ),
     "y_score": "A score for each row, higher where the positive class is more likely.",
-    "metrics": "Names, `Metric`s, `Costs` or functions of (y, p); in a dict, by display name.",
-    "data": "A frame, a dict of columns, or paths of files. With it, a string names a column.",
+    "metrics": (
+        'A list of metrics, or one. Each is a name such as "roc_auc" (see `list_metrics`), a '
+        "`Metric`, `Costs`, or a function of (y, p). A dict gives them names of your own."
+    ),
+    "metric": (
+        'A name such as "roc_auc" (see `list_metrics`), a `Metric`, `Costs`, or a function of '
+        "(y, p)."
+    ),
+    "data": (
+        "A data frame, a dict of columns, or paths of files. With it, any argument that is a "
+        "column may be given as that column's name."
+    ),
     "sample_weight": "How much each row counts: zero or more.",
-    "by": "One column of keys, or several. Each group gets its own result.",
-    "cluster": "Marks rows that depend on each other, such as those of one customer.",
-    "time": "The date, time or number of each row, in any order.",
-    "every": 'The length of a period, such as "1d", in m, h, d, w, mo or y; or a number.',
-    "window": "How far back each period's result reaches, counting the period itself.",
-    "query": "The query or user whose ranked list each row belongs to.",
-    "threshold": "A score at or above it is positive. A dict gives each model its own.",
+    "by": "A column to group the rows by, or several. Each group gets its own result.",
+    "cluster": (
+        "A column of ids, such as the customer's, for rows that are not independent. Intervals "
+        "and tests then count each id as one observation."
+    ),
+    "time": (
+        "Each row's date, time or position in a series, in any row order. Intervals and tests "
+        "then allow for nearby times being alike."
+    ),
+    "every": (
+        'Give a result for each period of `time` of this length: "15m", "6h", "1d", "1w", '
+        '"3mo", "1y" and the like, or a number if `time` holds numbers.'
+    ),
+    "window": (
+        "Make each period's result cover this length of time, ending with that period. With "
+        'every="1d", "7d" is that day and the six before it.'
+    ),
+    "query": (
+        "The id of the ranked list that each row belongs to, such as a search or a user. Each "
+        "metric is then computed within each list, and averaged over the lists."
+    ),
+    "threshold": (
+        "A score at or above it counts as a positive prediction. A dict by model name gives "
+        "each model its own."
+    ),
     "pos_label": "The positive class. It may be left out for 0/1, -1/1 and booleans.",
-    "labels": "Every class, in the order of the columns of scores, if the truths lack some.",
+    "labels": (
+        "All the classes, in the order of the columns of scores. Give it if some class never "
+        "occurs in the truths."
+    ),
     "drop_missing": "Leave out rows with a missing value, which are otherwise an error.",
-    "metric": "A name, a `Metric`, `Costs` or a function of (y, p).",
-    "greater_is_better": "Which way is better, if the metric does not say or says otherwise.",
+    "greater_is_better": "Whether higher values are better. By default the metric says.",
     "ci": "Give each value as an `Estimate` with a confidence interval.",
-    "confidence_level": "How often an interval should hold the true value.",
-    "n_resamples": "How many resamples to draw.",
-    "stratify": "Hold each class's size fixed in resamples (True), or each value's of a column.",
-    "rng": "A seed or a NumPy generator. One seed gives one result.",
-    "progress": "Show a progress bar. By default, long runs do on a terminal or in a notebook.",
+    "confidence_level": "How often an interval should contain the true value.",
+    "n_resamples": "How many resamples to draw, where an interval or a test needs them.",
+    "stratify": (
+        "True keeps the size of each class the same in every resample. A column does that for "
+        "each of its values."
+    ),
+    "rng": "A seed or a NumPy generator. The same seed gives the same result.",
+    "progress": (
+        "Whether to show a progress bar. By default, long runs show one on a terminal or in a "
+        "notebook."
+    ),
 }
 
 

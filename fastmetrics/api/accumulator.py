@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastmetrics.definitions.registry import Metrics
+from fastmetrics.docstrings import documented
 from fastmetrics.engine import saved_format
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.loading import read_whole, request_for
@@ -73,8 +74,9 @@ class Accumulator:
     - `metrics`: Names, `Metric`s or `Costs`; in a dict, by display name.
     - `ci`: Give each value as an `Estimate` with an interval. A metric whose interval needs the
       rows, such as average precision, is refused at the first batch.
-    - `rng`: Taken as `evaluate` takes it. Nothing here is resampled, so it changes no result.
-    - `max_bins`: Caps the distinct values kept. `result().bounds` then limits the exact value.
+    - `rng`: Accepted to match `evaluate`. Nothing here is resampled, so it changes no result.
+    - `max_bins`: Keep at most this many distinct scores, to bound the memory. Ranking metrics and
+      medians are then approximate, and `result().bounds` says where the exact values lie.
 
     >>> acc = fm.Accumulator(["mse", "max_error"])
     >>> acc.update([1, 2], [1, 4]).update([3, 4], [3, 4]).result()["mse"]
@@ -130,6 +132,7 @@ class Accumulator:
         accumulator._start(*saved)
         return accumulator
 
+    @documented
     def update(
         self,
         y_true: Column | None,
@@ -143,11 +146,14 @@ class Accumulator:
         time: Column | None = None,
         drop_missing: bool = False,
     ) -> Accumulator:
-        """Add a batch, and return this accumulator. A batch that is refused changes nothing.
+        """Add a batch of rows. Returns this accumulator. A batch that is refused changes nothing.
 
-        `y_true`, `y_pred`, `data`, `sample_weight`, `by`, `cluster`, `query`, `time` and
-        `drop_missing` are as in `evaluate`. Every batch has the same models and keys. A cluster may
-        span batches, but a query may not: an id that comes again later is another query.
+        Every batch must have the same models, and the same columns in `by`.
+
+        - `time`: Each row's date, time or position in a series. `every` needs it.
+        - `cluster`: Ids of rows that are not independent, for intervals. One may span batches.
+        - `query`: The id of each row's ranked list. A list must be whole within one batch: an id
+          that comes again in a later batch counts as another list.
         """
         is_plain = (
             by is None and cluster is None and time is None and query is None and data is None
@@ -202,7 +208,7 @@ class Accumulator:
         return self
 
     def copy(self) -> Accumulator:
-        """An accumulator with the same rows, which goes its own way from here."""
+        """Returns an independent accumulator with the same rows and settings."""
         return self._from(self._saved())
 
     def reset(self) -> Accumulator:
@@ -218,7 +224,7 @@ class Accumulator:
         return self.copy() if isinstance(other, int) and not other else NotImplemented  # for sum()
 
     def result(self) -> Results:
-        """The `Results` of all rows so far. More can be added afterwards."""
+        """Returns the `Results` of all the rows so far. More can be added afterwards."""
         plan, max_bins, partials = self._saved()
         if not partials:
             raise ValueError("the accumulator is empty; call update first")
@@ -231,7 +237,12 @@ class Accumulator:
 
     @classmethod
     def load(cls, path: Path, metrics: Metrics | None = None) -> Accumulator:
-        """The accumulator saved at `path`. A file holds no code, so pass your own `metrics`."""
+        """Returns the accumulator that `save` wrote.
+
+        - `path`: The file.
+        - `metrics`: Any metrics of your own that it used. A file holds no code, so it cannot
+          restore them.
+        """
         return cls._from(saved_format.load(path, metrics, plan_with))
 
     def __getstate__(self) -> tuple[Any, ...]:

@@ -81,9 +81,10 @@ def evaluate(
     drop_missing: bool = False,
     progress: bool | None = None,
 ) -> Results:
-    """Many metrics from one sort and one read of the data, which may be in files or on Dask.
+    """Compute any metrics for one model or several, on arrays, a frame, files or Dask.
 
-    Returns `Results`, indexed by metric, then by model and by group if there are any.
+    Returns `Results`, indexed by metric, then by model and by group if there are any. The metrics
+    share one sort and one read of the data, so ask for all of them in one call.
 
     For classification, predictions are scores if `threshold` is given or any metric needs scores,
     and otherwise labels. The default threshold, 0.5, applies only to scores within [0, 1]. A matrix
@@ -91,7 +92,7 @@ def evaluate(
 
     - `y_pred`: One model's predictions, or a dict of several. With `data`, a list of names is a
       model for each, and a pattern such as "p_*" is one model with a column per class.
-    - `rng`: Seeds the few intervals that come from resamples. Without it they never change.
+    - `rng`: A seed for the few intervals that come from resamples. By default it is a fixed one.
     - `progress`: Whether resampling shows a bar. By default long runs do, on a terminal.
 
     >>> fm.evaluate([0, 1, 0, 1], [0.1, 0.9, 0.6, 0.4], ["roc_auc", "f1"])
@@ -108,7 +109,10 @@ def evaluate(
 
 
 def list_metrics() -> Table:
-    """Returns a `Table` of the built-in metrics: name, kind, direction, range and parameters.
+    """Returns a `Table` of the built-in metrics.
+
+    Its columns are each one's `name`, the `kind` of prediction that it takes, `greater_is_better`,
+    the `range` of its values, and the `parameters` that can be spelled in its name.
 
     >>> next(row for row in fm.list_metrics() if row["name"] == "mse")["greater_is_better"]
     False

@@ -56,6 +56,7 @@ def evaluate_files(
     - `pred`: One model's column, or several models' in a list or dict. A model with a score per
       class is a column of lists, a pattern such as "p_*", or a list of its own, as in
       {"net": ["a", "b"]}.
+    - `metrics`: As in `evaluate`, except that plain functions of (y, p) are refused.
     - `ci`: Give each value as an `Estimate` with an interval. A metric whose interval needs all the
       rows at once, such as average precision, is refused.
     - `labels`: The class of each score, in their order, where the columns' names do not tell.

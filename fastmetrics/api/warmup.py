@@ -9,6 +9,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends import LARGE_ROWS, uses_kernels
@@ -119,12 +120,15 @@ def _warm_features(dtype: Any) -> None:
         elastic_net_cv(X, y, family=family, cv=3, alphas=3, progress=False)
 
 
-def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[Any] = ("float64",)) -> None:
-    """Compile now what some `metrics` need, with and without weights, groups and intervals.
+def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[DTypeLike] = ("float64",)) -> None:
+    """Compile kernels now, so that later large calls do not wait. Returns nothing.
 
-    By default that is the usual metrics, keys of each type, queries, windows and the elastic net.
-    Kernels are cached on disk, so later processes only load them. Anything else still compiles when
-    large work first needs it. Add "float32" to `dtypes` if your predictions are. Returns nothing.
+    They are cached on disk, so other processes only load them. Anything left out still compiles
+    when large work first needs it.
+
+    - `metrics`: The metrics to prepare, with and without weights, groups and intervals. By default
+      it prepares the usual ones, and also keys of each type, queries, windows and the elastic net.
+    - `dtypes`: The types of your predictions, such as ["float32", "float64"].
     """
     if not uses_kernels(LARGE_ROWS):
         return

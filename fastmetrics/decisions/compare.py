@@ -114,8 +114,8 @@ def compare(
     - `method`: "auto" chooses a safe test for each metric. The textbook ones are "bootstrap",
       "permutation", which swaps the models within rows or clusters, and "delong" for the AUC.
     - `n_resamples`: How many resamples to draw: 2,000 by default.
-    - `keep_samples`: Whether "auto" draws resamples for `samples`, though its tests seldom need
-      them. By default it does up to 100,000 rows, or if `n_resamples` is given.
+    - `keep_samples`: Whether to fill in `samples` even where the test needs no resamples. By
+      default that is done up to 100,000 rows and 1,000 groups, or if `n_resamples` is given.
     - `threshold`: A score at or above it is positive. {"a": 0.2, "b": 0.5} gives each its own, as
       does a dict by the names of the models or of their columns.
 

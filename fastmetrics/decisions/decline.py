@@ -92,12 +92,14 @@ def decline(
     Returns a table with a row for each `model`, `group` and `metric`. Its `periods` attribute is
     what `evaluate` gives with `ci=True`. The other columns are:
 
-    - `worse`: Whether the decline is beyond chance.
+    - `worse`: Whether the decline is more than chance would give.
     - `since`: The start of its first period, or None where `worse` is false.
     - `gradual`: Whether a steady slide fits better than one step.
-    - `before`, `after`: The mean value on each side of the likeliest start, by rows.
+    - `before`, `after`: The mean on each side of the likeliest start, weighting periods by rows.
     - `pvalue`: One-sided. It allows for the choice of the start and, by Bonferroni's rule, for all
       the rows of the table. It is NaN with too few periods.
+
+    - `every`: The length of a period of `time`, such as "1d" or "1w"; a number if `time` is.
 
     >>> day, noise = np.arange(3000) // 100, np.sin(np.arange(3000))
     >>> found = fm.decline(noise * (1 + (day >= 20)), 0 * noise, ["mae"], time=day, every=1)

@@ -160,15 +160,15 @@ def gaps(
     rng: Seed = None,
     progress: bool | None = None,
 ) -> Gaps:
-    """How far metrics differ between groups: the largest value less the smallest.
+    """How far metrics differ between groups: the largest value minus the smallest.
 
     Returns `Gaps`, indexed by metric, then by model if there are several, and then by group if
-    there is a `reference`. Each gap is an `Estimate`. The intervals hold all at once, and each
-    `pvalue` allows for all the comparisons. A group where a metric is undefined is left out of its
+    there is a `reference`. Each gap is an `Estimate`. Its interval and `pvalue` are corrected for
+    the number of comparisons in the call. A group where a metric is undefined is left out of its
     gap, and named in a warning and in `left_out`.
 
     - `by`: One column of keys, or several, whose groups are compared.
-    - `reference`: The key of one group. Each other group's gap is then its value less this one's.
+    - `reference`: The key of one group. Each other group's gap is then its value minus this one's.
     - `ratio`: Divide instead: the smallest by the largest, or each group by the reference.
 
     >>> flags, group = [1, 1, 1, 0, 1, 0, 0, 0], list("AAAABBBB")

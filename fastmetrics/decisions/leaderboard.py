@@ -24,14 +24,22 @@ MOST_MODELS = 2000
 
 
 class Leaderboard(Table):
-    """A `Table` of models, best first: model, value, low, high, difference, pvalue and tied.
+    """A `Table` with a row for each model, best first. Its columns are:
 
-    `best` is the first model's name.
+    - `model`: The model's name.
+    - `value`, `low`, `high`: Its own value of the metric, and the interval of that.
+    - `difference`: Its value minus the best model's.
+    - `pvalue`: The test of that difference, corrected for comparing every pair of models.
+    - `tied`: True if the data cannot tell it from the best model, and for the best itself.
 
+    It also has these attributes:
+
+    - `best`: The name of the best model.
     - `metric`: The name of the metric.
-    - `values`: Each model's `Estimate`, best first.
-    - `differences`: An `Estimate` of each model less the best. The intervals hold all at once.
-    - `confidence_level`: That of the intervals.
+    - `values`: A dict of each model's `Estimate`, best first.
+    - `differences`: A dict with an `Estimate` of each model minus the best. These intervals are
+      widened so that they all hold together.
+    - `confidence_level`: The level of all the intervals.
     """
 
     def __init__(
@@ -82,16 +90,16 @@ def leaderboard(
     rng: Seed = None,
     progress: bool | None = None,
 ) -> Leaderboard:
-    """Models in order of one metric, with those marked that the data cannot tell from the best.
+    """Rank models by one metric, and mark those that the data cannot tell from the best.
 
-    Returns a `Leaderboard`, which is a `Table`. `low` and `high` bound each model's own `value`.
-    `difference` is from the best model, and its `pvalue` allows for every pair of models. `tied`
-    marks those that pass for the best, itself included.
+    Returns a `Leaderboard`: a `Table` of `model`, `value`, `low`, `high`, `difference` from the
+    best, `pvalue` and `tied`. The p-values are corrected for comparing every pair of models.
 
-    - `y_true`: The truths; or None for scores per item, with the metric "mean".
+    - `y_true`: The truths. If `y_pred` holds marks per item, pass None and the metric "mean".
     - `y_pred`: A dict of the models' predictions or, with `data`, a list of their columns.
-    - `threshold`: One for all, or a dict by model. There, a `BestThreshold` that was chosen on
-      these rows for this metric has its `optimism` taken off the model's value.
+    - `threshold`: One for all the models, or a dict by model. A value in the dict may be a
+      `BestThreshold` that was chosen on these rows for this metric. Its `optimism` is then taken
+      off that model's value.
 
     >>> marks = {"a": [1, 1, 1, 0] * 50, "b": [1, 0, 0, 0] * 50, "c": [0, 1, 1, 1] * 50}
     >>> board = fm.leaderboard(None, marks, "mean")

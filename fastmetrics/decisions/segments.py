@@ -162,10 +162,10 @@ def segments(
     """Every segment's value, worst first, and whether it is clearly worse than the others.
 
     Returns a `Table` with a row for each model, metric and segment: `model`, `group` and any named
-    keys, `metric`, `n`, and `value` from `low` to `high`. `reference` is the value on all the rows,
-    `pvalue` allows for every row of the table, and `worse` marks those that pass. `thin` says what
-    a segment has too little of to be cleared, such as "3 positives"; those come last. A total, such
-    as `Costs`, is taken per unit of weight.
+    keys, `metric`, `n`, and `value` from `low` to `high`. `reference` is the value on all the rows.
+    `worse` marks the segments that are clearly worse, by a `pvalue` that is corrected for the size
+    of the table. If a segment is too small to judge, `thin` says why, as in "3 positives", and it
+    comes last. A total, such as `Costs`, is taken per unit of weight.
 
     - `by`: One column of keys, or several, whose groups are the segments.
     - `baseline`: The name of one of the models. Each other model is then tested against it within

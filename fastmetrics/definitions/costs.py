@@ -77,11 +77,12 @@ class Costs:
     """The cost of each outcome. As a metric, named "cost", it is their weighted total.
 
     Each is a number, a number for each row or, with `data=`, a column's name. A gain is negative.
+    Give the call a `threshold` if the predictions are scores.
 
     - `tp`: The cost of flagging a positive row.
-    - `fp`: Of flagging a negative one.
-    - `fn`: Of missing a positive one.
-    - `tn`: Of passing a negative one.
+    - `fp`: The cost of flagging a negative row: a false alarm.
+    - `fn`: The cost of not flagging a positive row: a miss.
+    - `tn`: The cost of not flagging a negative row.
 
     >>> fm.evaluate([1, 0, 1], [1, 1, 0], [fm.Costs(fp=5, fn=[120, 80, 300])])["cost"]
     305.0

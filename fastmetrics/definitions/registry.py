@@ -87,10 +87,12 @@ def _parsed(call: str) -> tuple[str, dict[str, Any]]:
 
 
 @pickled_by_public_name
-def metric(name: str, **parameters: Any) -> Metric:
-    """Returns the built-in `Metric` of this `name`.
+def metric(name: str, **parameters: float | str | None) -> Metric:
+    """Returns a built-in `Metric`.
 
-    Its `parameters` can also be spelled in the name, where "@10" is k=10.
+    - `name`: One that `list_metrics` shows. It may spell its parameters, as in "fbeta(beta=2)".
+      "ndcg@10" is short for "ndcg(k=10)".
+    - `parameters`: The metric's parameters, as keywords.
 
     >>> fm.metric("fbeta", beta=2).name
     'fbeta(beta=2)'

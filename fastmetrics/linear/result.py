@@ -37,8 +37,8 @@ class ElasticNetResult(Tabular):
     - `coef_path`, `intercept_path`, `n_nonzero`: The fit to all rows at every penalty.
     - `split_coefs`, `split_intercepts`: With `return_paths=True`, by (split, alpha).
     - `classes`: For the binomial `family`, the negative class and then the positive.
-    - `l1_ratio`, `n_splits`, `n_features`, `feature_names`: Of the call.
-    - `note`: Says so if the splits followed time.
+    - `l1_ratio`, `n_splits`, `n_features`, `feature_names`: What the call was given.
+    - `note`: A sentence that says the splits followed time, if they did.
     """
 
     alphas: Array
@@ -139,7 +139,7 @@ class ElasticNetResult(Tabular):
     def best_estimate(
         self, *, rule: str | None = None, confidence_level: float = 0.95, rng: typing.Seed = 0
     ) -> Estimate:
-        """Returns an `Estimate` of the chosen penalty's score on new data, less its luck.
+        """Returns an `Estimate` of the chosen penalty's score on new data, without its luck.
 
         It fits the splits again, so the data must be unchanged, and the result not pickled.
 

@@ -16,12 +16,11 @@ class Estimate:
     """A value with its confidence interval.
 
     - `value`: The metric, or the difference, on the rows as given.
-    - `low`: The interval's lower end, or NaN where the data is too little for one.
-    - `high`: Its upper end.
+    - `low`, `high`: The ends of the interval. They are NaN where there is too little data for one.
     - `standard_error`: How much the value would vary between samples.
-    - `pvalue`: For a difference, the two-sided test against zero.
-    - `samples`: The value on each resample or split, if there were any.
-    - `n_undefined`: The number of those on which the metric was undefined.
+    - `pvalue`: For a difference, the two-sided p-value against there being none. Otherwise None.
+    - `samples`: The value on each resample or cross-validation split, or None if there were none.
+    - `n_undefined`: The number of resamples or splits on which the metric was undefined.
     - `method`: How the interval was made, such as "Wilson".
     """
 

@@ -21,13 +21,17 @@ _OF_INTERVALS = ("low", "high", "standard_error", "pvalue", "n_undefined", "meth
 
 
 class Results(Tabular, Mapping[str, Any]):
-    """Index by metric for its value; with several models or groups, for dicts of them, by model
-    and then by group. As a table it has a row per model, group and metric.
+    """The values of some metrics, for each model and group.
 
-    - `models`: The models' names, or None for a lone model.
+    `r[metric][model][group]` is a float, or an `Estimate` if there are intervals. Leave out
+    `[model]` if the call had one unnamed model, and `[group]` if it had no groups. `to_pandas`,
+    `to_polars` and `to_records` give a table with a row for each model, group and metric.
+
+    - `models`: The models' names, or None for one unnamed model.
     - `groups`: Each group's key, a tuple if there are several keys; or None without groups.
-    - `bounds`: Maps each metric in the same way to (low, high), between which the exact value lies.
-      They differ from the value only for an `Accumulator` with `max_bins`.
+    - `n`: The number of rows, or of queries, in each group.
+    - `bounds`: A dict indexed like the result. Each entry is (low, high), between which the exact
+      value lies. Both equal the value, except for an `Accumulator` with `max_bins`.
     """
 
     def __init__(
@@ -61,7 +65,11 @@ class Results(Tabular, Mapping[str, Any]):
         return np.atleast_1d(self._n).astype(np.int64)
 
     def estimates(self, metric: str | Metric) -> Estimates:
-        """The values and intervals of `metric` as arrays, by (model, group)."""
+        """Returns the results of one `metric` as NumPy arrays of shape (models, groups).
+
+        They are attributes with the names of the fields of `Estimate`: `value`, `low`, `high` and
+        so on. Without intervals, all but `value` are None or empty.
+        """
         return self._cells[self.name_of(metric)]
 
     def regrouped(self, keys: Keys, order: Array) -> Results:

@@ -89,7 +89,11 @@ class Tabular:
 
 
 class Table(Tabular):
-    """Index it by column name for an array; iterate over it for one dict per row."""
+    """Named columns of equal length, which print as a table.
+
+    `table["name"]` is a column, as an array. Iterating gives one dict per row. `to_pandas`,
+    `to_polars` and `to_records` convert it.
+    """
 
     def __init__(self, columns: dict[str, Column], max_printed_rows: int = 60) -> None:
         self._columns, self.max_printed_rows = columns, max_printed_rows

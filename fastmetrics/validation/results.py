@@ -40,18 +40,20 @@ _NOTABLE_GAP = 0.05
 
 
 class CrossValidation(Results):
-    """An `Estimate` for each metric and model: the mean over the splits, which are its `samples`.
+    """What `cross_validate` returns. `cv[metric][model]` is an `Estimate` of the mean score.
+
+    Its `samples` are the scores of the splits. With a single estimator, leave out `[model]`.
 
     - `models`: The names, or None for a single estimator.
     - `metrics`: Each `Metric`, by name.
     - `n_splits`: The number of splits.
     - `n_rows`: The number of rows that were split.
-    - `note`: Says so if the splits followed time.
+    - `note`: A sentence that says the splits followed time, if they did.
     - `threshold`, `pos_label`, `labels`, `confidence_level`: How predictions were read and judged.
 
     These are None unless asked for, and are dicts by model where that applies:
 
-    - `selected`: With `screen`, the (split, k) numbers of the columns kept.
+    - `selected`: With `screen`, the column numbers that each split kept, a row per split.
     - `predictions`: One out-of-fold prediction per row. A row tested several times gets the mean,
       or the commonest label; a row never tested gets NaN, or None for a label.
     - `split_predictions`, `splits`: Each split's predictions, and its (train, test) rows.
@@ -138,7 +140,7 @@ class CrossValidation(Results):
                 f"{'; '.join(causes)}. Those splits are left out of the mean, but not of `pooled`"
             )
 
-    def by_model(self, values: Mapping[Any, Any]) -> Any:
+    def by_model(self, values: Mapping[Any, object]) -> Any:
         """`values`, a dict by model, or its only entry for a single estimator."""
         return values[None] if self.models is None else values
 
@@ -260,9 +262,10 @@ class CrossValidation(Results):
         return Leaderboard(name, values, differences, self.confidence_level)
 
     def best_estimate(self, metric: str | Metric | None = None, *, rng: Seed = 0) -> Estimate:
-        """Returns an `Estimate` for the best model on new data, less the luck of having won.
+        """Returns an `Estimate` of how well the best model will do on new data.
 
-        It resamples the pooled predictions, so nothing is fitted again.
+        The winner's own mean flatters it, because it won partly by luck. This takes that luck out,
+        by resampling the pooled predictions. Nothing is fitted again.
 
         - `metric`: By default, the first.
         - `rng`: A seed or a NumPy generator, for the resamples.

@@ -29,10 +29,19 @@ MOST_FEATURES = 1000
 
 
 class Slices(Table):
-    """A `Table` of slices, worst first: slice, n, value, low, high, rest and pvalue.
+    """A `Table` with a row for each slice, worst first. Its columns are:
 
-    `metric` is the metric's name, and `has_baseline` says whether values are differences from one.
-    `conditions` has, for each slice, its clauses as (feature, operator, value).
+    - `slice`: The conditions, as text such as "region = West and age >= 60".
+    - `n`: The number of rows, or of queries, that meet them.
+    - `value`, `low`, `high`: The metric on those rows, and its interval.
+    - `rest`: The metric on all the other rows.
+    - `pvalue`: The test that the slice is worse, corrected for every slice that was searched.
+
+    It also has these attributes:
+
+    - `metric`: The name of the metric.
+    - `has_baseline`: Whether the values are differences from a baseline model's.
+    - `conditions`: For each slice, a tuple of its conditions as (feature, operator, value).
     """
 
     def __init__(
@@ -53,7 +62,7 @@ class Slices(Table):
         super().__init__(dict(columns))
 
     def mask(self, position: int) -> Array:
-        """Which rows are in the slice at this `position` of the table, as booleans."""
+        """Returns a boolean for each row: whether it is in the slice at `position` in the table."""
         if not -len(self._slices) <= position < len(self._slices):
             raise IndexError(f"there is no slice {position}; {len(self._slices)} were found")
         mask = mask_of(self._features, self._slices[position])
@@ -121,14 +130,15 @@ def slices(
 
     Returns `Slices`, a `Table` with the worst first. It has each slice's text, its `n` rows, its
     `value` from `low` to `high`, the value on the `rest`, and a `pvalue` that allows for the whole
-    search. Only slices that pass that test are listed, and none that an earlier one explains.
+    search. A slice is listed only if it passes that test and an earlier one does not explain it.
     A total, such as `Costs`, is taken per unit of weight.
 
+    - `y_pred`: One model's predictions.
     - `features`: A frame or dict of columns or, with `data`, their names. Numbers and times are
       cut near their quantiles. A missing value is a value.
     - `depth`: The most features in one slice: 1, 2 or 3.
     - `baseline`: Another model's predictions. The search is then for where `y_pred` is worse than
-      it, and every value is that of `y_pred` less that of `baseline`.
+      it, and every value is that of `y_pred` minus that of `baseline`.
     - `min_size`: The fewest rows in a slice.
     - `threshold`: One for both models, or a dict of "y_pred" and "baseline", or of their columns.
 

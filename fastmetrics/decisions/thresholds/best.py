@@ -32,21 +32,20 @@ from fastmetrics.typing import Column, Data, KeyColumns, Label, Seed
 
 @dataclass(frozen=True)
 class BestThreshold:
-    """The chosen threshold. The fields from `low` to `samples` need `n_resamples`.
+    """A chosen threshold, and what it does.
 
-    - `threshold`: A score, or infinity to flag nothing.
-    - `value`: The objective there.
-    - `tp`: The weight of the positives that it flags.
-    - `fp`: Of the negatives that it flags.
-    - `fn`: Of the positives that it misses.
-    - `tn`: Of the negatives that it passes.
-    - `low`: The lower end of the interval for the best threshold.
-    - `high`: Its upper end.
-    - `corrected_value`: The value to expect on new rows: `value` less `optimism`.
-    - `optimism`: What `value` gains from choosing and measuring on the same rows.
+    - `threshold`: Rows with this score or more are flagged. Infinity flags nothing.
+    - `value`: The objective at that threshold.
+    - `tp`, `fp`, `fn`, `tn`: The true and false positives and negatives there, counted by weight.
+    - `limits`: An `Estimate` at that threshold of each metric in `at_least` and `at_most`, by name.
+
+    These are filled in only if `n_resamples` was given:
+
+    - `low`, `high`: The interval for the best threshold.
+    - `optimism`: How much better `value` looks because the same rows chose the threshold.
+    - `corrected_value`: The value to expect on new rows: `value` without the `optimism`.
+    - `samples`: The threshold that each resample chose.
     - `n_undefined`: The number of resamples on which no threshold could be chosen.
-    - `samples`: Each resample's choice.
-    - `limits`: An `Estimate` of each limited metric at the threshold, by name.
     """
 
     threshold: float
@@ -146,13 +145,14 @@ def best_threshold(
     rng: Seed = None,
     progress: bool | None = None,
 ) -> BestThreshold:
-    """The threshold with the best count metric or the lowest `Costs`; of equals, the highest.
+    """Find the threshold with the best value of a metric, or with the lowest `Costs`.
 
-    Returns a `BestThreshold`.
+    Returns a `BestThreshold`, with the `threshold`, the objective's `value` there, and the counts
+    `tp`, `fp`, `fn` and `tn`. Among equally good thresholds, the highest is chosen.
 
-    - `objective`: A count metric, or `Costs`.
-    - `at_least`: A floor for each of some count metrics or costs; "flagged" is the share flagged.
-    - `at_most`: A ceiling for each.
+    - `objective`: `Costs`, or a metric of the confusion matrix such as "f1" or "precision".
+    - `at_least`: Lower limits on other such metrics, as in {"recall": 0.8}.
+    - `at_most`: Upper limits, as in {"flagged": 0.05} to flag at most 5% of the rows.
     - `guarantee`: How often the limits should hold on new data, such as 0.95. Without it they hold
       on these rows, and on new data about half the time.
     - `n_resamples`: Repeat the choice on this many resamples, for its interval and its optimism.

@@ -34,8 +34,8 @@ def threshold_table(
     """Counts, count metrics and `Costs` of flagging `y_score >= threshold`, per distinct score.
 
     Returns a `Table` of `threshold`, `tp`, `fp`, `fn`, `tn` and each metric. Rows descend from a
-    threshold of infinity, which flags nothing. Some ratios are always 0/0 at the two ends; they
-    take their usual stand-in without a warning.
+    threshold of infinity, which flags nothing. Some ratios are always 0/0 in the first or last
+    row, such as precision with nothing flagged. A built-in one is 0 there, with no warning.
 
     - `metrics`: Count metrics and `Costs`, if any; in a dict, by column name.
 
