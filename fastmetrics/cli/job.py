@@ -4,24 +4,29 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fastmetrics.backends.switching import LARGE_ROWS
 from fastmetrics.cli.arguments import ColumnNames, costs_of, files_of, items, threshold_of
 from fastmetrics.cli.output import check_writable
+from fastmetrics.config import config_context, settings
 from fastmetrics.definitions.costs import Costs
 from fastmetrics.definitions.registry import named
 from fastmetrics.engine.in_files import Glance, glanced
 from fastmetrics.engine.loading import request_for
-from fastmetrics.engine.plan import plan_for
+from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.engine.reading import DEFAULT_THRESHOLD
 from fastmetrics.errors import InputError, warn
-from fastmetrics.files.description import Files
+from fastmetrics.files.description import Files, about_n_values
+from fastmetrics.inference.chooser import needing_rows
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.task import Task, guess_task, refuse_stray_class
 
 _SETTINGS = ("pos_label", "labels", "every", "window")  # the options that name no column
+# Predictions that NumPy sorts, or only adds up, in about the time that kernels take to load.
+_MOST_SORTED_IN_NUMPY, _MOST_SUMMED_IN_NUMPY = 2_500_000, 30_000_000
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,19 @@ def _with_task(job: CommandJob, task: Task, more: Sequence[str]) -> CommandJob:
     return replace(job, task=task).with_metrics(task.metrics, more)
 
 
+def _is_quicker_in_numpy(job: CommandJob, plan: Plan, has_intervals: bool) -> bool:
+    """Whether NumPy would finish before the kernels had loaded, let alone compiled.
+
+    The input alone decides, so a command gives the same bits whatever the cache holds.
+    """
+    if settings().backend != "auto" or (has_intervals and (not job.metrics or needing_rows(plan))):
+        return False
+    sorts = not job.metrics or plan.has_tallies or job.costs or "query" in job.options
+    names = [name for columns in job.models.values() for name in columns]
+    n_values = about_n_values(job.options["data"], names)
+    return LARGE_ROWS <= n_values <= (_MOST_SORTED_IN_NUMPY if sorts else _MOST_SUMMED_IN_NUMPY)
+
+
 @contextmanager
 def prepared(
     given: Namespace,
@@ -121,24 +139,28 @@ def prepared(
     *,
     holds_rows: bool = False,
     needs_task: bool = False,
+    resamples: bool = True,
 ) -> Iterator[CommandJob]:
     """The job, with the usual metrics if none were named, and `more` metrics in either case.
 
     Rows that had to be read for that are not read again: they become the job's `data`.
+    A command that never `resamples` may be left to the NumPy back end.
     """
-    with opened(given) as files:
+    with opened(given) as files, ExitStack() as stack:
         job = _job(given, files)
         if job.metrics:
             job = job.with_metrics(job.metrics, more)
         # Until the metrics are known, these stand for how the columns are to be read.
         stand_in = "mse" if given.task == "regression" else "ndcg" if given.query else "accuracy"
-        settings = {name: x for name, x in job.options.items() if name in _SETTINGS}
-        plan = plan_for(job.metrics or stand_in, job.threshold, **settings)
+        chosen = {name: x for name, x in job.options.items() if name in _SETTINGS}
+        plan = plan_for(job.metrics or stand_in, job.threshold, **chosen)
+        if not resamples and _is_quicker_in_numpy(job, plan, given.ci):
+            stack.enter_context(config_context(backend="numpy"))
         holds_rows |= job.costs is not None
         if job.metrics and not (holds_rows or needs_task):
             yield job
             return
-        columns = {name: x for name, x in job.options.items() if name not in settings}
+        columns = {name: x for name, x in job.options.items() if name not in chosen}
         extras = {} if job.costs is None else dict(job.costs.as_metric().columns)
         request = request_for(plan, job.truth, job.models, extras=extras, **columns)
         with glanced(request, is_whole=holds_rows) as glance:

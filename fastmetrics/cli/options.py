@@ -6,7 +6,7 @@ from argparse import ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from typing import Any
 
-from fastmetrics.cli.output import FORMATS
+from fastmetrics.cli.formats import WRITERS
 from fastmetrics.inputs.names import as_number
 from fastmetrics.inputs.task import TASKS
 
@@ -107,7 +107,7 @@ OPTIONS = {
     "metric": _value("NAME", "it chooses the penalty (default: mse or log_loss)"),
     "max-iter": _value("N", "the most passes for one fit", type=_whole(1), default=10_000),
     # Output
-    "format": _choice(FORMATS, "(default: table, or what --output ends in)"),
+    "format": _choice(tuple(WRITERS), "(default: table, or what --output ends in)"),
     "wide": _flag("a row for each model and group, and a column for each metric"),
     "output": _value("FILE", "the file to write"),
     "title": _value("TEXT", "the heading of the page"),

@@ -9,12 +9,11 @@ import numpy as np
 
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.cli.arguments import interval_options
+from fastmetrics.cli.formats import Exact
 from fastmetrics.cli.job import CommandJob, prepared
-from fastmetrics.cli.output import Exact, write_results
+from fastmetrics.cli.output import write_results
 from fastmetrics.cli.requirements import failures, metrics_in, requirements_in
-from fastmetrics.decisions.thresholds import best_threshold
 from fastmetrics.errors import InputError, warn
-from fastmetrics.inference.bootstrap import bootstrap
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
 
@@ -35,11 +34,15 @@ def _check_interval_options(given: Namespace) -> None:
 def _measure(job: CommandJob, given: Namespace, metrics: Any, threshold: Any) -> Results:
     options = job.options | {"threshold": threshold} | interval_options(given)
     if given.resamples or given.stratify:
+        from fastmetrics.inference.bootstrap import bootstrap
+
         return bootstrap(job.truth, job.models, metrics, stratify=given.stratify, **options)
     return evaluate(job.truth, job.models, metrics, ci=given.ci, **options)
 
 
 def _best_thresholds(job: CommandJob) -> dict[str, Any]:
+    from fastmetrics.decisions.thresholds import best_threshold
+
     options = {
         x: job.options[x] for x in job.options.keys() & {"data", "sample_weight", "pos_label"}
     }
@@ -80,7 +83,8 @@ def run(given: Namespace) -> list[str]:
     _check_interval_options(given)
     requirements = requirements_in(given.require)
     interval_options(given)
-    with prepared(given, metrics_in(requirements)) as job:
+    resamples = bool(given.resamples or given.stratify)
+    with prepared(given, metrics_in(requirements), resamples=resamples) as job:
         results = _scored(job, given)
     _announce_methods(results, given.confidence_level)
     failed = failures(requirements, results)

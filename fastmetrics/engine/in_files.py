@@ -36,6 +36,8 @@ def _evaluate_batches(plan: Plan, scan: Scan, batches: Iterator[Batch]) -> Resul
     batches = chain(iter([next(batches)]), batches)  # the first shows whether labels are words
     plan, reader = plan.with_options(**scan.class_options()), scan.reader
     classes: frozenset[Any] = frozenset()
+    spillers: dict[Any, Spiller] = {}
+    batches = scan.numbered(batches, lambda: max(x.n_groups for x in spillers.values()))
     pairs: Iterator[tuple[Batch | None, Inputs]]
     pairs = ((batch, scan.inputs(batch, is_batch=True)) for batch in batches)
     if scan.names.query is not None:
@@ -44,10 +46,9 @@ def _evaluate_batches(plan: Plan, scan: Scan, batches: Iterator[Batch]) -> Resul
     tracks = plan.tracks(scan.names)
     share = reader.memory_limit // len(tracks)
     with ExitStack() as stack:
-        spillers = {
-            x: stack.enter_context(Spiller(plan.of_track(x), share, reader.temp_dir))
-            for x in tracks
-        }
+        for track in tracks:
+            spiller = Spiller(plan.of_track(track), share, reader.temp_dir)
+            spillers[track] = stack.enter_context(spiller)
         for batch, inputs in pairs:
             for track, spiller in spillers.items():
                 with scan.explaining(batch, classes):

@@ -59,6 +59,12 @@ class Spiller:
         if self._file is not None:
             self._file.close()
 
+    @property
+    def n_groups(self) -> int:
+        """Those of the partials that are merged so far."""
+        merged = self._gathered.merged
+        return 0 if merged is None else merged.n_groups
+
     def add(self, partial: Partial) -> None:
         """Raises if it does not fit the earlier ones."""
         self._gathered = self._gathered.plus(partial)

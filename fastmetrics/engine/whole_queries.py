@@ -11,16 +11,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.inputs.encoding import Coded, encode, listed
-from fastmetrics.inputs.groups import as_groups, members_of
+from fastmetrics.inputs.groups import as_groups, key_columns, members_of
 from fastmetrics.inputs.joining import joined
 from fastmetrics.inputs.record import Inputs, Origin
+
+if TYPE_CHECKING:
+    from fastmetrics.files.texts import CodedText
 
 _BYTES_PER_VALUE = 48  # at the peak, while held rows are joined and scored
 _FEWEST_ROWS = 1 << 12
@@ -40,20 +43,31 @@ def _as_floats(keys: Array) -> Array:
     return keys.astype(np.float64)
 
 
+def _is_text_of_files(column: Any) -> TypeGuard[CodedText]:
+    return hasattr(column, "checksums")  # its class cannot be imported without PyArrow
+
+
+def _bits_of(column: Any, n_rows: int) -> Array:
+    """64 bits for each row, which are equal for equal keys."""
+    if _is_text_of_files(column):
+        return column.checksums().astype(np.uint64)
+    keys, codes = as_groups({"query": column}, n_rows, "query")
+    return (_as_floats(keys[0]) + 0.0).view(np.uint64)[codes]
+
+
 def hashes_of(inputs: Inputs) -> Array:
     """32 well-mixed bits for each row's query."""
-    keys, codes = inputs.grouped_by("query")
-    mixed = np.zeros(keys.n_groups, np.uint64)
-    for values in keys:
-        mixed = mixed ^ (_as_floats(values) + 0.0).view(np.uint64)
+    mixed = np.zeros(inputs.n_rows, np.uint64)
+    for column in key_columns(inputs.query, "query").values():
+        mixed ^= _bits_of(column, len(mixed))
         for _ in range(2):
             mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD
-    return (mixed >> np.uint64(32)).astype(np.int64)[codes]
+    return (mixed >> np.uint64(32)).view(np.int64)
 
 
 def _part(column: Any, rows: Array) -> Any:
     part = take_rows(column, rows)
-    if not isinstance(part, Coded):
+    if type(part) is not Coded:
         return part
     used, codes = encode(part.codes, "query")  # or each pile would carry the whole dictionary
     return Coded(part.candidates[used], codes)
@@ -114,7 +128,8 @@ def in_whole_queries(
     held, is_full = _held(batches, memory_limit if deal < _MOST_DEALS else np.inf)
     if not is_full:
         if held:
-            yield held[0] if len(held) == 1 and not deal else gathered(held)
+            whole = held[0] if len(held) == 1 and not deal else gathered(held)
+            yield whole.map(lambda _, x: x.numbered()[1] if _is_text_of_files(x) else x)
         return
     piles: list[list[int]] = [[] for _ in range(_PILES)]
     with tempfile.TemporaryFile(prefix="fastmetrics-", dir=temp_dir) as file:

@@ -78,6 +78,25 @@ def strings_of(texts: Sequence[bytes]) -> Any:
     return pa.StringArray.from_buffers(len(texts), *map(pa.py_buffer, (offsets, b"".join(texts))))
 
 
+def _offsets_of(texts: Any) -> Array:
+    dtype = np.dtype(np.int64 if texts.type == pa.large_string() else np.int32)
+    if not len(texts):
+        return np.zeros(1, dtype)
+    return np.frombuffer(texts.buffers()[1], dtype, len(texts) + 1, texts.offset * dtype.itemsize)
+
+
+def lengths_of(texts: Any) -> Array:
+    """In bytes, of strings or large strings."""
+    offsets = _offsets_of(texts)
+    return offsets[1:] - offsets[:-1]
+
+
+def bytes_of(texts: Any) -> Array:
+    """Those of strings or large strings, end to end."""
+    offsets = _offsets_of(texts)
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
 def nulls_of(array: Any) -> Array | None:
     return ~_bits(array.buffers()[0], array) if array.null_count else None
 

@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from fastmetrics.backends.datatypes import Array
-from fastmetrics.files.buffers import PeriodType, is_text, nulls_of, values_of
+from fastmetrics.files.buffers import PeriodType, is_text, nulls_of, strings_of, values_of
+
+_STRING = pa.string()
 
 
 def decoded(array: Any) -> Any:
@@ -41,13 +43,14 @@ def as_numeric(array: Any) -> Any:
     return array.cast(pa.string()).cast(pa.float64())
 
 
-def as_text(array: Any) -> Any:
-    """Arrow strings, with "" for each null."""
+def as_text(array: Any, kind: Any = _STRING) -> Any:
+    """Arrow strings of that `kind`, with "" for each null."""
     array = decoded(array)
     if isinstance(array.type, pa.BaseExtensionType):
-        return pa.array(["" if x is None else str(x) for x in objects_of(array)])
-    text = array.cast(pa.string())
-    return text.fill_null("") if text.null_count else text
+        return pa.array(["" if x is None else str(x) for x in objects_of(array)], kind)
+    text = array if array.type == kind else array.cast(kind)
+    # Given Python's own "", Arrow would import pandas.
+    return text.fill_null(strings_of([b""]).cast(kind)[0]) if text.null_count else text
 
 
 def encoded(array: Any) -> tuple[Any, Array]:

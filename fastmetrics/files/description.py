@@ -163,6 +163,23 @@ class Files:
             yield Scan(self, reader, names, choices, every)
 
 
+def about_n_values(files: Files, names: Sequence[str]) -> float:
+    """Roughly how many values the columns `names` hold, if all the files are like the largest."""
+    with files.kept() as files:
+        from fastmetrics.files.paths import expanded
+        from fastmetrics.files.reader import Reader
+        from fastmetrics.files.scan import width_of
+
+        sizes = {
+            path: 0 if path == "-" else os.path.getsize(path) for path in expanded(files.paths)
+        }
+        largest = max(sizes, key=sizes.__getitem__)
+        assert files._copies is not None
+        (shard,) = Reader([largest], names, files, files._copies, drops=False).shards
+        share = sizes[largest] / sum(sizes.values()) if sizes[largest] else 1
+        return shard.about_n_rows * width_of(shard, names) / share
+
+
 def as_files(data: Any) -> Files:
     if not isinstance(data, Files | str | os.PathLike | Iterable) or hasattr(data, "dtype"):
         raise invalid_parameter("data", type(data).__name__, "a frame, a dict of columns or paths")

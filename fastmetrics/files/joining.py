@@ -19,11 +19,11 @@ from fastmetrics.errors import arg, warn
 from fastmetrics.files.buffers import array_of, is_moment, plain_type, values_of
 from fastmetrics.files.cells import as_text, decoded
 from fastmetrics.files.columns import Column
-from fastmetrics.files.keys import as_integers
 from fastmetrics.files.numbers import matching
 from fastmetrics.files.reader import Batch, Reader, joined, missing_value
 from fastmetrics.files.shard import Shard
 from fastmetrics.files.sources import FileError
+from fastmetrics.files.texts import as_integers
 from fastmetrics.inputs.arrays import first_row
 from fastmetrics.inputs.encoding import encode
 

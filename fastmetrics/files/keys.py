@@ -12,8 +12,10 @@ import pyarrow as pa
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.files.buffers import (
+    array_of,
     is_moment,
     is_number,
+    lengths_of,
     nulls_of,
     plain_type,
     strings_of,
@@ -22,8 +24,9 @@ from fastmetrics.files.buffers import (
 from fastmetrics.files.cells import as_text, decoded, encoded, objects_of
 from fastmetrics.files.columns import Column, Read
 from fastmetrics.files.sources import FileError
-from fastmetrics.inputs.encoding import Coded, encode
-from fastmetrics.inputs.keys import Categorical, Categories
+from fastmetrics.files.texts import CodedText, as_integers, in_order
+from fastmetrics.inputs.encoding import Coded, Encoded, encode
+from fastmetrics.inputs.keys import Categorical, Categories, KeyType
 from fastmetrics.inputs.times import Zoned
 
 _DECIMAL = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
@@ -31,34 +34,7 @@ _SAFE_DIGITS = 15  # spreadsheets and JavaScript round longer integers
 
 
 class StartAgain(Exception):
-    """A column that was read as numbers has proved to hold text, so earlier rows must be reread."""
-
-
-def as_integers(texts: Any) -> Array | None:
-    """Arrow strings as integers, if that changes the spelling of none. A blank becomes 0."""
-    import pyarrow.compute as pc
-
-    lengths = values_of(pc.binary_length(texts))
-    if lengths.max(initial=0) > len(str(-(2**63))):
-        return None
-    filled = texts if lengths.all() else texts.filter(pc.binary_length(texts).cast(pa.bool_()))
-    try:
-        filled[:100].cast(pa.int64())  # a failure is slow in proportion to the rows
-        found = filled.cast(pa.int64())
-    except pa.ArrowInvalid:
-        return None
-    if not found.cast(pa.string()).equals(filled):
-        return None
-    integers = np.zeros(len(texts), np.int64)
-    integers[lengths > 0] = values_of(found)
-    return integers
-
-
-def _blank(texts: Any, codes: Array) -> Array | None:
-    import pyarrow.compute as pc
-
-    is_blank = values_of(pc.binary_length(texts)) == 0
-    return is_blank[codes] if is_blank.any() else None
+    """A feature read as numbers has proved to hold text, so earlier rows must be reread."""
 
 
 def _family(kind: Any) -> Any:
@@ -77,7 +53,7 @@ class KeyColumn(Column):
 
     needs = "single values"
     _zone: str | None = None
-    _are_integers: bool | None = None  # keys in text are read as integers while all are plain ones
+    _known: Any = None  # the texts that `numbered` has met
     _ranks: Categories | None = None
     _are_ranked = True
     _family: Any = None
@@ -106,19 +82,13 @@ class KeyColumn(Column):
             return self._of_numbers(decoded(array))
         if self._family:
             return self._of_objects(decoded(array))
-        texts, codes = encoded(array)
-        if self._typed_as is not None:
-            is_float = pa.types.is_floating(plain_type(array.type))
-            cells = ("" if is_float and x == "nan" else x for x in texts.to_pylist())
-            texts = strings_of([self._respelled(x).encode() for x in cells])
-        if self.is_untyped and self._are_integers is not False:
-            were_integers, integers = self._are_integers, as_integers(texts)
-            self._are_integers = integers is not None
-            if integers is not None:
-                return Read(integers[codes], _blank(texts, codes))
-            if were_integers:
-                raise StartAgain
-        return Read(Coded(self._texts(texts), codes), _blank(texts, codes))
+        text = CodedText.of(array) if self._typed_as is None else self._in_one_spelling(array)
+        return Read(text.composed() if self.is_from_text else text, text.blanks())
+
+    def _in_one_spelling(self, array: Any) -> CodedText:
+        (texts, codes), is_float = encoded(array), pa.types.is_floating(plain_type(array.type))
+        cells = ("" if is_float and x == "nan" else x for x in texts.to_pylist())
+        return CodedText.of(strings_of([self._respelled(x).encode() for x in cells]))[codes]
 
     def _note_ranks(self, array: Any) -> None:
         if not (pa.types.is_dictionary(array.type) and array.type.ordered) or self.is_untyped:
@@ -147,19 +117,47 @@ class KeyColumn(Column):
                 return f"{float(key):.0f}" if float(key) % 1 == 0 else repr(float(key))
         return key
 
-    def long_ids_as_text(self, values: Any) -> Any:
-        """Ids from text are worked on as integers, for speed, but long ones go back as text."""
-        if not self._are_integers or all(
-            len(str(x)) <= _SAFE_DIGITS for x in (values.min(), values.max())
-        ):
+    @property
+    def n_known(self) -> int:
+        return 0 if self._known is None else len(self._known)
+
+    def numbered(self, values: Any) -> Any:
+        """For a batch: text as numbers that hold in every batch, so that groups merge quickly."""
+        if isinstance(values, CodedText):
+            self._known, values = values.numbered(self._known)
+        return values
+
+    def named(self, numbers: Array, kind: KeyType) -> tuple[Encoded, KeyType]:
+        """The keys that `numbered` gave these numbers."""
+        if self._known is None:
+            return encode(numbers, self.name), kind
+        used, codes = encode(numbers, self.name)
+        distinct, ranks = self._as_written(self._known.take(array_of(used)))
+        categories = self._ranks if self._are_ranked else None
+        return Encoded(distinct, ranks[codes]), kind._replace(categories=categories)
+
+    def whole(self, values: Any) -> Any:
+        """For all the rows at once."""
+        if not isinstance(values, CodedText):
             return values
-        distinct, codes = encode(values, self.name)
-        return Coded(distinct.astype(str).astype(object), codes)
+        texts, codes = values.numbered()
+        distinct, ranks = self._as_written(texts)
+        if distinct.dtype.kind == "O":
+            return Coded(distinct, ranks.take(codes))
+        return distinct[ranks].take(codes)
+
+    def _as_written(self, distinct: Any) -> Encoded:
+        """Only all the rows can show that text with no type holds nothing but plain integers."""
+        is_short = self.is_untyped and lengths_of(distinct).max() <= _SAFE_DIGITS
+        integers = as_integers(distinct) if is_short else None
+        return in_order(distinct) if integers is None else encode(integers, self.name)
 
     def presented(self, values: Any) -> Any:
         if self._zone is not None:
             return Zoned(values, self._zone)
-        return Categorical(values, self._ranks) if self._ranks and self._are_ranked else values
+        if self._ranks and self._are_ranked and not self.n_known and type(values) is not CodedText:
+            return Categorical(values, self._ranks)
+        return values
 
 
 class FeatureColumn(KeyColumn):
@@ -171,13 +169,17 @@ class FeatureColumn(KeyColumn):
         read = self._as_numbers(array, notation) if self.is_untyped else None
         values: Any
         values, missing = read or super().read(array, notation)
-        if missing is None or not missing.any():
+        if missing is None or not missing.any() or isinstance(values, CodedText):
             return Read(values, None)
         if isinstance(values, Coded):
             codes = np.where(missing, len(values.candidates), values.codes)
             return Read(Coded(np.append(values.candidates, np.array([None])), codes), None)
         gap = values.dtype.type("NaT") if values.dtype.kind in "Mm" else np.nan
         return Read(np.where(missing, gap, values), None)
+
+    def _as_written(self, distinct: Any) -> Encoded:
+        texts, ranks = in_order(distinct)
+        return Encoded(np.where(texts == "", np.array(None), texts), ranks)
 
     def _as_numbers(self, array: Any, notation: Any) -> Read | None:
         from fastmetrics.files.numbers import matching
@@ -196,7 +198,7 @@ class FeatureColumn(KeyColumn):
             if not unreadable.any():
                 self._are_numbers = True
                 return Read(values, missing)
-        were_numbers, self._are_numbers, self._are_integers = self._are_numbers, False, False
+        were_numbers, self._are_numbers = self._are_numbers, False
         if were_numbers:
             raise StartAgain
         return None

@@ -9,8 +9,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
+from urllib.parse import unquote
 
 from fastmetrics.errors import InputError, invalid_parameter
 
@@ -19,6 +18,7 @@ _URL = re.compile(r"([a-z][a-z0-9+.-]+):/", re.IGNORECASE)
 _BOOKKEEPING = re.compile(
     r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_\w+)|.*\.crc"
 )
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These keep deleted and overwritten rows in their folders, and a log of which rows count.
 _TABLE_LOGS = {
     "_delta_log": "a Delta",
@@ -45,13 +45,15 @@ def refuse_tables(files: Iterable[str]) -> None:
 
 
 def _in_folder(folder: str) -> list[str]:
-    """Arrow passes over names that start with . or _, as Spark and pandas do."""
-    from pyarrow import dataset, fs
-
-    # Given a schema, it opens no file. Given a file system, it takes no name for an address.
-    root = os.path.abspath(folder)
-    found = dataset.dataset(root, pa.schema([]), "ipc", fs.LocalFileSystem()).files
-    return sorted(os.path.join(folder, os.path.relpath(file, root)) for file in found)
+    """Names that start with . or _ are passed over, as by Spark and pandas."""
+    files = []
+    with os.scandir(folder) as entries:
+        for entry in (x for x in entries if not x.name.startswith((".", "_"))):
+            if entry.is_dir():
+                files += _in_folder(entry.path)
+            elif entry.is_file() or entry.is_symlink():  # a broken link is a shard gone missing
+                files.append(entry.path)
+    return sorted(files)
 
 
 def _in_pattern(pattern: str) -> list[str]:
@@ -117,17 +119,15 @@ def expanded(paths: Any, argument: str = "paths") -> list[str]:
     return list(found.values())
 
 
-def partitions_of(path: str) -> dict[str, str | None]:
+def _unquoted(text: str) -> str:
+    try:
+        return unquote(text, errors="strict")
+    except UnicodeError:  # so the % was only a percent sign
+        return text
+
+
+def partitions_of(path: str) -> dict[str, str]:
     """The columns that a file's folders give it, as day=2026-03-01/ does. They stay text."""
-    # Of two folders of one name, the nearer counts.
-    folders = {x.partition("=")[0]: x for x in Path(path).parent.parts if "=" in x[1:]}
-    if not folders:
-        return {}
-    from urllib.parse import unquote
-
-    from pyarrow import dataset
-
-    names = list(map(unquote, folders))
-    hive = dataset.HivePartitioning(pa.schema(dict.fromkeys(names, pa.string())))
-    found = dataset.get_partition_keys(hive.parse("/".join([*folders.values(), ""])))
-    return {name: found.get(name) for name in names}
+    # Of two folders of one name, the nearer counts. `pyarrow.dataset` would import pandas.
+    pairs = (x.split("=", 1) for x in Path(path).parent.parts if "=" in x[1:])
+    return {_unquoted(name): "" if x == _NULL_PARTITION else _unquoted(x) for name, x in pairs}

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
+from contextvars import copy_context
 from functools import cache, partial, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
@@ -33,7 +34,7 @@ from fastmetrics.files.sources import (
     source_of,
 )
 from fastmetrics.inputs.arrays import first_row
-from fastmetrics.inputs.encoding import Coded, concatenated
+from fastmetrics.inputs.joining import end_to_end
 from fastmetrics.inputs.memory import usable_memory
 from fastmetrics.inputs.missing import warn_of_dropped
 from fastmetrics.progress import progress_bar
@@ -42,7 +43,6 @@ _FEWEST_ROWS, _MOST_ROWS = 1 << 10, 1 << 20
 # Batches being read take about this share of the memory limit.
 _READING_SHARE = 1 / 8
 _BATCHES_AHEAD = 4
-_USUAL_CELL_BYTES = 12
 
 Item = TypeVar("Item")
 
@@ -63,14 +63,6 @@ class Batch(NamedTuple):
         return np.arange(rows.start, rows.stop) if isinstance(rows, range) else np.asarray(rows)
 
 
-def _joined_values(parts: Sequence[Any]) -> Values:
-    if not isinstance(parts[0], Coded):
-        return concatenated(parts)
-    starts = accumulate((len(part.candidates) for part in parts), initial=0)
-    codes = [part.codes + start for part, start in zip(parts, starts, strict=False)]
-    return Coded(np.concatenate([part.candidates for part in parts]), np.concatenate(codes))
-
-
 def joined(batches: Sequence[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
@@ -81,7 +73,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
         k = bisect_right(starts, row) - 1
         return locators[k](row - starts[k])
 
-    values = {x: _joined_values([batch.values[x] for batch in batches]) for x in batches[0].values}
+    values = {x: end_to_end([batch.values[x] for batch in batches]) for x in batches[0].values}
     first, last = batches[0].rows[0], batches[-1].rows[-1]
     rows: Any = range(first, last + 1)
     if len(rows) != starts[-1]:
@@ -89,17 +81,16 @@ def joined(batches: Sequence[Batch]) -> Batch:
     return Batch(values, rows, locate, _in_brief([batch.files for batch in batches]))
 
 
-def _gathered(batches: Generator[Batch, None, None], n_rows: int) -> Generator[Batch, None, None]:
-    """Small batches joined, so that many small files cost little more than one large one."""
+def gathered(batches: Iterator[Batch], n_rows: Callable[[], int]) -> Generator[Batch, None, None]:
+    """Batches joined until they have `n_rows`, which may change as they are used."""
     held: list[Batch] = []
     n_held = 0
-    with closing(batches):
-        for batch in batches:
-            held.append(batch)
-            n_held += len(batch.rows)
-            if n_held >= n_rows:
-                yield joined(held)
-                held, n_held = [], 0
+    for batch in batches:
+        held.append(batch)
+        n_held += len(batch.rows)
+        if n_held >= n_rows():
+            batch, held, n_held = joined(held), [], 0
+            yield batch
     if held:
         yield joined(held)
 
@@ -116,11 +107,12 @@ def _read_ahead(
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(1, "fastmetrics-reader")
+    ask = partial(pool.submit, copy_context().run, next, items, None)
     try:
-        coming = deque(pool.submit(next, items, None) for _ in range(n_ahead))
+        coming = deque(ask() for _ in range(n_ahead))
         meanwhile()
         while (item := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, items, None))
+            coming.append(ask())
             yield item
     finally:
         pool.shutdown(cancel_futures=True)
@@ -192,14 +184,14 @@ class Reader:
             room = int(self.memory_limit * _READING_SHARE) // _BATCHES_AHEAD
             room //= 8 * sum(column.width for column in columns)
             n_rows = min(max(room, _FEWEST_ROWS), _MOST_ROWS)
-            batches = self._read(columns, places, n_rows, self.drops or is_glance, count)
-            batches = _gathered(batches, n_rows // 4)
+            pieces = self._read(columns, places, n_rows, self.drops or is_glance, count)
+            # So that many small files cost little more than one large one.
+            batches = gathered(pieces, lambda: n_rows // 4)
             n_bytes = sum(shard.source.size for shard in self.shards)
             if n_bytes >= SMALL_BYTES and thread_count() > 1:
-                n_cells = n_bytes // _USUAL_CELL_BYTES
-                load_kernels = partial(uses_kernels, total or n_cells // len(self.shards[0].names))
+                load_kernels = partial(uses_kernels, sum(x.about_n_rows for x in self.shards))
                 batches = _read_ahead(batches, _BATCHES_AHEAD, load_kernels)
-            with closing(batches):
+            with closing(pieces), closing(batches):
                 for batch in batches:
                     n_kept += len(batch.rows)
                     yield batch

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,14 +14,13 @@ from fastmetrics.files.buffers import is_list
 from fastmetrics.files.columns import Column, ListColumn
 from fastmetrics.files.keys import FeatureColumn, KeyColumn, StartAgain
 from fastmetrics.files.labels import LabelColumn
-from fastmetrics.files.reader import Batch, Reader, joined
+from fastmetrics.files.reader import Batch, Reader, gathered, joined
 from fastmetrics.files.shard import Shard
 from fastmetrics.files.times import TimeColumn
 from fastmetrics.inputs.arrays import Several, first_row
 from fastmetrics.inputs.class_columns import in_class_order
-from fastmetrics.inputs.encoding import listed
-from fastmetrics.inputs.groups import as_groups
-from fastmetrics.inputs.keys import Keys
+from fastmetrics.inputs.encoding import encode, listed
+from fastmetrics.inputs.groups import from_columns
 from fastmetrics.inputs.labels import as_labels
 from fastmetrics.inputs.names import folded, matches_of, spellings_of
 from fastmetrics.inputs.record import Inputs, Origin, Place
@@ -35,6 +33,7 @@ if TYPE_CHECKING:
 
 Outcome = TypeVar("Outcome")
 _FIRST_ROWS = 64
+_BYTES_PER_GROUP = 64  # of rows in a batch, which is about what each group holds in any case
 
 
 def _width_of_lists(shards: list[Shard], name: str) -> int | None:
@@ -47,6 +46,12 @@ def _width_of_lists(shards: list[Shard], name: str) -> int | None:
             if len(lists := piece.columns[0].drop_null()):
                 return max(len(lists[0]), 1)
     return 1
+
+
+def width_of(shard: Shard, names: Sequence[str]) -> int:
+    """How many values each row has in these columns, which may be patterns or absent."""
+    found = [x for name in names for x in matches_of(name, shard.names) or [name]]
+    return sum(_width_of_lists([shard], x) or 1 for x in found if len(shard.places_of(x)) == 1)
 
 
 class Scan:
@@ -76,6 +81,7 @@ class Scan:
             if choices.only_numbers:
                 raise InputError("a regression metric takes one column of predictions per model")
             self._order_by_class()
+        self._row_bytes = 8 * sum(column.width for column in self._columns.columns().values())
 
     def _matched(self, given: Any, names: Inputs) -> Any:
         """A model's columns, with each pattern such as "p_*" replaced by the names that it fits."""
@@ -155,41 +161,56 @@ class Scan:
         return {"pos_label": self._label(self._choices.pos_label), "labels": self.labels}
 
     def read(self, use: Callable[[Iterator[Batch]], Outcome]) -> Outcome:
-        """`use` the batches. That starts again if keys prove not to be numbers after all."""
+        """`use` the batches. That starts again if a feature proves not to be numbers after all."""
         while True:
             with suppress(StartAgain):
                 return use(self.reader.batches(list(self._columns.columns().values())))
 
     def head(self, most_bytes: float) -> tuple[Batch, bool]:
         """The first rows, and whether they are all."""
-        row_bytes = 8 * sum(column.width for column in self._columns.columns().values())
 
         def taken(batches: Iterator[Batch]) -> tuple[Batch, bool]:
             held, n_rows = list[Batch](), 0
             for batch in batches:
-                if n_rows * row_bytes >= most_bytes:
+                if n_rows * self._row_bytes >= most_bytes:
                     return joined(held), False
                 held.append(batch)
                 n_rows += len(batch.rows)
             return joined(held), True
 
         head, is_whole = self.read(taken)
-        for key in self._columns.keys.values():
-            head.values[key] = key.long_ids_as_text(head.values[key])
+        for column in self._columns.columns().values():
+            if isinstance(column, KeyColumn):
+                head.values[column] = column.whole(head.values[column])
         return head, is_whole
 
+    def numbered(self, batches: Iterator[Batch], n_groups: Callable[[], int]) -> Iterator[Batch]:
+        """With numbers for the text of groups and clusters, until `with_keys_as_written`.
+
+        Each batch takes a pass over all the groups so far, so batches grow with `n_groups`.
+        """
+        keys = [x for at, x in self._columns.columns().items() if at.role in ("keys", "cluster")]
+
+        def n_rows() -> int:
+            most = max([n_groups(), *(key.n_known for key in keys)])
+            return most * _BYTES_PER_GROUP // self._row_bytes
+
+        for batch in gathered(batches, n_rows):
+            batch.values.update({key: key.numbered(batch.values[key]) for key in keys})
+            yield batch
+
     def with_keys_as_written(self, results: Results) -> Results:
-        """For results of batches, since only all the rows show whether any id is long."""
-        if (keys := results.group_keys) is None:
+        """For the results of `numbered` batches."""
+        keys, columns = results.group_keys, list(self._columns.keys.values())
+        if keys is None or not any(x.n_known for x in columns):
             return results
-        written = [
-            x.long_ids_as_text(y) for x, y in zip(self._columns.keys.values(), keys, strict=False)
-        ]
-        if all(map(operator.is_, written, keys)):
-            return results
-        arrays = [*map(np.asarray, written), *keys.arrays[len(written) :]]
-        order = as_groups(arrays, keys.n_groups).codes.argsort()
-        return results.regrouped(Keys(arrays, keys.types).take(order), order)
+        named = list(map(KeyColumn.named, columns, keys.arrays, keys.types))
+        if len(keys) > len(columns):  # the last is the period
+            named.append((encode(keys[-1], "time"), keys.types[-1]))
+        groups = from_columns(*zip(*named, strict=True))
+        order = np.empty(groups.size, np.intp)
+        order[groups.codes] = np.arange(groups.size)
+        return results.regrouped(groups.keys, order)
 
     def whole(self) -> Batch:
         return self.head(np.inf)[0]

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastmetrics.files.buffers import array_of
+from fastmetrics.files.buffers import array_of, strings_of
 from fastmetrics.files.paths import partitions_of
 from fastmetrics.files.sources import FileError, Source
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.names import folded
 
 _MOST_LISTED = 40
+_USUAL_CELL_BYTES, _USUAL_COMPRESSION = 10, 3
 
 
 def paths_in(fields: Iterable[Any]) -> list[tuple[tuple[str, ...], Any]]:
@@ -57,6 +58,14 @@ class Shard:
         self.names, self.types = [*names, *partitions], types + [None] * len(partitions)
         self._constants = dict(enumerate(partitions.values(), len(names)))
 
+    @property
+    def about_n_rows(self) -> int:
+        """Before any are read."""
+        if self.n_rows is not None:
+            return self.n_rows
+        n_bytes = self.source.size * (_USUAL_COMPRESSION if self.source.compression else 1)
+        return n_bytes // _USUAL_CELL_BYTES // max(self.n_plain, 1)
+
     def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
         """As `pieces`, for columns that are stored in the file."""
         raise NotImplementedError
@@ -68,7 +77,7 @@ class Shard:
             found = dict(zip(stored, columns, strict=True))
             for k in self._constants.keys() & places:
                 zeros = array_of(np.zeros(len(columns[0]), np.int8))
-                value = pa.array([self._constants[k] or ""])
+                value = strings_of([self._constants[k].encode()])
                 found[k] = pa.DictionaryArray.from_arrays(zeros, value, safe=False)
             yield Piece([found[k] for k in places], locate)
 

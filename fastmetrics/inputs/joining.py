@@ -28,12 +28,15 @@ def end_to_end(parts: Sequence[Any]) -> Any:
     if kinds == {Categorical}:
         categories = reduce(Categories.joined, (x.categories for x in parts))
         return Categorical(end_to_end([x.values for x in parts]), categories)
-    if kinds == {Coded}:
+    if len(kinds) == 1 and isinstance(first, Coded):
         offsets = np.cumsum([0, *(len(x.candidates) for x in parts)])
         codes = [x.codes + np.int64(offset) for x, offset in zip(parts, offsets, strict=False)]
-        return Coded(
-            concatenated([x.candidates for x in parts]), np.concatenate(codes, dtype=np.int64)
-        )
+        candidates = end_to_end([x.candidates for x in parts])
+        return type(first)(candidates, np.concatenate(codes, dtype=np.int64))
+    if len(kinds) == 1 and type(first).__name__ == "LargeStringArray":
+        import pyarrow
+
+        return pyarrow.concat_arrays(parts)
     return concatenated([as_array(x, "a part of the data") for x in parts])
 
 

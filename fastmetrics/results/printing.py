@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fastmetrics.inputs.arrays import as_list
 
 _LONGEST_CELL = 100
+_SAMPLE = 1024  # values
 
 
 def cell_text(value: Any) -> str:
@@ -40,6 +41,15 @@ def exact_text(number: Any) -> str:
     return str(int(number)) if int(number) == number else str(number)  # past float64's precision
 
 
+def written(values: list[Any], write_one: Callable[[Any], str]) -> list[str]:
+    """Each value as text. A name that fills many rows is written only once."""
+    if len(set(map(id, values[:_SAMPLE]))) > _SAMPLE // 2:
+        return list(map(write_one, values))
+    distinct = dict(zip(map(id, values), values, strict=True))
+    texts = {key: write_one(value) for key, value in distinct.items()}
+    return list(map(texts.__getitem__, map(id, values)))
+
+
 def _shortened(text: str) -> str:
     """Every row is padded to a column's longest cell, so one long key must not set the width."""
     half = _LONGEST_CELL // 2
@@ -47,9 +57,9 @@ def _shortened(text: str) -> str:
 
 
 class Grid(NamedTuple):
-    """Rows of text under a header, which columns are numbers, and a note on what was cut."""
+    """Columns of text, each under its header; which are numbers; and a note on what was cut."""
 
-    rows: list[list[str]]
+    columns: list[list[str]]
     numeric: list[bool]
     note: str
 
@@ -66,29 +76,33 @@ class Grid(NamedTuple):
         for name, column in columns.items():
             is_cut = len(column) > most_rows
             values = as_list(column[:half]) + as_list(column[-half:]) if is_cut else as_list(column)
-            if values and all(value is None for value in values):
+            if (kinds := set(map(type, values))) == {type(None)}:
                 continue
-            cells = list(map(exact_text if name in exact else text_of, values))
+            if name in exact:
+                cells = list(map(exact_text, values))
+            elif kinds == {int} or (kinds == {str} and "".join(values).isprintable()):
+                cells = list(map(str, values))
+            else:
+                cells = written(values, text_of)
             if is_cut:
                 cells.insert(half, "...")
                 note = f"{len(column):,} rows"
-            texts.append(list(map(_shortened, [cell_text(name), *cells])))
-            numeric.append(all(isinstance(value, int | float | None) for value in values))
-        return cls([list(row) for row in zip(*texts, strict=True)], numeric, note)
+            cells.insert(0, cell_text(name))
+            is_long = max(map(len, cells)) > _LONGEST_CELL
+            texts.append(list(map(_shortened, cells)) if is_long else cells)
+            numeric.append(all(issubclass(kind, int | float | None) for kind in kinds))
+        return cls(texts, numeric, note)
 
     def as_text(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
-        lines = [
-            "  ".join(
-                cell.rjust(width) if right else cell.ljust(width)
-                for cell, width, right in zip(row, widths, self.numeric, strict=True)
-            ).rstrip()
-            for row in self.rows
-        ]
+        pattern = "  ".join(
+            f"%{'' if right else '-'}{max(map(len, column))}s"
+            for column, right in zip(self.columns, self.numeric, strict=True)
+        )
+        lines = map(str.rstrip, map(pattern.__mod__, zip(*self.columns, strict=True)))
         return "\n".join([*lines, self.note] if self.note else lines)
 
     def as_html(self) -> str:
-        def line(tag: str, cells: list[str]) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
             # A dollar sign in an element of its own cannot open notebook maths.
             safe = (html.escape(cell).replace("$", "<span>$</span>") for cell in cells)
             sides = ("right" if right else "left" for right in self.numeric)
@@ -99,7 +113,7 @@ class Grid(NamedTuple):
                 )
             )
 
-        header, *rows = self.rows
+        header, *rows = zip(*self.columns, strict=True)
         body = "".join(line("td", row) for row in rows)
         table = f"<thead>{line('th', header)}</thead><tbody>{body}</tbody>"
         note = f"<p>{self.note}</p>" if self.note else ""
