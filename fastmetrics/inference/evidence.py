@@ -44,7 +44,6 @@ from fastmetrics.inference.uncertainty import (
 from fastmetrics.inference.unseen_rows import class_sizes, classes_of, unseen_moves
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.progress import progress_bar
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
 from fastmetrics.statistics.tally import Tally
@@ -52,7 +51,6 @@ from fastmetrics.statistics.tally import Tally
 _INFLUENCES_KEPT = 1 << 21  # over all models
 _USUAL_RESAMPLES, _FEWEST_RESAMPLES = 2000, 200
 _MOST_DRAWS = 2_000_000_000  # past this many values drawn in all, there are fewer resamples
-_VALUES_SCORED_TOGETHER = 1 << 24  # of several models, which then share the cost of drawing
 
 
 @cache
@@ -287,24 +285,8 @@ class Evidence:
         kept = self.once(("samples", id(design)), dict)
         if missing := [name for name in names if name not in kept]:
             batches = with_replacement(design.units, self.n_resamples, [*self.entropy, 0, 0])
-            step = max(
-                _VALUES_SCORED_TOGETHER // (self.data.n_rows * self.data.readings[0].width), 1
-            )
-            starts, parts = range(0, self.n_models, step), []
-            with progress_bar(
-                self.progress, self.n_resamples * len(starts), "resamples"
-            ) as advance:
-                for start in starts:
-                    models = range(start, min(start + step, self.n_models))
-                    scorers = [self.data.scorer(k, missing, design.units.of_row) for k in models]
-                    parts.append(self.data.run(scorers, missing, batches, advance))
-            for name in missing:
-                each = [part[name] for part in parts]
-                kept[name] = (
-                    each[0]
-                    if len(each) == 1
-                    else type(each[0])(*map(np.concatenate, zip(*each, strict=True)))
-                )
+            models, unit = range(self.n_models), design.units.of_row
+            kept |= self.data.resampled(models, missing, unit, batches, self.progress)
         return {name: kept[name] for name in names}
 
     def samples(self, name: str) -> Array:

@@ -28,9 +28,6 @@ def accelerations(evidence: Evidence) -> dict[str, Array]:
     """A sixth of the skewness of the jackknife's influence values (Efron 1987, equation 7.3)."""
     design, names = evidence.designs[0], evidence.plan.metrics
     batches, strata = leaving_out(design, [*evidence.entropy, 0, 1])
-    scorers = [
-        evidence.data.scorer(k, names, design.units.of_row) for k in range(evidence.n_models)
-    ]
 
     def acceleration(left_out: Array) -> Array:
         counted = np.isfinite(left_out) & (strata >= 0)
@@ -45,7 +42,7 @@ def accelerations(evidence: Evidence) -> dict[str, Array]:
         influence /= np.where(is_rounding, np.inf, largest)
         return (influence**3).sum(axis=1) / (6 * (influence**2).sum(axis=1).clip(1) ** 1.5)
 
-    found = evidence.data.run(scorers, names, batches)
+    found = evidence.data.resampled(range(evidence.n_models), names, design.units.of_row, batches)
     return {name: np.array([acceleration(x) for x in each.value]) for name, each in found.items()}
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import LANES, Array
 from fastmetrics.backends.draws import strata_of
+from fastmetrics.backends.switching import count_steps, job
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.errors import InputError, arg, invalid_parameter
 from fastmetrics.inference.intervals import Widening
@@ -151,12 +152,14 @@ class Batches(NamedTuple):
 
         def run(batch: int) -> Output:
             output = task(batch, self.counts(batch))
+            count_steps(1)
             advance(min(LANES, self.size - batch * LANES))
             return output
 
         most = max(_MULTIPLICITY_BYTES // (LANES * self.n_units), 1)
         threads = threads and self.n_units >= _UNITS_WORTH_THREADS
-        return parallel_map(run, range(-(-self.size // LANES)), most if threads else 1)
+        with job(n_batches := -(-self.size // LANES)):
+            return parallel_map(run, range(n_batches), most if threads else 1)
 
     def map(
         self,

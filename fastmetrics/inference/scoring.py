@@ -17,11 +17,14 @@ from fastmetrics.inference.resampling import Batches
 from fastmetrics.inputs.memory import refuse_oversized
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.progress import progress_bar
 from fastmetrics.statistics.base import Statistic, View
 
 Values: TypeAlias = dict[str, Filled]
 # From a (unit, lane) matrix of multiplicities to each metric's values, by lane and then by group.
 Scorer: TypeAlias = Callable[[Array], Values]
+
+_VALUES_SCORED_TOGETHER = 1 << 24
 
 
 def with_moderate_weights(plan: Plan, inputs: Inputs) -> Inputs:
@@ -68,6 +71,26 @@ class ModelRows:
         rows_for = rows_for or (lambda statistic: self.rows(model, statistic.view))
         reducers = [x.resampler(rows_for(x), unit) for x in layout.statistics]
         return lambda counts: layout.finish([reduce(counts) for reduce in reducers])
+
+    def resampled(
+        self,
+        models: Sequence[int],
+        names: Collection[str],
+        unit: Array | None,
+        batches: Batches,
+        progress: bool | None = False,
+    ) -> Values:
+        """Each metric by (model, group, resample). As many models as memory allows share a draw."""
+        step = max(_VALUES_SCORED_TOGETHER // (self.n_rows * self.readings[0].width), 1)
+        starts, parts = range(0, len(models), step), []
+        with progress_bar(progress, batches.size * len(starts), "resamples") as advance:
+            for start in starts:
+                scorers = [self.scorer(k, names, unit) for k in models[start : start + step]]
+                parts.append(self.run(scorers, names, batches, advance))
+        if len(parts) == 1:
+            return parts[0]
+        by_name = {name: zip(*(part[name] for part in parts), strict=True) for name in names}
+        return {name: Filled(*map(np.concatenate, fields)) for name, fields in by_name.items()}
 
     def run(
         self,

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.switching import count_steps, job
 from fastmetrics.backends.threads import parallel_map
 from fastmetrics.inputs.arrays import as_array, is_sparse
 from fastmetrics.linear import hat_matrix, ridge, split_moments
@@ -97,9 +98,11 @@ class ClosedForms:
                 coefs, intercepts, sure, kept = self._fit([batch[k] for k in places])
                 values[:, own] = _predicted(self._X, batch.test_rows[own], sizes, coefs, kept)
                 values[:, own] += intercepts.T.repeat(sizes, axis=1)
+            count_steps(len(places))
             return sure, kept
 
-        sure, kept = zip(*parallel_map(predict, range(0, len(batch), size)), strict=True)
+        with job(len(batch)):
+            sure, kept = zip(*parallel_map(predict, range(0, len(batch), size)), strict=True)
         by_model = values.reshape(n_models, n_outputs, -1).swapaxes(1, 2)
         return by_model, np.hstack(sure), None if kept[0] is None else np.vstack(kept)
 

@@ -34,7 +34,8 @@ from fastmetrics.validation.splits import Split, SplitChoice, Splits
 from fastmetrics.validation.workers import check_n_jobs
 
 _FINEST_TOL = 1e-13  # below this, rounding decides
-# The descent is compiled in any case, so NumPy takes only cross-products that are nearly free.
+# Unless the data is small, the descent is compiled in any case, so
+# NumPy takes only cross-products that are nearly free.
 _IMPATIENCE = 256
 
 

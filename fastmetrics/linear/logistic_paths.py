@@ -14,6 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array, Numeric
+from fastmetrics.backends.switching import count_steps
 from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 from fastmetrics.linear.kernels.vectorised.descent import Quadratics, violation
@@ -54,6 +55,7 @@ class _FitsInStep:
 
     def __init__(self, problem: Problem, columns: Array, shares: Array, train: CrossProducts):
         self.problem, mean = problem, train.pivot + train.offset
+        self.kernels = kernels(problem.shape)
         covariance, deviation = covariances(train, problem.rounding)
         self.tol = problem.tol * deviation[:, -1]
         self.used = usable(covariance, deviation, problem.screen)
@@ -73,7 +75,7 @@ class _FitsInStep:
         self.hessian = covariance * scale[:, None] * scale[..., None]
 
     def _pass(self, fits: Array, coefs: Array) -> tuple[Array, Array]:
-        loss, slope = kernels().logistic_pass(self.rows, fits, coefs)
+        loss, slope = self.kernels.logistic_pass(self.rows, fits, coefs)
         return loss, slope * self.used[fits]
 
     def _renew_hessian(self, fit: int) -> None:
@@ -114,7 +116,9 @@ class _FitsInStep:
         near, slope = (coef, self.slope[fits]) if foreseen is None else foreseen[:, fits]
         linear = slope + (hessian @ near[..., None])[..., 0]
         models = Quadratics(hessian, linear, l1, l2, self.tol[fits] / 2)
-        trial = kernels().descend(models, np.array([alpha]), coef, self.problem.max_iter)[0][:, 0]
+        trial = self.kernels.descend(models, np.array([alpha]), coef, self.problem.max_iter)[0][
+            :, 0
+        ]
         for _ in range(MOST_HALVINGS if foreseen is None else 1):
             loss, slope = self._pass(fits, trial)
             good = is_no_worse(loss, trial, self.loss[fits], coef, alpha * l1, alpha * l2)
@@ -166,6 +170,7 @@ def fit(
         checkpoint()
         converged[:, step] = solver.solve(alpha)
         coefs[:, step] = solver.coef
+        count_steps(len(shares) / len(alphas))
     return [
         Path(np.arange(len(columns)), centre, path[:, :-1], path[:, -1], reached)
         for centre, path, reached in zip(solver.rows.centres, coefs, converged, strict=True)

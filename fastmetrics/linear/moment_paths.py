@@ -71,6 +71,5 @@ def fit(problem: Problem, train: CrossProducts, alphas: Array) -> Paths:
     linear = covariance[:, -1, :-1]
     tol = problem.tol * nonzero(deviation[:, -1])
     quadratics = Quadratics(covariance, linear, *problem.penalties(deviation[:, :-1]), tol)
-    return Paths(
-        train, *kernels().descend(quadratics, alphas, np.zeros(linear.shape), problem.max_iter)
-    )
+    start, descend = np.zeros(linear.shape), kernels(problem.shape).descend
+    return Paths(train, *descend(quadratics, alphas, start, problem.max_iter))

@@ -24,6 +24,11 @@ class Problem(NamedTuple):
     max_iter: int
     work: int  # decides whether compiling the cross-products pays: see `kernels`
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the features with y beside them."""
+        return len(self.y), self.X.shape[1] + 1
+
     def penalties(self, deviation: Array) -> tuple[Array, Array]:
         """Each column's l1 and l2 weight. Scaling its penalty is the same as standardising it."""
         scale = deviation if self.standardize else np.ones(deviation.shape)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.switching import count_steps, job
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.linear import logistic_paths, moment_paths, split_moments, working_set
@@ -84,7 +85,8 @@ class Fits:
             rounds = lazy_map(
                 work, every, self.batch_size, n_batches if self.gains_from_threads else 1
             )
-            scores, converged, paths = zip(*itertools.chain.from_iterable(rounds), strict=True)
+            with job(n_splits and n_splits + 1):
+                scores, converged, paths = zip(*itertools.chain.from_iterable(rounds), strict=True)
         except BaseException:
             self._stop.set()  # after Ctrl-C, other threads leave their paths unfinished
             raise
@@ -117,6 +119,7 @@ class _TallGaussian(_OfMoments):
     def scored(self, splits: Sequence[Split], alphas: Array) -> ScoredPaths:
         train, test = self.moments(splits)
         paths = moment_paths.fit(self.problem, train, alphas)
+        count_steps(len(splits))
         scores, exact = self.metric.on_moments(paths, test, splits)
         each = paths.each()
         for k in np.flatnonzero(~exact).tolist():

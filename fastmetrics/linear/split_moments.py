@@ -33,14 +33,15 @@ def batch_size(n_rows: int, width: int, values: int = 1 << 19) -> int:
 
 def of_all_rows(X: Array, Y: Array, w: Array | None, work: int) -> CrossProducts:
     """As the training side of one split. `Y` is (row, output), and its columns come last."""
-    return kernels(work).split_products(X, Y, w, np.zeros((1, len(X)), bool)).at(np.s_[:, 0])
+    split_products = kernels((len(X), X.shape[1] + Y.shape[1]), work).split_products
+    return split_products(X, Y, w, np.zeros((1, len(X)), bool)).at(np.s_[:, 0])
 
 
 def of_splits(
     X: Array, Y: Array, w: Array | None, splits: Sequence[Split], work: int
 ) -> tuple[CrossProducts, CrossProducts]:
     """Of the training rows and of the test rows. `work` is as for `kernels`."""
-    split_products = kernels(work).split_products
+    split_products = kernels((len(X), X.shape[1] + Y.shape[1]), work).split_products
     if all(split.mask is not None for split in splits):
         sides = split_products(X, Y, w, np.array([split.mask for split in splits]))
     else:

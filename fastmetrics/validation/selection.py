@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -37,11 +38,12 @@ def is_total(evidence: Evidence, name: str) -> bool:
     return bool(np.any(once) and np.allclose(twice, 2 * once, atol=0))
 
 
-def _resampled(evidence: Evidence, name: str, model: int, batches: Batches) -> Array:
-    scorer = evidence.data.scorer(model, [name], evidence.designs[0].units.of_row)
-    value, undefined = evidence.data.run([scorer], [name], batches)[name]
+def _resampled(evidence: Evidence, name: str, models: Sequence[int], batches: Batches) -> Array:
+    """By (model, resample)."""
+    data, unit = evidence.data, evidence.designs[0].units.of_row
+    value, undefined = data.resampled(models, [name], unit, batches)[name]
     # An average over classes would be lost on nearly every resample for lack of one rare class.
-    return np.where(undefined & evidence.plan.metrics[name].binary, np.nan, value)[0, 0]
+    return np.where(undefined & evidence.plan.metrics[name].binary, np.nan, value)[:, 0]
 
 
 def _picked(merits: Array, margin: float) -> Array:
@@ -73,14 +75,15 @@ def corrected_best(
     drawn = with_replacement(units, max(_RESAMPLES, math.ceil(1 / tail)), evidence.entropy)
     not_drawn = drawn._replace(counts=lambda batch: (drawn.counts(batch) == 0).view(np.uint8))
 
-    merits = np.array([sign * _resampled(evidence, name, k, drawn) for k in range(len(pooled))])
+    merits = sign * _resampled(evidence, name, range(len(pooled)), drawn)
     scale, share_not_drawn = 1.0, 1.0
     if is_total(evidence, name):
         scale, share_not_drawn = 1 / n_splits, (1 - 1 / units.size) ** units.size
     winners, best = (_picked(x, margin / scale) for x in (merits, sign * pooled))
     samples = np.full(drawn.size, np.nan)
-    for model in np.unique(winners).tolist():
-        own = _resampled(evidence, name, model, not_drawn) / share_not_drawn
+    picked = np.unique(winners).tolist()
+    on_rest = _resampled(evidence, name, picked, not_drawn) / share_not_drawn
+    for model, own in zip(picked, on_rest, strict=True):
         # A third of the rows biases metrics such as R² and F1. That is not luck, so it comes off.
         if (is_finite := np.isfinite(own)).any():
             own += pooled[model] - own[is_finite].mean()

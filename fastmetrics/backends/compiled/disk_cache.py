@@ -8,7 +8,6 @@ They are private, so any failure counts as a miss, which costs no more than a co
 from __future__ import annotations
 
 import hashlib
-import os
 import pickle
 import sys
 import uuid
@@ -22,16 +21,9 @@ import numpy as np
 
 from fastmetrics import __version__
 from fastmetrics.backends.compiled.fingerprint import fingerprint
+from fastmetrics.backends.switching import cache_folders
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-
-
-def _folders() -> list[Path]:
-    """Each is read, and the first that allows it is written."""
-    if numba.config.CACHE_DIR:
-        return [Path(numba.config.CACHE_DIR, "fastmetrics")]
-    own = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
-    return [Path(__file__).parent / "__pycache__", Path(os.path.expanduser(own), "fastmetrics")]
 
 
 def _context() -> Any:
@@ -52,7 +44,7 @@ def _checksum(name: str, payload: bytes) -> bytes:
 
 def load(name: str) -> Any:
     """The compiled kernel, or None."""
-    for folder in _folders():
+    for folder in map(Path, cache_folders()):
         with suppress(Exception):
             stored = (folder / name).read_bytes()
             if stored[:_CHECKSUM_BYTES] == _checksum(name, payload := stored[_CHECKSUM_BYTES:]):
@@ -65,7 +57,7 @@ def load(name: str) -> Any:
 
 
 def save(name: str, compiled: Any) -> None:
-    for folder in _folders():
+    for folder in map(Path, cache_folders()):
         unfinished = folder / f"{uuid.uuid4().hex}.tmp"
         try:
             if compiled.library.has_dynamic_globals:  # addresses that only this process has

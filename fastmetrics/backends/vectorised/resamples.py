@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from fastmetrics.backends.vectorised.sums import scatter_max
 from fastmetrics.backends.vectorised.sweeping import running_sum
 
 _BLOCK = 2048  # units at a time, to stay in cache
+_FEW_CELLS = 16
 
 
 def draw_counts(seeds: Array, strata: draws.Strata) -> Array:
@@ -49,27 +50,50 @@ def draw_counts(seeds: Array, strata: draws.Strata) -> Array:
 
 
 def _by_lane(counts: Array, unit: Array | None) -> Array:
-    return np.ascontiguousarray((counts if unit is None else counts[unit]).T)
+    return np.ascontiguousarray((counts if unit is None else counts.take(unit, axis=0)).T)
+
+
+def _blocks(counts: Array, unit: Array | None) -> Iterator[tuple[slice, Array]]:
+    """Some rows at a time, and their (row, lane) multiplicities as floats."""
+    for start in range(0, len(counts if unit is None else unit), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        yield rows, (counts[rows] if unit is None else counts.take(unit[rows], 0)).astype(float)
+
+
+def _times(times: Array, values: Array) -> Array:
+    """An infinite value that was not drawn adds nothing."""
+    return times * (values if np.isfinite(values).all() else np.where(times > 0, values, 0.0))
 
 
 def lane_cells(
     counts: Array, unit: Array | None, values: Array | None, cell: Array, n_cells: int
 ) -> Array:
     """(lane, cell) sums of multiplicity times value. No values means 1."""
-    lanes = _by_lane(counts, unit)
-    return np.array([np.bincount(cell, _times(times, values), n_cells) for times in lanes], float)
+    cell = cell.astype(np.intp, copy=False)
+    if values is None and n_cells <= _FEW_CELLS:  # whole numbers, which BLAS cannot round
+        parts = (np.eye(n_cells).take(cell[rows], 0).T @ x for rows, x in _blocks(counts, unit))
+        return sum(parts, np.zeros((n_cells, LANES))).T
+    lanes: Iterable[Array] = _by_lane(counts, unit)
+    if values is not None:
+        values = values.astype(np.float64, copy=False)
+        lanes = (_times(times, values) for times in lanes)
+    return np.array([np.bincount(cell, x, n_cells) for x in lanes], float)
 
 
 def lane_sums(counts: Array, unit: Array | None, columns: Sequence[Array | None]) -> Array:
     """(column, lane) sums of multiplicity times value. At most four columns are given;
     any that is None stands for ones."""
-    lanes = _by_lane(counts, unit)
-    return np.array([[sum_in_turn(_times(times, x)) for times in lanes] for x in columns], float)
-
-
-def _times(times: Array, values: Array | None) -> Array:
-    """An infinite value that was not drawn adds nothing."""
-    return times if values is None else np.where(times > 0, values, 0.0) * times
+    sums = np.zeros((len(columns), LANES))
+    for rows, times in _blocks(counts, unit):
+        n_drawn = np.ones(len(times)) @ times
+        for total, values in zip(sums, columns, strict=True):
+            if values is None:
+                total += n_drawn
+            else:
+                products = _times(times, values[rows, None])
+                products[0] += total
+                products.sum(axis=0, out=total)  # in turn, as along any axis but the last
+    return sums
 
 
 def lane_max(counts: Array, unit: Array | None, values: Array, cell: Array, n_cells: int) -> Array:
@@ -98,30 +122,50 @@ def lane_sweep(
     filled = np.flatnonzero(sizes)
     if not len(filled):
         return out
-    first_rows, first_ties = np.append(0, ends)[filled], (sizes.cumsum() - sizes)[filled]
-    score, group_of_tie = score[last], np.repeat(np.arange(len(ends)), sizes)
-    for lane, times in enumerate(_by_lane(counts, unit)):
-        weights = signed * times
-        tp, fp = (np.maximum(x, 0) for x in (weights, -weights))
+    tie_ends, first_ties = np.flatnonzero(last), (sizes.cumsum() - sizes)[filled]
+    score, first_rows = score[tie_ends], np.append(0, ends)[filled]
+    sides, by_lane = _as_pairs(signed), _by_lane(counts, unit)
+    at_once = max(_BLOCK * 8 // len(signed), 1)
+    for lanes in (slice(k, k + at_once) for k in range(0, LANES, at_once)):
+        weights, whole = sides * by_lane[lanes], totals[lanes].transpose(2, 0, 1)
+        number = np.arange(len(weights))[:, None]
+        after = np.zeros((2, len(weights), len(tie_ends) + 1))
         if len(ends) == 1:
-            tp, fp, whole = tp.cumsum()[last], fp.cumsum()[last], totals[lane, 0]
+            running = weights.cumsum(axis=1, out=weights).take(tie_ends, axis=1)
+            after[0, :, 1:], after[1, :, 1:] = running.real, running.imag
+            before = after[..., :-1]
         else:
-            tp, fp = (running_sum(x, first_rows)[last] for x in (tp, fp))
-            whole = np.repeat(totals[lane], sizes, axis=0).T
-        tp0, fp0 = (np.append(0.0, x[:-1]) for x in (tp, fp))
-        tp0[first_ties] = fp0[first_ties] = 0.0
-        values = evaluated(term, Step(score, tp0, fp0, tp, fp, *whole), term.parameter)
+            starts = (number * len(signed) + first_rows).ravel()
+            for sums, side in zip(after, (weights.real, weights.imag), strict=True):
+                running = running_sum(side.ravel(), starts).reshape(side.shape)
+                sums[:, 1:] = running.take(tie_ends, axis=1)
+            before, whole = after[..., :-1].copy(), whole.repeat(sizes, axis=2)
+            before[..., first_ties] = 0.0
+        step = Step(score, before[0], before[1], *after[..., 1:], *whole)
+        values = evaluated(term, step, term.parameter)
         if term.reduce == "max":
-            out[lane, filled] = np.maximum.reduceat(values, first_ties)
+            out[lanes, filled] = np.maximum.reduceat(values, first_ties, axis=1)
         elif len(ends) == 1:
-            out[lane] = sum_in_turn(values)
+            out[lanes, 0] = sum_in_turn(values)
         else:  # it too adds in turn
-            out[lane] = np.bincount(group_of_tie, values, len(ends))
+            cell = np.arange(out[lanes].size).repeat(np.tile(sizes, len(values)))
+            out[lanes].flat = np.bincount(cell, values.ravel(), out[lanes].size)
     return out
+
+
+def _as_pairs(signed: Array) -> Array:
+    """Positives' weights as real numbers and negatives' as imaginary, so one sum adds up both."""
+    pairs = np.empty(len(signed), complex)
+    pairs.real, pairs.imag = np.maximum(signed, 0), np.maximum(-signed, 0)
+    return pairs
 
 
 def running_weights(times: Array | None, signed: Array, last: Array) -> tuple[Array, Array]:
     """0, then the weight of positives, and of negatives, down to the `last` row of each tie."""
-    weights = signed if times is None else signed * times
-    tp, fp = (np.append(0.0, np.maximum(x, 0).cumsum()[last]) for x in (weights, -weights))
-    return tp, fp
+    pairs, sums = (
+        _as_pairs(signed if times is None else signed * times),
+        np.zeros(len(last) + 1, complex),
+    )
+    pairs.cumsum(out=sums[1:])
+    sums = sums if last.all() else sums[np.append(True, last)]
+    return sums.real.copy(), sums.imag.copy()

@@ -1,9 +1,4 @@
-"""The moments of many splits from few passes over the rows.
-
-Up to eight splits cut the rows into cells, by which side of each a row is on. Every side is then a
-union of cells, so one pass serves them all. Unlike subtracting the test rows from the total, this
-cannot cancel, and no test value touches a training sum.
-"""
+"""The moments of many splits, added up cell by cell as `cells` lays them out."""
 
 from __future__ import annotations
 
@@ -15,22 +10,22 @@ from fastmetrics.backends.compiled.intrinsics import prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, doubles, inlined, kernel
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.linear.kernels.alignment import BLOCK, aligned_zeros, padded
+from fastmetrics.linear.kernels.cells import OFFSET, PIVOT, PRODUCTS, passes_for
 from fastmetrics.linear.kernels.compiled.registers import (
     WIDTH,
     add_multiple,
+    add_products,
     filled,
     load,
     minus,
+    plus,
     store,
+    times,
 )
 from fastmetrics.linear.kernels.vectorised.covariance import CrossProducts
 
-_TILE_VALUES = 4096  # fill the fastest cache
-_FEWEST_TILE_ROWS = 72
 _ROWS_AHEAD = 8
-_PRODUCTS_PER_CALL = 1 << 28
-# The moments of a cell or a side are one matrix, with these rows.
-_PIVOT, _OFFSET, _PRODUCTS = range(3)
+_WORK_PER_CALL = 1 << 28  # in products
 
 
 @inlined
@@ -55,7 +50,7 @@ def _gather(X: Array, Y: Array, rows: Array, start: int, count: int, tile: Out) 
 
 
 @inlined
-def _add_products(tile: Array, count: int, products: Out) -> None:
+def _add_products(tile: Array, count: int, products: Out, fuse: bool) -> None:
     """Add the products of the tile's columns to the blocks on and below the diagonal."""
     size, stride = len(products), tile.shape[1]
     for j in range(0, size, BLOCK):
@@ -63,40 +58,43 @@ def _add_products(tile: Array, count: int, products: Out) -> None:
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = filled(0.0)
             for i in range(count):
                 x, by = load(tile, i * stride + k), tile[unsigned(i), unsigned(j) :]
-                s0, s1 = add_multiple(s0, x, by[0]), add_multiple(s1, x, by[1])
-                s2, s3 = add_multiple(s2, x, by[2]), add_multiple(s3, x, by[3])
-                s4, s5 = add_multiple(s4, x, by[4]), add_multiple(s5, x, by[5])
-                s6, s7 = add_multiple(s6, x, by[6]), add_multiple(s7, x, by[7])
+                s0 = add_products(s0, x, filled(by[0]), fuse)
+                s1 = add_products(s1, x, filled(by[1]), fuse)
+                s2 = add_products(s2, x, filled(by[2]), fuse)
+                s3 = add_products(s3, x, filled(by[3]), fuse)
+                s4 = add_products(s4, x, filled(by[4]), fuse)
+                s5 = add_products(s5, x, filled(by[5]), fuse)
+                s6 = add_products(s6, x, filled(by[6]), fuse)
+                s7 = add_products(s7, x, filled(by[7]), fuse)
             sums = (s0, s1, s2, s3, s4, s5, s6, s7)
             for m in range(BLOCK):
                 at = (j + m) * size + k
-                store(products, at, add_multiple(load(products, at), sums[m], 1.0))
+                store(products, at, plus(load(products, at), sums[m]))
 
 
 @inlined
-def _add_tile(
+def _centre_tile(
     tile: Out, count: int, weights: Array, roots: Array, before: float, added: float, cell: Out
 ) -> None:
-    """Add rows that weigh `added` to a cell that weighed `before`."""
+    """Centre rows that weigh `added`, and move the mean of a cell that weighed `before`."""
     size, stride, zero = cell.shape[1], tile.shape[1], filled(0.0)
     share = added / (before + added)
     for j in range(0, size, WIDTH):
         if before == 0:
-            store(cell, _PIVOT * size + j, load(tile, j))
-        pivot, even, odd = load(cell, _PIVOT * size + j), zero, zero
+            store(cell, PIVOT * size + j, load(tile, j))
+        pivot, even, odd = load(cell, PIVOT * size + j), zero, zero
         for i in range(count):  # two sums take turns, so that neither waits for its last addition
             moved = minus(load(tile, i * stride + j), pivot)
             even, odd = odd, add_multiple(even, moved, weights[unsigned(i)])
-        mean = add_multiple(add_multiple(zero, even, 1 / added), odd, 1 / added)
+        mean = add_multiple(times(even, filled(1 / added)), odd, 1 / added)
         for i in range(count):
             centred = minus(minus(load(tile, i * stride + j), pivot), mean)
-            store(tile, i * stride + j, add_multiple(zero, centred, roots[unsigned(i)]))
+            store(tile, i * stride + j, times(centred, filled(roots[unsigned(i)])))
         # Chan's correction for the gap between the two means rides along as one more row.
-        offset = load(cell, _OFFSET * size + j)
+        offset = load(cell, OFFSET * size + j)
         gap = minus(mean, offset)
-        store(tile, count * stride + j, add_multiple(zero, gap, math.sqrt(before * share)))
-        store(cell, _OFFSET * size + j, add_multiple(offset, gap, share))
-    _add_products(tile, count + 1, cell[_PRODUCTS:])
+        store(tile, count * stride + j, times(gap, filled(math.sqrt(before * share))))
+        store(cell, OFFSET * size + j, add_multiple(offset, gap, share))
 
 
 @inlined
@@ -105,13 +103,13 @@ def _merge(cell: Array, added: float, side: Out, before: float, gap: Out) -> Non
     size, share = cell.shape[1], added / (before + added)
     for j in range(size):
         if before == 0:
-            side[_PIVOT, j] = cell[_PIVOT, j]
-        gap[j] = (cell[_PIVOT, j] - side[_PIVOT, j]) + (cell[_OFFSET, j] - side[_OFFSET, j])
-        side[_OFFSET, j] += gap[j] * share
+            side[PIVOT, j] = cell[PIVOT, j]
+        gap[j] = (cell[PIVOT, j] - side[PIVOT, j]) + (cell[OFFSET, j] - side[OFFSET, j])
+        side[OFFSET, j] += gap[j] * share
     for j in range(size):
-        row, factor = (_PRODUCTS + j) * size, gap[j] * (before * share)
+        row, factor = (PRODUCTS + j) * size, gap[j] * (before * share)
         for k in range(0, j + 1, WIDTH):
-            both = add_multiple(load(side, row + k), load(cell, row + k), 1.0)
+            both = plus(load(side, row + k), load(cell, row + k))
             store(side, row + k, add_multiple(both, load(gap, k), factor))
 
 
@@ -123,21 +121,20 @@ def _add_rows(
     rows: Array,
     ends: Array,
     sides_of: Array,
-    start: int,
-    stop: int,
     number: int,
+    matched: bool,
     tile: Out,
     weights: Out,
     roots: Out,
     cell: Out,
     side_weights: Out,
     sides: Out,
-) -> None:
-    """Add `rows[start:stop]`, from cell `number` on, to their cells' sides. `w` may be empty."""
-    while start < stop:
-        while ends[number] <= start:
-            number += 1
-        end, weight = min(ends[number], stop), 0.0
+) -> int:
+    """Add some cells from `number` on to their sides, and give the next. `w` may be empty."""
+    start, work = ends[number - 1] if number else 0, 0
+    while number < len(ends) and work < _WORK_PER_CALL:
+        end, weight = ends[number], 0.0
+        work += (end - start) * cell.size
         for at in range(0, cell.size, WIDTH):
             store(cell, at, filled(0.0))
         while start < end:
@@ -147,64 +144,30 @@ def _add_rows(
             for i in range(count if len(w) else 0):
                 weights[i] = w[rows[start + i]]
                 roots[i], added = math.sqrt(weights[i]), added + weights[i]
-            _add_tile(tile, count, weights, roots, weight, added, cell)
+            _centre_tile(tile, count, weights, roots, weight, added, cell)
+            if matched:
+                _add_products(tile, count + 1, cell[PRODUCTS:], False)
+            else:
+                _add_products(tile, count + 1, cell[PRODUCTS:], True)
             start, weight = start + count, weight + added
         for side in sides_of[number]:
             _merge(cell, weight, sides[side], side_weights[side], tile[0])
             side_weights[side] += weight
+        number += 1
+    return number
 
 
-def _bundle_size(masks: Array, width: int) -> int:
-    """How many splits should share a pass, when every cell is merged into a side of each."""
-    n_splits, n_rows = masks.shape
-    are_folds = np.count_nonzero(masks) <= n_rows and masks.sum(axis=0).max(initial=0) <= 1
-    rows_per_merge = min(max(width // 8, 3), 16)  # as measured
-
-    def cost(size: int) -> int:
-        n_cells = size + 1 if are_folds else 1 << size
-        return -(-n_splits // size) * (n_rows + n_cells * size * rows_per_merge)
-
-    return min(range(1, 9), key=cost)
-
-
-def _cells(masks: Array, size: int) -> tuple[Array, Array, Array]:
-    """For bundles of `size` splits: the rows in order of cell, each cell's end, and its sides."""
-    n_bundles = -(-len(masks) // size)
-    codes = np.zeros((n_bundles, masks.shape[1]), np.uint8)
-    for bit in range(size):
-        tested = masks[bit::size].view(np.uint8)
-        codes[: len(tested)] += tested * np.uint8(1 << bit)
-    counts = np.concatenate([np.bincount(code, minlength=1 << size) for code in codes])
-    (used,), bits = counts.nonzero(), np.arange(size)
-    sides_of = 2 * ((used[:, None] >> size) * size + bits) + (used[:, None] >> bits & 1)
-    return np.argsort(codes, axis=1, kind="stable").ravel(), counts[used].cumsum(), sides_of
-
-
-def split_products(X: Array, Y: Array, w: Array | None, masks: Array) -> CrossProducts:
-    counted = None if w is None or w.all() else np.flatnonzero(w)
-    masks = masks if counted is None else masks[:, counted]
+def split_products(
+    X: Array, Y: Array, w: Array | None, masks: Array, matched: bool = False
+) -> CrossProducts:
     width = X.shape[1] + Y.shape[1]
-    bundle = _bundle_size(masks, width)
-    rows, ends, sides_of = _cells(masks, bundle)
-    rows = rows if counted is None else counted[rows]
+    rows, ends, sides_of, n_sides, tile_rows = passes_for(masks, w, width)
     given = doubles(X), doubles(Y), np.empty(0) if w is None else doubles(w), rows, ends, sides_of
-
-    size, n_sides = padded(width), 2 * bundle * -(-len(masks) // bundle)
-    height = max(_TILE_VALUES // size, _FEWEST_TILE_ROWS)
+    size = padded(width)
     stride = size if size < 64 else size | BLOCK  # rows a power of two apart evict each other
-    tile, cell = aligned_zeros(height, stride), aligned_zeros(_PRODUCTS + size, size)
-    weight, sides = np.zeros(n_sides), aligned_zeros(n_sides, *cell.shape)
-    written = tile, np.ones(height), np.ones(height), cell, weight, sides
-    step = max(_PRODUCTS_PER_CALL // size**2, 8 * height)
-    for start in range(0, len(rows), step):
-        stop = min(start + step, len(rows))
-        _add_rows(*given, start, stop, int(ends.searchsorted(start)), *written)
-
-    sides = sides.reshape(-1, 2, *cell.shape)[: len(masks), ..., :width]
-    lower = sides[..., _PRODUCTS : _PRODUCTS + width, :]
-    return CrossProducts(
-        weight.reshape(-1, 2)[: len(masks)],
-        sides[..., _PIVOT, :].copy(),
-        sides[..., _OFFSET, :].copy(),
-        np.where(np.tri(width, dtype=bool), lower, lower.swapaxes(-1, -2)),
-    )
+    tile, cell = aligned_zeros(tile_rows + 1, stride), aligned_zeros(PRODUCTS + size, size)
+    weights, sides = np.zeros(n_sides), aligned_zeros(n_sides, *cell.shape)
+    written, number = (tile, np.ones(tile_rows), np.ones(tile_rows), cell, weights, sides), 0
+    while number < len(ends):
+        number = _add_rows(*given, number, matched, *written)
+    return CrossProducts.of_sides(weights, sides, len(masks), width)

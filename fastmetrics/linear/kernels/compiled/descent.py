@@ -18,6 +18,7 @@ from fastmetrics.linear.kernels.compiled.cholesky import (
     solve_lower,
 )
 from fastmetrics.linear.kernels.compiled.dot_product import add_product
+from fastmetrics.linear.kernels.compiled.newton import newton_paths
 from fastmetrics.linear.kernels.vectorised.descent import DAMPING, Quadratics
 
 # Work is counted in multiplications. Starting a loop costs about as much as this many.
@@ -191,8 +192,10 @@ def _descend(
 
 
 def descend(
-    problems: Quadratics, alphas: Array, start: Array, max_iter: int
+    problems: Quadratics, alphas: Array, start: Array, max_iter: int, matched: bool = False
 ) -> tuple[Array, Array]:
+    if matched:
+        return newton_paths(problems, alphas, start, max_iter)
     (count, k), steps = start.shape, len(alphas)
     out = np.empty((count, steps, k)), np.empty((count, steps), bool)
     given = *map(doubles, (*problems, alphas)), max_iter, DAMPING, np.array(start, order="C")

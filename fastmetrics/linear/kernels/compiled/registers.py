@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
 from fastmetrics.backends.compiled.intrinsics import splat
@@ -62,24 +62,50 @@ def filled(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def plus(typing: Any, a: Any, b: Any) -> Any:
+    return _REGISTER(_REGISTER, _REGISTER), lambda _, builder, __, args: builder.fadd(*args)
+
+
+@intrinsic
 def minus(typing: Any, a: Any, b: Any) -> Any:
+    return _REGISTER(_REGISTER, _REGISTER), lambda _, builder, __, args: builder.fsub(*args)
+
+
+@intrinsic
+def times(typing: Any, a: Any, b: Any) -> Any:
+    return _REGISTER(_REGISTER, _REGISTER), lambda _, builder, __, args: builder.fmul(*args)
+
+
+@intrinsic
+def over(typing: Any, a: Any, b: Any) -> Any:
+    return _REGISTER(_REGISTER, _REGISTER), lambda _, builder, __, args: builder.fdiv(*args)
+
+
+@intrinsic
+def largest(typing: Any, a: Any, b: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fsub(*args)
+        return builder.select(builder.fcmp_unordered(">", *args), *args)
 
     return _REGISTER(_REGISTER, _REGISTER), generate
 
 
 @intrinsic
-def add_products(typing: Any, totals: Any, a: Any, b: Any) -> Any:
-    """`totals + a * b`, which may be fused into one instruction."""
+def add_products(typing: Any, totals: Any, a: Any, b: Any, may_fuse: Any) -> Any:
+    """`totals + a * b`. One instruction is quicker on many CPUs, but NumPy cannot match its bits.
+
+    `may_fuse` costs nothing only where inlining makes it a constant.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        product = builder.fmul(args[1], args[2], flags=("contract",))
-        return builder.fadd(args[0], product, flags=("contract",))
+        totals, a, b, may_fuse = args
+        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * 3)
+        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f64")
+        apart = builder.fadd(totals, builder.fmul(a, b))
+        return builder.select(may_fuse, builder.call(fused, [a, b, totals]), apart)
 
-    return _REGISTER(_REGISTER, _REGISTER, _REGISTER), generate
+    return _REGISTER(_REGISTER, _REGISTER, _REGISTER, types.boolean), generate
 
 
 @inlined
 def add_multiple(totals: Any, values: Any, factor: float) -> Any:
-    return add_products(totals, values, filled(factor))
+    return plus(totals, times(values, filled(factor)))
