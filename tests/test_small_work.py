@@ -6,6 +6,10 @@ import pytest
 from fastmetrics.backends import switching
 from tests.processes import run
 
+IMPATIENT = """
+from fastmetrics.backends import switching
+switching._BEFORE_COMPILING = switching._BEFORE_JOB = -1
+"""
 CALLS = """
 import hashlib, os, pathlib, pickle, sys, warnings
 import numpy as np, fastmetrics as fm
@@ -20,7 +24,7 @@ drawn = {"n_resamples": 320, "rng": 0}
 found = [
     fm.elastic_net_cv(X, t).scores,
     fm.elastic_net_cv(X, t > 0, family="binomial", cv=3, alphas=20).scores,
-    fm.cross_validate(Ridge(), X, t, ["mse"], cv=fm.MonteCarlo(20))["mse"].samples,
+    fm.cross_validate(Ridge(), X, t, ["mse"], cv=fm.MonteCarlo(20, rng=0))["mse"].samples,
     fm.bootstrap(y, a, ["roc_auc"], **drawn)["roc_auc"].samples,
     fm.compare(a, b, b * b, ["mse"], **drawn)["mse"].samples,
     fm.roc_band(y, a, **drawn)["low"],
@@ -41,7 +45,7 @@ print("numba" in sys.modules)
 def test_with_an_empty_cache_nothing_is_compiled_and_the_bits_are_the_kernels(tmp_path):
     bits, n_compiled, imported = run(CALLS, NUMBA_CACHE_DIR=str(tmp_path)).stdout.splitlines()
     assert (n_compiled, imported) == ("0", "False")
-    assert run(CALLS, FASTMETRICS_BACKEND="numba").stdout.splitlines()[0] == bits
+    assert run(IMPATIENT + CALLS).stdout.splitlines()[::2] == [bits, "True"]
 
 
 class Twins:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import importlib.util
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,7 +15,8 @@ from numpy.typing import DTypeLike
 
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends import LARGE_ROWS, uses_kernels
-from fastmetrics.config import config_context
+from fastmetrics.backends.switching import NotCompiledError, has_cached_kernels, may_compile
+from fastmetrics.config import config_context, thread_count
 from fastmetrics.decisions.compare import compare
 from fastmetrics.decisions.slices.calls import slices
 from fastmetrics.decisions.thresholds.best import best_threshold
@@ -29,10 +32,14 @@ from fastmetrics.metrics.curves import roc_curve
 from fastmetrics.metrics.precision_recall import f1_score
 from fastmetrics.metrics.regression import median_absolute_error
 
-USUAL_METRICS = (
-    *("mse", "mae", "mape", "medae", "r2", "max_error", "msle"),
-    *("f1", "f1_macro", "roc_auc", "average_precision", "pr_auc", "ks", "brier", "log_loss"),
+# Those of one tuple share kernels.
+_USUAL_METRICS = (
+    ("roc_auc", "average_precision", "pr_auc", "ks", "medae"),
+    ("mse", "mae", "r2"),
+    ("mape", "max_error", "msle"),
+    ("f1", "f1_macro", "brier", "log_loss"),
 )
+_MOST_WORKERS = 4  # each takes a few hundred megabytes
 # Small inputs are sorted whole, middling ones in halves and large ones by range.
 _SIZES = (60, 1 << 16, 1 << 18)
 
@@ -116,8 +123,44 @@ def _warm_features(dtype: Any) -> None:
     evaluate(y, scores, ["roc_auc"], time=rows, every=10, window=30)
     evaluate(rows % 3, X.astype(dtype), ["cross_entropy"])
     evaluate(rows % 3, rng.dirichlet([1, 1, 1], len(rows)).astype(dtype), ["accuracy", "log_loss"])
-    for family in ("gaussian", "binomial"):
-        elastic_net_cv(X, y, family=family, cv=3, alphas=3, progress=False)
+
+
+def _warm_linear() -> None:
+    """Few columns and many have solvers of their own."""
+    for width, family in product((3, 70), ("gaussian", "binomial")):
+        X = np.random.default_rng(0).normal(size=(200, width))
+        elastic_net_cv(X, np.arange(len(X)) % 2, family=family, cv=2, alphas=2, progress=False)
+
+
+def _warm_metrics(metrics: Metrics, dtype: Any) -> None:
+    for metric, n_rows in product(named(metrics).values(), _SIZES):
+        _warm_metric(metric, n_rows, dtype)
+
+
+def _run(task: Callable[[], object]) -> None:
+    with warnings.catch_warnings(), config_context(backend="numba"):
+        warnings.simplefilter("ignore", UserWarning)  # a made-up resample may be undefined
+        task()
+
+
+def _ran_without_compiling(task: Callable[[], object]) -> bool:
+    token = may_compile.set(False)
+    try:
+        _run(task)
+    except NotCompiledError:
+        return False
+    finally:
+        may_compile.reset(token)
+    return True
+
+
+def _fill_cache(tasks: Sequence[Callable[[], object]]) -> None:
+    """The compiler holds the interpreter lock, so only processes can share its work."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    n_workers = min(thread_count(), len(tasks), _MOST_WORKERS)
+    with suppress(Exception), ProcessPoolExecutor(n_workers) as pool:  # or this process does it
+        list(pool.map(_run, tasks))
 
 
 def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[DTypeLike] = ("float64",)) -> None:
@@ -132,13 +175,18 @@ def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[DTypeLike] = ("fl
     """
     if not uses_kernels(LARGE_ROWS):
         return
-    chosen = named(USUAL_METRICS if metrics is None else metrics).values()
-    with warnings.catch_warnings(), config_context(backend="numba"):
-        warnings.simplefilter("ignore", UserWarning)  # a made-up resample may be undefined
-        if metrics is None:
-            _warm_keys()
+    if metrics is not None:
         for dtype in dtypes:
-            if metrics is None:
-                _warm_features(dtype)
-            for metric, n_rows in product(chosen, _SIZES):
-                _warm_metric(metric, n_rows, dtype)
+            _run(partial(_warm_metrics, metrics, dtype))
+        return
+    tasks: list[Callable[[], object]] = [_warm_keys, _warm_linear]
+    for dtype in dtypes:
+        tasks += [partial(_warm_metrics, names, dtype) for names in _USUAL_METRICS]
+        tasks.append(partial(_warm_features, dtype))
+    waiting = [task for task in tasks if not _ran_without_compiling(task)]
+    if len(waiting) > 2 and thread_count() > 1:
+        _run(partial(auc, [0.0, 1.0], [0.0, 1.0]))  # a small kernel shows if the cache keeps any
+        if has_cached_kernels():
+            _fill_cache(waiting)
+    for task in waiting:
+        _run(task)

@@ -45,13 +45,14 @@ class NotCompiledError(Exception):
 class _Job:
     def __init__(self, size: float) -> None:
         self.size, self.done = size, 0.0
-        self.seconds: dict[str, float] = defaultdict(float)  # in NumPy, by account
+        self.seconds: dict[str, float] = defaultdict(float)  # in NumPy, by primitive
+        self._owed_before: dict[str, float] = {}
 
-    def should_compile(self, account: str, owed: float) -> bool:
-        spent = self.seconds[account]
+    def should_compile(self, name: str, account: str, owed: float) -> bool:
+        spent, earlier = self.seconds[name], min(self._owed_before.setdefault(account, owed), owed)
         can_foresee = self.done and spent > _BEFORE_IMPORTING
         ahead = spent * (self.size / self.done - 1) if can_foresee else spent
-        return ahead > _AHEAD_IN_JOB or owed - spent > _BEFORE_JOB
+        return ahead > _AHEAD_IN_JOB or earlier > _BEFORE_JOB
 
 
 _job: ContextVar[_Job | None] = ContextVar("fastmetrics_job", default=None)
@@ -81,8 +82,7 @@ def cache_folders() -> list[str]:
     return [beside_code, os.path.join(os.path.expanduser(own), "fastmetrics")]
 
 
-@cache
-def _has_cached_kernels() -> bool:
+def has_cached_kernels() -> bool:
     files = (name for top in cache_folders() for _, _, names in os.walk(top) for name in names)
     return any(name.endswith(".nbc") for name in files)
 
@@ -112,7 +112,7 @@ class Switching:
 
     def __init__(self, vectorised: Any, load_compiled: Callable[[], Any]) -> None:
         self._vectorised, self._load_compiled = vectorised, load_compiled
-        self._seconds_in_numpy = 0.0
+        self._seconds_in_numpy, self._has_cached_kernels = 0.0, cache(has_cached_kernels)
         self._owed: dict[str, float] = defaultdict(float)  # those since each account last compiled
         self._add_primitives()
 
@@ -154,8 +154,10 @@ class Switching:
                     owed[account] += _COST_OF_A_MISS
                 finally:
                     allow(token)
-            current, debt = _job.get(), owed[account]
-            is_due = current.should_compile(account, debt) if current else debt > _BEFORE_COMPILING
+            if current := _job.get():
+                is_due = current.should_compile(name, account, owed[account])
+            else:
+                is_due = owed[account] > _BEFORE_COMPILING
             if is_due or self._is_large(arguments, named):
                 in_kernels = getattr(self._imported(), name)
                 if account == name:  # a shared debt stands, for the others on its account
@@ -163,7 +165,7 @@ class Switching:
                 return in_kernels(*arguments, **named)
             if in_kernels is None and (
                 _COMPILED in sys.modules
-                or (self._seconds_in_numpy > _BEFORE_IMPORTING and _has_cached_kernels())
+                or (self._seconds_in_numpy > _BEFORE_IMPORTING and self._has_cached_kernels())
             ):
                 in_kernels = getattr(self._imported(), name)
                 return call(*arguments, **named)
@@ -173,14 +175,14 @@ class Switching:
             owed[account] += seconds
             self._seconds_in_numpy += seconds
             if current:
-                current.seconds[account] += seconds
+                current.seconds[name] += seconds
             return result
 
         return call
 
 
 class SwitchingTogether(Switching):
-    """For `names` that one kind of call uses together: all are compiled, or none.
+    """For `names` that one kind of call uses together, so that a loop compiles them all at once.
 
     The caller has found the work to be small, and the twins agree on it.
     """

@@ -10,10 +10,11 @@ from one, and no loop relies on two reads agreeing, or on an earlier check for N
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -66,6 +67,18 @@ def _argument_type(value: Any, annotation: str) -> Any:
     return types.Array(numba.from_dtype(value.dtype), value.ndim, "C", readonly=read_only)
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The compiler makes so many objects that looking for garbage would add a sixth to its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def kernel(function: Function, term: Term | None = None) -> Function:
     """Compile `function` on its first call with each combination of dtypes.
 
@@ -91,7 +104,8 @@ def kernel(function: Function, term: Term | None = None) -> Function:
             if signature in dispatcher.overloads:
                 return
             compiled = None
-            if is_ours and signature not in entry_names:
+            # Since the last look, another process may have compiled it.
+            if is_ours and (signature not in entry_names or may_compile.get()):
                 entry_names[signature] = None
                 with suppress(Exception):  # see `disk_cache`
                     name = disk_cache.entry_name(function, signature, INLINE_OPTIONS)
@@ -100,7 +114,8 @@ def kernel(function: Function, term: Term | None = None) -> Function:
                 if not may_compile.get():
                     raise NotCompiledError
                 compilers.append(numba.njit(nogil=True, **_OPTIONS)(function))
-                compilers[-1].compile(signature)
+                with _without_collecting():
+                    compilers[-1].compile(signature)
                 compiled = compilers[-1].overloads[signature]
                 if entry := entry_names.get(signature):
                     disk_cache.save(entry, compiled)

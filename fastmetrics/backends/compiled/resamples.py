@@ -117,29 +117,6 @@ def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
     captured = Term(function, reduce=reduce)
     identity = captured.identity
 
-    def one_group(
-        counts: Array, unit: Array, score: Array, signed: Array, last: Array, a: float, s: Out
-    ) -> None:
-        for i in range(len(score)):
-            prefetch(counts, unit[min(i + _AHEAD, len(unit) - 1)] * LANES)
-            times, value = counts[unsigned(_unit_of(counts, unit, i))], score[i]
-            up, down = larger(signed[i], 0.0), larger(-signed[i], 0.0)
-            if not last[i]:
-                for k in range(LANES):
-                    s[_TP + k] += np.int32(times[k]) * up
-                    s[_FP + k] += np.int32(times[k]) * down
-                continue
-            for k in range(LANES):
-                tp = s[_TP + k] + np.int32(times[k]) * up
-                fp = s[_FP + k] + np.int32(times[k]) * down
-                totals = s[_POSITIVES + k], s[_NEGATIVES + k]
-                step = Step(value, s[_TP0 + k], s[_FP0 + k], tp, fp, totals[0], totals[1])
-                s[_RESULT + k] = combine(s[_RESULT + k], term(step, a))
-                s[_TP + k] = s[_TP0 + k] = tp
-                s[_FP + k] = s[_FP0 + k] = fp
-
-    sweep = inlined(one_group, captured)
-
     def lanes(
         counts: Array,
         unit: Array,
@@ -158,7 +135,23 @@ def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
                 s[_TP + k] = s[_FP + k] = s[_TP0 + k] = s[_FP0 + k] = 0.0
                 s[_POSITIVES + k], s[_NEGATIVES + k] = totals[group, 0, k], totals[group, 1, k]
                 s[_RESULT + k] = identity
-            sweep(counts, unit[start:], score[start:end], signed[start:], last[start:], a, s)
+            for i in range(unsigned(start), unsigned(end)):
+                prefetch(counts, unit[min(i + unsigned(_AHEAD), unsigned(len(unit) - 1))] * LANES)
+                times, value = counts[min(unsigned(unit[i]), unsigned(len(counts) - 1))], score[i]
+                up, down = larger(signed[i], 0.0), larger(-signed[i], 0.0)
+                if not last[i]:
+                    for k in range(LANES):
+                        s[_TP + k] += np.int32(times[k]) * up
+                        s[_FP + k] += np.int32(times[k]) * down
+                    continue
+                for k in range(LANES):
+                    tp = s[_TP + k] + np.int32(times[k]) * up
+                    fp = s[_FP + k] + np.int32(times[k]) * down
+                    whole = s[_POSITIVES + k], s[_NEGATIVES + k]
+                    step = Step(value, s[_TP0 + k], s[_FP0 + k], tp, fp, whole[0], whole[1])
+                    s[_RESULT + k] = combine(s[_RESULT + k], term(step, a))
+                    s[_TP + k] = s[_TP0 + k] = tp
+                    s[_FP + k] = s[_FP0 + k] = fp
             for k in range(LANES):
                 out[group, k] = s[_RESULT + k]
             start = end
