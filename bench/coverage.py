@@ -2,7 +2,7 @@
 
     python -m bench.coverage [--trials 500] [--random 24] [--first-seed 0] [--only TEXT]
 
-It is seeded. Without --only it rewrites docs/coverage.md.
+It is seeded. Without --only it rewrites docs/coverage.md and docs/coverage-random.md.
 """
 
 import argparse
@@ -106,7 +106,8 @@ def main():
         if cells := [x for x in cells if given.only in f"{name} {x.name}"]:
             print(text := f"{note}\n\n{_table(cells, *how, given.trials, given.jobs)}", flush=True)
             if not given.only:
-                rewrite("docs/coverage.md", name, text)
+                page = "docs/coverage-random.md" if name == "random" else "docs/coverage.md"
+                rewrite(page, name, text)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m bench.coverage_of_decisions [--trials 200] [--only slices]
 
-It is seeded. Run whole, it rewrites its table in docs/decisions.md.
+It is seeded. Run whole, it rewrites its table in docs/coverage-decisions.md.
 """
 
 import argparse
@@ -244,4 +244,5 @@ if __name__ == "__main__":
             print(*rows[-1], sep=" | ", flush=True)
     if not asked.only:
         table = markdown(["Call", "What should be so", "Data", "Percent of trials"], rows)
-        rewrite("docs/decisions.md", "decisions", f"From {asked.trials:,} trials each.\n\n{table}")
+        text = f"From {asked.trials:,} trials each.\n\n{table}"
+        rewrite("docs/coverage-decisions.md", "decisions", text)

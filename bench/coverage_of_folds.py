@@ -2,7 +2,7 @@
 
     python -m bench.coverage_of_folds [--trials 1000]
 
-It is seeded, and rewrites its table in docs/cross-validation.md.
+It is seeded, and rewrites its table in docs/coverage-cross-validation.md.
 """
 
 import argparse
@@ -131,4 +131,4 @@ if __name__ == "__main__":
     table = markdown(HEADER, [row for cell in CELLS for row in rows_of(cell, n_trials)])
     text = f"Of {n_trials:,} trials. Coverage and the last column are percentages.\n\n{table}"
     print(text)
-    rewrite("docs/cross-validation.md", "coverage", text)
+    rewrite("docs/coverage-cross-validation.md", "coverage", text)

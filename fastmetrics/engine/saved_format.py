@@ -1,6 +1,6 @@
 """The saved form of an accumulator: a ZIP of one JSON header and plain arrays, with no pickle.
 
-`docs/streams.md` describes the format. A change to it, or to a statistic's key or fields, needs a
+`docs/saved-format.md` describes it. A change to it, or to a statistic's key or fields, needs a
 new version and a migration here.
 """
 

@@ -35,7 +35,7 @@ def threshold_table(
 
     Returns a `Table` of `threshold`, `tp`, `fp`, `fn`, `tn` and each metric. Rows descend from a
     threshold of infinity, which flags nothing. Some ratios are always 0/0 in the first or last
-    row, such as precision with nothing flagged. A built-in one is 0 there, with no warning.
+    row, such as precision with nothing flagged. They are 0 or NaN there, with no warning.
 
     - `metrics`: Count metrics and `Costs`, if any; in a dict, by column name.
 
