@@ -59,8 +59,8 @@ OPTIONS = {
         required=True,
     ),
     "weight": _value("COLUMN", "the weight of each row"),
-    "by": _values("COLUMNS", "give results for each group of these"),
-    "cluster": _values("COLUMNS", "rows that share this, such as a customer, are not independent"),
+    "by": _values("COLUMNS", "give a result for each group of rows by these columns"),
+    "cluster": _values("COLUMNS", "ids, such as the customer's, of rows that are not independent"),
     "query": _values("COLUMNS", "the query or user whose ranked list each row belongs to"),
     "baseline": _value("COLUMN", "another model; look for where --pred does worse than it"),
     # Time
@@ -68,13 +68,17 @@ OPTIONS = {
     "every": _value("SPAN", "a result per period, such as 1d (m, h, d, w, mo or y)", type=_span),
     "window": _value("SPAN", "how far back each period's result reaches, such as 7d", type=_span),
     "time-zone": _value("NAME", "whose calendar cuts the periods (default: the column's own)"),
-    "features": _values("COLUMNS", "such as a,b or 'gene_*' (cv's default: all the others)"),
-    "ignore": _values("COLUMNS", "these are not features"),
+    "features": _values(
+        "COLUMNS", "the features, such as a,b or 'gene_*' (cv's default: all other columns)"
+    ),
+    "ignore": _values("COLUMNS", "columns that are not features"),
     # What to measure
     "metrics": _values(
-        "NAMES", "such as roc_auc,f1 or 'fbeta(beta=2)' (default: the usual ones for the task)"
+        "NAMES",
+        "such as roc_auc,f1 or 'fbeta(beta=2)'; `fastmetrics metrics` lists them (default: the "
+        "usual ones for the task)",
     ),
-    "task": _choice(TASKS, "(default: guessed from the values)"),
+    "task": _choice(TASKS, "the kind of prediction (default: guessed from the values)"),
     "pos-label": _value("LABEL", "the positive class, unless it is 1 or TRUE"),
     "labels": _value("A,B,C", "the class of each column of --pred, if their names do not say"),
     "threshold": _values(
@@ -85,49 +89,63 @@ OPTIONS = {
     "costs": _values("fp=5,fn=amount", "the cost of each tp, fp, fn and tn: a number or a column"),
     "require": _values(
         "CONDITION",
-        "such as 'roc_auc>=0.9'. It must hold in every row, at the worse end of any interval, or "
-        "the exit status is 1",
+        "such as 'roc_auc>=0.9'. Exit with status 1 unless it holds for every model and group, "
+        "over the whole of any interval",
     ),
     "depth": _value("N", "the most features in one slice", type=_whole(1), default=2),
-    "min-size": _value("N", "the fewest rows in a slice", type=_whole(1)),
+    "min-size": _value("N", "the fewest rows in a slice (default: 20)", type=_whole(1)),
     # Intervals
     "ci": _flag("add confidence intervals"),
-    "confidence-level": _value("SHARE", "of the intervals", type=_number, default=0.95),
-    "resamples": _value("N", "how many to draw; with score, use the bootstrap", type=_whole(1)),
-    "stratify": _flag("keep the size of each class in resamples"),
+    "confidence-level": _value(
+        "SHARE", "how often an interval should hold the true value", type=_number, default=0.95
+    ),
+    "resamples": _value(
+        "N", "the number of resamples; with score, it selects the bootstrap", type=_whole(1)
+    ),
+    "stratify": _flag("keep each class the same size in every resample"),
     "seed": _value("N", "the same seed gives the same output", type=_whole(0), default=0),
     # Cross-validation
-    "splits": _value("N", "random train and test splits (default: 200)", type=_whole(2)),
-    "test-size": _value("SHARE", "of the rows, tested in each split (default: 0.3)", type=_number),
+    "splits": _value("N", "how many random splits to make (default: 200)", type=_whole(2)),
+    "test-size": _value(
+        "SHARE", "the share of rows tested in each split (default: 0.3)", type=_number
+    ),
     "folds": _value("K", "use K folds instead of splits", type=_whole(2)),
     "l1-ratio": _value("SHARE", "1 is the lasso, and 0 is ridge", type=_number, default=0.5),
     "screen": _value("N", "keep the N most correlated features, in each split", type=_whole(1)),
     "alphas": _value("N", "how many penalties to try", type=_whole(1), default=100),
-    "family": _choice(("gaussian", "binomial"), "(default: binomial if --truth has two values)"),
-    "metric": _value("NAME", "it chooses the penalty (default: mse or log_loss)"),
+    "family": _choice(
+        ("gaussian", "binomial"), "linear or logistic (default: binomial if --truth has two values)"
+    ),
+    "metric": _value("NAME", "the metric that chooses the penalty (default: mse or log_loss)"),
     "max-iter": _value("N", "the most passes for one fit", type=_whole(1), default=10_000),
     # Output
-    "format": _choice(tuple(WRITERS), "(default: table, or what --output ends in)"),
+    "format": _choice(
+        tuple(WRITERS), "how to write the table (default: table, or as --output ends)"
+    ),
     "wide": _flag("a row for each model and group, and a column for each metric"),
     "output": _value("FILE", "the file to write"),
     "title": _value("TEXT", "the heading of the page"),
     "show": _choice(
         ("summary", "curve", "coefficients"),
-        "one table (default: the summary and, for people, the coefficients in use)",
+        "the one table to write (default: the summary; as text, also the nonzero coefficients)",
     ),
     "progress": {
         "action": BooleanOptionalAction,
-        "help": "(default: only for long runs on a terminal)",
+        "help": "show a progress bar (default: only for long runs on a terminal)",
     },
     # Reading
     "truth-file": _values("FILE", "where the truths are, if they are kept apart"),
     "on": _values("COLUMNS", "the ids by which --truth-file is joined"),
     "drop-missing": _flag("leave out rows with a missing value, and say how many"),
     "text-labels": _flag("take labels as written: 007 is not 7, and NA is a class"),
-    "decimal": _value("MARK", "'.' or ',', where a file leaves it in doubt", choices=(".", ",")),
-    "encoding": _value("NAME", "of text files", default="utf-8"),
-    "memory-limit": _value("SIZE", "past this, scores are sorted on disk", default="1GB"),
-    "temp-dir": _value("FOLDER", "where to sort them"),
+    "decimal": _value(
+        "MARK", "the decimal mark, '.' or ',', if it is ambiguous", choices=(".", ",")
+    ),
+    "encoding": _value("NAME", "the encoding of text files", default="utf-8"),
+    "memory-limit": _value(
+        "SIZE", "past this much memory, scores are sorted on disk", default="1GB"
+    ),
+    "temp-dir": _value("FOLDER", "where to sort scores on disk"),
 }
 
 # The library's spellings, where they are not an option's own name with _ for -.
