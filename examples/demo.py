@@ -65,7 +65,7 @@ def frequent_patients(axes: list[Axes]) -> None:
     costs = fm.Costs(fp=20, fn=300)  # made up: a needless call, and a patient missed
     cut = fm.best_threshold("frequent", board.best, costs, **columns).threshold
     show(
-        f"{board.best} at its cheapest threshold, {cut:.3f}, with 95% intervals",
+        f"{board.best} at its cheapest threshold, about {cut:.3f}, with 95% intervals",
         fm.evaluate(
             "frequent", board.best, ["recall", "precision"], threshold=cut, ci=True, **columns
         ),
