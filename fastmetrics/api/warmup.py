@@ -28,6 +28,7 @@ from fastmetrics.inference.delong import delong
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.linear.elastic_net import elastic_net_cv
 from fastmetrics.metrics.areas import auc, roc_auc_score
+from fastmetrics.metrics.confusion import confusion_matrix
 from fastmetrics.metrics.curves import roc_curve
 from fastmetrics.metrics.precision_recall import f1_score
 from fastmetrics.metrics.regression import median_absolute_error
@@ -105,6 +106,7 @@ def _warm_features(dtype: Any) -> None:
         roc_auc_score(labels, scores)
         f1_score(labels, guesses)
         f1_score(labels, guesses, sample_weight=rows + 1.0)
+    confusion_matrix(rows % 3, rows % 4)
     fpr, tpr, _ = roc_curve(y, scores)
     auc(fpr, tpr)
     delong(y, scores)

@@ -112,6 +112,9 @@ class Backend(Protocol):
         n_classes: int,
     ) -> Array: ...
 
+    @same_bits
+    def pair_sums(self, y: Array, p: Array, w: Array | None, n_classes: int) -> Array: ...
+
     def near_quantile(
         self, pieces: Sequence[Scored], n_groups: int, share: float
     ) -> tuple[list[Scored], Beyond] | None: ...
@@ -152,6 +155,9 @@ class Backend(Protocol):
 
     @same_bits
     def fold_rows(self, term: Term, y: Array, p: Array, reference: Array | None = ...) -> Array: ...
+
+    @same_bits
+    def own_scores(self, y: Array, p: Array) -> Array: ...
 
     @same_bits
     def discounted_gain(self, gain: Array, score: Array, discounts: Array) -> Array: ...

@@ -33,6 +33,8 @@ def chunks(n_rows: int, width: int = 1, at_least: int = 1) -> list[slice]:
 
     The cut never depends on the thread count, so results merged in order have the same bits on any.
     """
+    if n_rows * width < SMALLEST_CHUNK:
+        return [slice(0, n_rows)]
     values = min(max(n_rows * width // CHUNKS_WANTED, SMALLEST_CHUNK), LARGEST_CHUNK)
     count = max(n_rows // max(values // width, at_least, 1), 1)
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
@@ -67,7 +69,9 @@ def parallel_map(
 
     The caller works too, so Ctrl-C is seen between tasks. Nested calls run serially.
     """
-    threads = 1 if len(items) < 2 or max_threads == 1 or _inside_task.get() else thread_count()
+    if len(items) == 1:
+        return [task(items[0])]
+    threads = 1 if max_threads == 1 or _inside_task.get() else thread_count()
     helpers = min(threads, len(items), max_threads or threads) - 1
     if helpers < 1:
         return [task(item) for item in items]

@@ -55,8 +55,8 @@ def class_surprise(rows: Rows, _: float) -> Array:
     epsilon = epsilon_of(rows.p)
     if rows.y.ndim > 1:
         return -(np.log(rows.p.astype(float).clip(epsilon, 1 - epsilon)) * rows.y).sum(axis=1)
-    own = rows.p[np.arange(len(rows)), rows.y].astype(np.float64)
-    return -np.log(own.clip(epsilon, 1 - epsilon))
+    own = backend().own_scores(rows.y, rows.p)
+    return np.negative(np.log(own.clip(epsilon, 1 - epsilon, out=own), out=own), out=own)
 
 
 def class_squared_error(rows: Rows, _: float) -> Array:

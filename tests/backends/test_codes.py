@@ -12,6 +12,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics.backends import compiled
+from fastmetrics.backends.compiled.sorting_text import ranked_texts
 from fastmetrics.inputs.encoding import Encoded, array_or_encoded, encode
 
 
@@ -120,3 +121,25 @@ def test_text_at_the_end_of_its_memory_is_not_read_past():
         column = pa.Array.from_buffers(pa.string(), 2, [None, offsets, pa.py_buffer(pages[:size])])
         distinct, codes = compiled.factorize_text(pa.chunked_array([column]))
         assert distinct[codes].tolist() == ["z" * length, ""]
+
+
+@pytest.mark.parametrize("n", [1, 2, 12, 13, 400, 6000])
+@pytest.mark.parametrize("alphabet", ["ab", "a\0\x7f", "zé\u0100\uffff😀", "0123456789"])
+def test_texts_sort_as_python_sorts_them(alphabet, n):
+    rng = np.random.default_rng(n)
+    starts = ["", "", "https://example.com/a/long/shared/start/", alphabet[0] * 300]
+    texts = [
+        starts[rng.integers(4)] + "".join(map(alphabet.__getitem__, letters[:size]))
+        for size, *letters in rng.integers([6, *[len(alphabet)] * 5], size=(n, 6))
+    ]
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)])
+    firsts, ranks = ranked_texts(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+    distinct = sorted(set(texts))
+    assert [texts[k] for k in firsts] == distinct
+    assert [distinct[k] for k in ranks] == texts
+    for dtype in ("<U", ">U"):
+        column = np.array(texts, dtype)
+        found, codes = compiled.factorize(column)
+        assert found.tolist() == sorted(set(column.tolist()))
+        assert (found[codes] == column).all()

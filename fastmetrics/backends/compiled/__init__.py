@@ -5,6 +5,7 @@ from fastmetrics.backends.compiled.draws import draw_counts
 from fastmetrics.backends.compiled.grouped import (
     centred_sums_by_group,
     class_sums,
+    pair_sums,
     reduce_term_by_group,
 )
 from fastmetrics.backends.compiled.labels import (
@@ -16,6 +17,7 @@ from fastmetrics.backends.compiled.labels import (
 )
 from fastmetrics.backends.compiled.lists import rank_hits, sorted_by_group
 from fastmetrics.backends.compiled.logits import cross_entropies
+from fastmetrics.backends.compiled.moments import centred_sums
 from fastmetrics.backends.compiled.packed_rows import descending_order
 from fastmetrics.backends.compiled.placements import precision_slopes, rivals_above
 from fastmetrics.backends.compiled.powers import power_sums, product_sums, term_values
@@ -27,11 +29,15 @@ from fastmetrics.backends.compiled.resamples import (
     lane_sweep,
     running_weights,
 )
-from fastmetrics.backends.compiled.rowwise import discounted_gain, fold_rows, highest_columns
+from fastmetrics.backends.compiled.rowwise import (
+    discounted_gain,
+    fold_rows,
+    highest_columns,
+    own_scores,
+)
 from fastmetrics.backends.compiled.sorting import ascending
 from fastmetrics.backends.compiled.sums import (
     as_term,
-    centred_sums,
     crossed_sums,
     reduce_term,
     scatter_add,

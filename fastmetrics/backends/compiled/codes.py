@@ -15,6 +15,7 @@ from fastmetrics.backends.compiled.hashing import HashTable, number_words
 from fastmetrics.backends.compiled.hashing_text import (
     ENTRY_WIDTH,
     address_of,
+    joined_texts,
     number_texts,
     texts_at,
     texts_of,
@@ -22,6 +23,7 @@ from fastmetrics.backends.compiled.hashing_text import (
 from fastmetrics.backends.compiled.intrinsics import unsigned
 from fastmetrics.backends.compiled.jit import Out, kernel, native
 from fastmetrics.backends.compiled.sorting import ascending
+from fastmetrics.backends.compiled.sorting_text import ranked_texts
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import (
     CHUNKS_WANTED,
@@ -36,7 +38,6 @@ from fastmetrics.config import thread_count
 # Gives some rows in pieces: for each, the values as a table's kernel takes them, and their count.
 Pieces = Callable[[slice], Iterator[tuple[tuple[Any, ...], int]]]
 _GLANCE = 1 << 15  # rows, which usually show every value
-_FEW_TEXTS = 64  # so few sort soonest as Python's strings
 _WORD = frozenset([np.dtype(np.uint64)])
 _WHOLE_NUMBERS = frozenset(map(np.dtype, (np.int8, np.int32, np.int64)))
 
@@ -47,21 +48,25 @@ def _whole(values: Array) -> Array:
 
 @kernel
 def _mark_occurring(values: Array, low: int, found: Out) -> bool:
-    """Returns whether every value has now been found."""
-    for value in values:
-        at = unsigned(value - low)
-        if at < unsigned(len(found)) and not found[at]:  # threads that only read share the table
-            found[at] = True
-    is_full = True
-    for flag in found:
-        is_full &= flag
-    return is_full
+    """Returns whether every value has been found, and stops soon after they have."""
+    step = 4 * len(found) + 256
+    for start in range(0, len(values), step):
+        for value in values[start : start + step]:
+            at = unsigned(value - low)
+            if at < unsigned(len(found)) and not found[at]:  # threads that only read share a table
+                found[at] = True
+        is_full = True
+        for flag in found:
+            is_full &= flag
+        if is_full:
+            return True
+    return False
 
 
 def occurring(values: Array, low: int, size: int) -> Array:
-    found = np.zeros(size, np.bool_)
-    if not _mark_occurring(_whole(values[:_GLANCE]), low, found) and len(values) > _GLANCE:
-        map_chunks(lambda cut: _mark_occurring(_whole(values[cut]), low, found), len(values))
+    found, rest = np.zeros(size, np.bool_), values[_GLANCE:]
+    if not _mark_occurring(_whole(values[:_GLANCE]), low, found) and len(rest):
+        map_chunks(lambda cut: _mark_occurring(_whole(rest[cut]), low, found), len(rest))
     return found
 
 
@@ -173,7 +178,10 @@ def factorize(values: Array) -> tuple[Array, Array]:
         )
 
     def factorize_entries(entries: Array) -> tuple[Array, Array]:
-        return _by_argsort(texts_of(entries)[0].view(values.dtype))
+        text, offsets = texts_of(entries)
+        is_backwards = values.dtype.str.startswith("<U")
+        firsts, ranks = ranked_texts(text, offsets, 3 * is_backwards)
+        return text.view(values.dtype)[firsts], ranks
 
     return _factorized(len(values), pieces, _text_table, factorize_entries)
 
@@ -197,11 +205,12 @@ def factorize_text(column: Any) -> tuple[Array, Array]:
                 yield texts_at(buffers, offsets=offsets), n
 
     def factorize_entries(entries: Array) -> tuple[Array, Array]:
-        text, offsets = texts_of(entries)
+        unsorted, edges = texts_of(entries)
+        firsts, ranks = ranked_texts(unsorted, edges)
+        starts = edges.take(firsts)
+        text, offsets = joined_texts(address_of(unsorted) + starts, edges.take(firsts + 1) - starts)
         buffers = [None, pyarrow.py_buffer(offsets), pyarrow.py_buffer(text)]
-        found = pyarrow.Array.from_buffers(pyarrow.large_string(), len(entries), buffers)
-        if len(found) < _FEW_TEXTS:
-            return _by_argsort(found.to_numpy(zero_copy_only=False))
-        return vectorised.factorize_text(pyarrow.chunked_array([found]))
+        found = pyarrow.Array.from_buffers(pyarrow.large_string(), len(firsts), buffers)
+        return found.to_numpy(zero_copy_only=False), ranks
 
     return _factorized(len(column), pieces, _text_table, factorize_entries)

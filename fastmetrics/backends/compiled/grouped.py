@@ -133,6 +133,10 @@ def centred_sums_by_group(
     return sums
 
 
+def _class_codes(codes: Array) -> Array:
+    return native(codes, _CLASS_CODES, np.int32)
+
+
 @kernel
 def _class_sums(y: Array, p: Array, w: Any, group: Any, out: Out) -> None:
     """The last axis of `out` is FN, TP, FP, and a spare place that spares a branch."""
@@ -145,20 +149,28 @@ def _class_sums(y: Array, p: Array, w: Any, group: Any, out: Out) -> None:
 
 
 @kernel
-def _count_pairs(y: Array, p: Array, table: Out) -> None:
+def _pair_sums(y: Array, p: Array, w: Any, table: Out) -> None:
+    is_large, last = table.size > _IN_CACHE, len(y) - 1
     for i in range(len(y)):
-        table[index_at(y, i, len(table)), index_at(p, i, len(table))] += 1
+        if is_large:
+            ahead = unsigned(min(i + _AHEAD, last))
+            prefetch(table, np.int64(y[ahead]) * len(table) + np.int64(p[ahead]))
+        table[index_at(y, i, len(table)), index_at(p, i, len(table))] += 1 if w is None else w[i]
+
+
+def pair_sums(y: Array, p: Array, w: Array | None, n_classes: int) -> Array:
+    table = np.zeros((n_classes, n_classes), np.int64 if w is None else np.float64)
+    _pair_sums(_class_codes(y), _class_codes(p), doubles(w), table)
+    return table
 
 
 def class_sums(
     y: Array, p: Array, w: Array | None, group: Array | None, n_groups: int, n_classes: int
 ) -> Array:
-    y, p = (native(x, _CLASS_CODES, np.int32) for x in (y, p))
     if w is None and group is None and len(y) > 16 * max(n_classes, 32) ** 2:  # one step a row
-        table = np.zeros((n_classes, n_classes), np.int64)
-        _count_pairs(y, p, table)
+        table = pair_sums(y, p, None, n_classes)
         tp = table.diagonal()
         return np.array([tp, table.sum(0) - tp, table.sum(1) - tp], np.float64)[:, None]
     out = np.zeros((n_groups, n_classes, 4), np.int64 if w is None else np.float64)
-    _class_sums(y, p, doubles(w), indices(group), out)
+    _class_sums(_class_codes(y), _class_codes(p), doubles(w), indices(group), out)
     return np.array([out[..., 1], out[..., 2], out[..., 0]], np.float64)

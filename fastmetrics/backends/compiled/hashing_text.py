@@ -22,6 +22,7 @@ from fastmetrics.backends.datatypes import Array
 _HEAD = 32  # bytes
 _ADDRESS, _LENGTH, ENTRY_WIDTH = 4, 5, 6  # an entry's words: the head, and then these two
 _BLOCK = 128  # rows
+_AHEAD = 16  # texts by which fetching runs ahead of copying
 _INLINE = 12  # bytes of a text that fit in one of Arrow's views
 _PAGE = 4096  # bytes, at the least
 _MIXERS = tuple(
@@ -274,18 +275,23 @@ def texts_at(
 
 
 @kernel
-def _copy_texts(entries: Array, out: Out) -> None:
-    at = unsigned(0)
-    for entry in entries:
-        for k in range(np.int64(entry[_LENGTH])):
-            out[at] = _peek(np.int64(entry[_ADDRESS]) + k, _BYTE)
-            at += unsigned(1)
+def _copy_texts(addresses: Array, offsets: Array, out: Out) -> None:
+    for i in range(len(addresses)):
+        prefetch(out, addresses[unsigned(min(i + _AHEAD, len(addresses) - 1))] - _address_of(out))
+        start = offsets[i]
+        for k in range(offsets[unsigned(i + 1)] - start):
+            out[unsigned(start + k)] = _peek(addresses[i] + k, _BYTE)
+
+
+def joined_texts(addresses: Array, lengths: Array) -> tuple[Array, Array]:
+    """The texts' bytes end to end, and the offsets between them."""
+    offsets = np.zeros(len(addresses) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    text = np.empty(offsets[-1], np.uint8)
+    _copy_texts(np.ascontiguousarray(addresses), offsets, text)
+    return text, offsets
 
 
 def texts_of(entries: Array) -> tuple[Array, Array]:
-    """The entries' bytes end to end, and the offsets between them."""
-    offsets = np.zeros(len(entries) + 1, np.int64)
-    entries[:, _LENGTH].view(np.int64).cumsum(out=offsets[1:])
-    text = np.empty(offsets[-1], np.uint8)
-    _copy_texts(entries, text)
-    return text, offsets
+    signed = entries.view(np.int64)
+    return joined_texts(signed[:, _ADDRESS], signed[:, _LENGTH])

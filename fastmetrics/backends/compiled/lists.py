@@ -11,6 +11,7 @@ from fastmetrics.backends.compiled.intrinsics import (
     count_above,
     double,
     float_of,
+    prefetch,
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, indices, inlined, kernel, native
@@ -107,8 +108,9 @@ def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
 def _sorted_by_group(values: Array, codes: Array, places: Out, out: Out) -> None:
     for i in range(len(codes)):
         group = min(unsigned(codes[i]), unsigned(len(places) - 1))
-        out[min(unsigned(places[group]), unsigned(len(out) - 1))] = values[i]
-        places[group] += 1
+        at = places[group]
+        out[min(unsigned(at), unsigned(len(out) - 1))], places[group] = values[i], at + 1
+        prefetch(out, at + 8)  # the group's next cache line
 
 
 def sorted_by_group(values: Array, codes: Array, starts: Array) -> Array:

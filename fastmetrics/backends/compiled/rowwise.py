@@ -78,6 +78,20 @@ def fold_rows(term: Term, y: Array, p: Array, reference: Array | None = None) ->
 
 
 @kernel
+def _own_scores(y: Array, p: Array, out: Out) -> None:
+    for i in range(len(p)):
+        out[i] = _reference_at(y, p, out, i)
+
+
+def own_scores(y: Array, p: Array) -> Array:
+    if not p.flags.c_contiguous:  # a copy would cost more than the picking
+        return vectorised.own_scores(y, p)
+    out = np.empty(len(p))
+    _own_scores(indices(y), native(p), out)
+    return out
+
+
+@kernel
 def _gain_by_counting(
     gain: Array, score: Array, discounts: Array, cumulative: Array, out: Out
 ) -> None:

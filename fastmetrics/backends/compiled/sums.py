@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends.compiled import matrices
 from fastmetrics.backends.compiled.intrinsics import choose, double, larger, reducer, unsigned
 from fastmetrics.backends.compiled.jit import (
     Out,
@@ -18,9 +19,9 @@ from fastmetrics.backends.compiled.jit import (
     native,
     users_scalar,
 )
-from fastmetrics.backends.compiled.strips import after_strip, collector, drained, partial_sums
+from fastmetrics.backends.compiled.matrices import ends_block
+from fastmetrics.backends.compiled.strips import after_strip, collector, partial_sums
 from fastmetrics.backends.datatypes import (
-    SUM_BLOCK,
     SUM_WIDTH,
     Array,
     Limits,
@@ -58,127 +59,82 @@ def is_within(y: float, p: float, limits: Limits) -> bool:
 
 
 @lru_cache(maxsize=256)
-def term_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, Any]:
-    """The loops around one term: for vectors, and for the columns of matrices."""
+def term_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any, Any, Any]:
+    """The loops around one term: for vectors, and for matrices that lie by column and by row."""
     term, is_sum = inlined(function), reduce == "sum"
-    combine, collect = reducer(reduce), collector(reduce)
+    combine, collect, drain = reducer(reduce), collector(reduce), matrices.drainer(reduce)
     captured = Term(function, reduce=reduce)
     identity = captured.identity
 
-    def rows(y: Array, p: Array, w: Any, first: int, a: float, limits: Limits) -> tuple[Any, ...]:
+    def entry(y: Array, p: Array, w: Any, i: Any, a: float, limits: Limits) -> tuple[float, bool]:
+        truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, i)
+        value, inside = double(term(truth, prediction, a)), is_within(truth, prediction, limits)
+        if not is_sum:
+            inside &= value == value  # a sum carries NaN along; a maximum would lose it
+        return choose(w_i > 0, value * w_i if is_sum else value, identity), inside
+
+    addend = inlined(entry, captured)
+
+    def vector(y: Array, p: Array, w: Any, a: float, limits: Limits) -> tuple[Any, ...]:
         total, weight, inside, n = identity, 0.0, True, len(y)
         values, weights = partial_sums(), partial_sums()
         for start in range(0, n, SUM_WIDTH):
             for j in range(min(SUM_WIDTH, n - start)):
-                i = unsigned(start + j)
-                truth, prediction = double(y[i]), double(p[i])
-                w_i = weight_at(w, unsigned(first) + i)
-                inside &= is_within(truth, prediction, limits)
-                value = double(term(truth, prediction, a))
-                if not is_sum:
-                    inside &= value == value  # a sum carries NaN along; a maximum would lose it
-                value = choose(w_i > 0, value * w_i if is_sum else value, identity)
-                total = collect(total, values, j, value)
+                value, is_inside = addend(y, p, w, unsigned(start + j), a, limits)
+                total, inside = collect(total, values, j, value), inside & is_inside
                 if w is not None:
-                    weights[j] += w_i
+                    weights[j] += w[unsigned(start + j)]
             total = after_strip(total, values, start, n)
             if w is not None:
                 weight = after_strip(weight, weights, start, n)
         return total, weight if w is not None else float(n), inside
 
-    reduce_rows = inlined(rows, captured)
+    reduce_vector = inlined(vector, captured)
 
-    def vector(y: Array, p: Array, w: Any, a: float, limits: Limits) -> tuple[Any, ...]:
-        return reduce_rows(y, p, w, 0, a, limits)
+    def by_column(
+        y: Array, y_step: int, p: Array, p_step: int, w: Any, a: float, limits: Limits, out: Out
+    ) -> bool:
+        inside, n = True, len(y) - (len(out) - 1) * y_step
+        for k in range(len(out)):
+            part = reduce_vector(y[k * y_step :][:n], p[k * p_step :][:n], w, a, limits)
+            out[k], inside = part[0], inside & part[2]
+        return inside
 
-    def columns(
-        y: Array, p: Array, w: Any, a: float, limits: Limits, copies: Out, out: Out
-    ) -> tuple[Any, ...]:
-        weight, inside = 0.0, True
-        for start in range(0, len(y), SUM_BLOCK):  # a block of every column stays in cache
-            size = min(SUM_BLOCK, len(y) - start)
-            y_copy, p_copy = copies[0, :size], copies[1, :size]
-            for k in range(len(out)):
-                for i in range(size):  # only a contiguous loop vectorises
-                    y_copy[i], p_copy[i] = y[unsigned(start + i), k], p[unsigned(start + i), k]
-                part = reduce_rows(y_copy, p_copy, w, start, a, limits)
-                out[k], inside = combine(out[k], part[0]), inside & part[2]
-            weight += part[1]
-        return weight, inside
+    def by_row(y: Array, p: Array, w: Any, a: float, limits: Limits, sums: Out, out: Out) -> bool:
+        inside = True
+        for start in range(0, len(y), len(sums)):
+            for j in range(min(len(sums), len(y) - start)):
+                value, is_inside = addend(y, p, w, unsigned(start + j), a, limits)
+                sums[j], inside = combine(sums[j], value), inside & is_inside
+            if ends_block(start + len(sums), len(y), len(out)):
+                drain(sums, out, identity)
+        return inside
 
-    return kernel(vector, captured), kernel(columns, captured)
+    return kernel(vector, captured), kernel(by_column, captured), kernel(by_row, captured)
 
 
 def reduce_term(
     term: Term, y: Array, p: Array, w: Array | None, limits: Limits
 ) -> tuple[Numeric, float, bool]:
     function, parameter, reduce = term
-    vector, columns = term_kernels(function, reduce)
+    vector, by_column, by_row = term_kernels(function, reduce)
     w = w if w is None else doubles(w)
     if y.ndim == 1:
         return vector(native(y), native(p), w, parameter, limits)
-    if y.flags.f_contiguous or y.strides[0] == y.itemsize:  # a data frame: columns are vectors
-        parts = [reduce_term(term, *pair, w, limits) for pair in zip(y.T, p.T, strict=True)]
-        return np.array([part[0] for part in parts]), parts[0][1], all(part[2] for part in parts)
     out = np.full(y.shape[1], term.identity)
-    copies = np.empty((2, SUM_BLOCK))
-    weight, inside = columns(native(y), native(p), w, parameter, limits, copies, out)
-    return out, weight, inside
+    if matrices.lies_by_column(y):
+        columns = *matrices.by_column(y), *matrices.by_column(p), w
+        inside = by_column(*columns, parameter, limits, out)
+    else:
+        sums = np.full(matrices.strip_size(y), term.identity)
+        inside = by_row(*matrices.by_row(y, p, w), parameter, limits, sums, out)
+    return out, matrices.total_weight(len(y), w), inside
 
 
 def as_term(function: Callable[..., Any]) -> Callable[..., Any] | None:
     if (scalar := users_scalar(function)) is None:
         return None
     return lambda y, p, parameter: scalar(y, p)
-
-
-@inlined
-def _centred_block(
-    y: Array, p: Array, w: Any, block: int, centre: float, p_share: float
-) -> tuple[float, float, float, float]:
-    weights, firsts, seconds = partial_sums(), partial_sums(), partial_sums()
-    residuals, stop = partial_sums(), min(block + SUM_BLOCK, len(y))
-    for start in range(block, stop, SUM_WIDTH):
-        for j in range(min(SUM_WIDTH, stop - start)):
-            i = unsigned(start + j)
-            truth, prediction, w_i = double(y[i]), double(p[i]), weight_at(w, i)
-            error, d = truth - prediction, truth - p_share * prediction - centre
-            firsts[j] += w_i * d
-            seconds[j] += w_i * d * d
-            residuals[j] += w_i * error * error
-            if w is not None:
-                weights[j] += w_i
-    weight = drained(weights) if w is not None else float(stop - block)
-    return weight, drained(firsts), drained(seconds), drained(residuals)
-
-
-@kernel
-def _centred_vector(y: Array, p: Array, w: Any, centre: float, p_share: float) -> tuple[Any, ...]:
-    sums = (0.0, 0.0, 0.0, 0.0)
-    for start in range(0, len(y), SUM_BLOCK):
-        part = _centred_block(y, p, w, start, centre, p_share)
-        sums = (sums[0] + part[0], sums[1] + part[1], sums[2] + part[2], sums[3] + part[3])
-    return sums
-
-
-@kernel
-def _centred_columns(y: Array, p: Array, w: Any, centre: Array, p_share: float, out: Out) -> None:
-    for start in range(0, len(y), SUM_BLOCK):
-        for k in range(len(centre)):
-            part = _centred_block(y[:, k], p[:, k], w, start, centre[k], p_share)
-            for field in range(4):
-                out[field, k] += part[field]
-
-
-def centred_sums(
-    y: Array, p: Array, w: Array | None, centre: Numeric, p_share: float
-) -> tuple[float, Numeric, Numeric, Numeric]:
-    w = w if w is None else doubles(w)
-    if y.ndim == 1:
-        return _centred_vector(native(y), native(p), w, centre, p_share)
-    out = np.zeros((4, y.shape[1]))
-    _centred_columns(native(y), native(p), w, doubles(centre), p_share, out)
-    return out[0, 0], out[1], out[2], out[3]
 
 
 @kernel

@@ -96,6 +96,15 @@ def _sweep_kernels(function: Callable[..., Any], reduce: Reduction) -> tuple[Any
     return kernel(whole, captured), kernel(groups, captured)
 
 
+@kernel
+def _last_of_each(tp: Array, fp: Array, ends: Array, totals: Out) -> None:
+    start = 0
+    for k, end in enumerate(ends):
+        if end > start:
+            totals[k, 0], totals[k, 1] = tp[end - 1], fp[end - 1]
+        start = end
+
+
 def _sweep_whole(out: Array, steps: int, terms: Sequence[Term]) -> list[float]:
     """Small calls have microseconds to spare, so they skip the arrays that describe ranges."""
     values = [out.item(1, steps - 1), out.item(2, steps - 1)]
@@ -152,15 +161,14 @@ def sweep(
         score, tp, fp, ends, first_group = tallied
         groups = slice(first_group, first_group + len(ends))
         if around is None:
-            filled = ends > np.append(0, ends[:-1])
             around = Beyond(np.zeros((len(ends), 2)), np.zeros((len(ends), 2)))
-            around.totals[filled] = np.column_stack([tp[ends[filled] - 1], fp[ends[filled] - 1]])
+            _last_of_each(tp, fp, ends, around.totals)
         if beyond is not None:
             around = Beyond(around.above + beyond.above[groups], doubles(beyond.totals[groups]))
         out = np.empty((2 + len(terms), len(ends)))
         out[:2] = around.totals.T
-        for values, (function, parameter, reduce) in zip(out[2:], terms, strict=True):
-            _sweep_kernels(function, reduce)[1](score, tp, fp, ends, *around, parameter, values)
+        for k, (function, parameter, reduce) in enumerate(terms, 2):
+            _sweep_kernels(function, reduce)[1](score, tp, fp, ends, *around, parameter, out[k])
         return groups, out
 
     if group is None and (few_steps := tally_if_rare(pieces, dtype)):
@@ -171,6 +179,8 @@ def sweep(
         by_range = np.concatenate([out for _, out in parts], axis=1)
         reduced = (term.ufunc.reduce(row) for term, row in zip(terms, by_range[2:], strict=True))
         return [float(value) for value in (*by_range[:2, 0], *reduced)]
+    if len(parts) == 1 and parts[0][1].shape[1] == n_groups:
+        return parts[0][1]
     result = np.outer([0.0, 0.0, *(term.identity for term in terms)], np.ones(n_groups))
     if beyond is not None:
         result[:2] = beyond.totals.T

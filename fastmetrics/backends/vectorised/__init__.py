@@ -5,6 +5,7 @@ from fastmetrics.backends.vectorised.grouped import (
     centred_sums_by_group,
     class_sums,
     near_quantile,
+    pair_sums,
     reduce_term_by_group,
 )
 from fastmetrics.backends.vectorised.labels import (
@@ -26,7 +27,12 @@ from fastmetrics.backends.vectorised.resamples import (
     lane_sweep,
     running_weights,
 )
-from fastmetrics.backends.vectorised.rowwise import discounted_gain, fold_rows, highest_columns
+from fastmetrics.backends.vectorised.rowwise import (
+    discounted_gain,
+    fold_rows,
+    highest_columns,
+    own_scores,
+)
 from fastmetrics.backends.vectorised.sums import (
     as_term,
     centred_sums,

@@ -54,6 +54,13 @@ def class_sums(
     return np.array([actual[1::2], predicted[::2], actual[::2]]).reshape(3, n_groups, n_classes)
 
 
+def pair_sums(y: Array, p: Array, w: Array | None, n_classes: int) -> Array:
+    """The weight, or as integers the count, of each true class with each predicted one."""
+    cell, size = y.astype(np.intp, copy=False) * n_classes + p, n_classes**2
+    table = np.bincount(cell, minlength=size) if w is None else scatter_add(cell, w, size)
+    return table.reshape(n_classes, n_classes)
+
+
 def near_quantile(
     pieces: Sequence[Scored], n_groups: int, share: float
 ) -> tuple[list[Scored], Beyond] | None:

@@ -30,6 +30,11 @@ def fold_rows(term: Term, y: Array, p: Array, reference: Array | None = None) ->
     return reduced(term, values.T)
 
 
+def own_scores(y: Array, p: Array) -> Array:
+    """Each row's score in the column that `y` names, as float64."""
+    return p[np.arange(len(p)), y].astype(np.float64, copy=False)
+
+
 def discounted_gain(gain: Array, score: Array, discounts: Array) -> Array:
     """Per row, the sum of gains times the discount at their rank. Tied scores share discounts."""
     order = np.argsort(score, axis=1)[:, ::-1]
