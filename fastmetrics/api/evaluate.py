@@ -8,7 +8,7 @@ from fastmetrics.definitions import registry
 from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.dask import evaluate_on_dask
 from fastmetrics.engine.in_files import evaluate_in_files
-from fastmetrics.engine.in_memory import evaluate_in_memory
+from fastmetrics.engine.in_memory import as_right_or_wrong, evaluate_in_memory
 from fastmetrics.engine.loading import Request, at_hand, read_whole, request_for
 from fastmetrics.engine.plan import plan_for
 from fastmetrics.engine.queries import per_query, warn_of_undefined_queries
@@ -29,6 +29,8 @@ def run(request: Request) -> Results:
     if request.is_on_dask:
         return evaluate_on_dask(request)
     plan, inputs = at_hand(request)
+    if plan.ignores_classes:
+        inputs = as_right_or_wrong(plan, inputs)
     if inputs.origin is None:
         return evaluate_in_memory(plan, inputs)
     with inputs.explaining():

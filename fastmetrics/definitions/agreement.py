@@ -133,9 +133,12 @@ ONE_SHARED_CLASS = "both inputs hold one and the same class"
 _ERRORS = Recipe((COUNTS,), _error_rate, Share(lambda counts: _right_and_wrong(counts)[::-1]))
 _EXACT_ROWS = Recipe((ANY_WRONG,), lambda total: 1 - mean(total))
 _ACCURACY = Recipe((COUNTS,), _accuracy, Share(_right_and_wrong))
-register(_of_classes("accuracy", _ACCURACY, multilabel=_EXACT_ROWS))
-register(_of_classes("zero_one_loss", _ERRORS, False, multilabel=Recipe((ANY_WRONG,), mean)))
-register(_of_classes("hamming_loss", _ERRORS, False, multilabel=Recipe((WRONG_LABELS,), mean)))
+for _metric in (
+    _of_classes("accuracy", _ACCURACY, multilabel=_EXACT_ROWS),
+    _of_classes("zero_one_loss", _ERRORS, False, multilabel=Recipe((ANY_WRONG,), mean)),
+    _of_classes("hamming_loss", _ERRORS, False, multilabel=Recipe((WRONG_LABELS,), mean)),
+):
+    register(replace(_metric, ignores_classes=True))
 register(
     _of_classes(
         "balanced_accuracy", Recipe((COUNTS,), balanced_accuracy), undefined_when=ONLY_PREDICTED

@@ -58,7 +58,9 @@ class Recipe(NamedTuple):
             return Filled(*summaries[0].each(self.apply))
         with np.errstate(all="ignore"):
             value = self.finish(*summaries)
-        return value if isinstance(value, Filled) else Filled(value, np.isnan(value))
+        if isinstance(value, Filled):
+            return value
+        return Filled(value, value != value if type(value) is np.float64 else np.isnan(value))
 
     def for_averaging(self) -> Recipe:
         """For a mean over splits or queries, which must leave out arbitrary values too."""
@@ -136,6 +138,8 @@ class Metric:
     of_rows: Metric | None = field(default=None, repr=False)
     # Whether whole numbers as truths are column numbers, even if some never occur.
     numbers_columns: bool = field(default=False, repr=False)
+    # Whether it asks only if each predicted label is right, and not which class it is.
+    ignores_classes: bool = field(default=False, repr=False)
 
     @property
     def needs_scores(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ class Whole(NamedTuple):
 
 
 class Finished(NamedTuple):
-    """A track's summaries and values. Its partial is by window, and has let go of tallied rows."""
+    """A track's summaries and values. Its partial is by window, and may lack its tallied rows."""
 
     track: Any
     plan: Plan
@@ -64,17 +64,23 @@ def finished(plan: Plan, whole: Whole, is_binned: bool = False) -> Finished:
         bounds = [plan.finish(partial, end) for end in ends]
     summaries = plan.summarise(partial, swept)
     values = plan.layout(partial.shape.form).finish(summaries)
-    if plan.has_tallies:
+    if plan.has_tallies and track is not None:  # a lone model's rows make way for no other's
         partial = partial.with_tallies(_without_rows)
     return Finished(track, plan, partial, summaries, values, windows, bounds)
 
 
-def _stacked(outcomes: list[dict[str, Filled]], name: str) -> Any:
+def _stacked(outcomes: Sequence[dict[str, Filled]], name: str) -> Any:
+    if len(outcomes) == 1:
+        return np.array(outcomes[0][name].value, ndmin=2)
     return np.array([x[name].value for x in outcomes]).reshape(len(outcomes), -1)
 
 
-def _bounds(plan: Plan, lows: list[Any], highs: list[Any]) -> dict[str, Estimates]:
-    bounds = {}
+def _bare(plan: Plan, outcomes: Sequence[dict[str, Filled]]) -> dict[str, Estimates]:
+    return {name: Estimates(_stacked(outcomes, name)) for name in plan.metrics}
+
+
+def _bounds(plan: Plan, models: Iterable[Finished]) -> dict[str, Estimates]:
+    bounds, (lows, highs) = {}, zip(*(x.bounds or () for x in models), strict=True)
     for name, metric in plan.metrics.items():
         low, high = _stacked(lows, name), _stacked(highs, name)
         least = 1.0 if metric.range[1] == 1 else 0.0  # a score near 0 is a difference from 1
@@ -86,18 +92,17 @@ def _bounds(plan: Plan, lows: list[Any], highs: list[Any]) -> dict[str, Estimate
 
 def results_of(plan: Plan, wholes: Iterable[Whole], is_binned: bool = False) -> Results:
     """Models share their rows, and so their groups. Binned tallies also give bounds."""
-    tracks, outcomes, of_queries, ends = [], {}, [], []
+    tracks, models, of_queries = [], {}, []
     for whole in wholes:
         tracks.append(track := finished(plan.of_track(whole.track), whole, is_binned))
-        if not isinstance(whole.track, ByUnit):
-            outcomes[whole.track] = track.values
-            ends.append(track.bounds or [])
-            of_queries += [whole.partial] if plan.options.query else []
-    each, partial = list(outcomes.values()), tracks[0].partial
-    bare = {name: Estimates(_stacked(each, name)) for name in plan.metrics}
-    cells, lacking = plan.intervals(tracks) or (bare, "")
+        if type(whole.track) is not ByUnit:
+            models[whole.track] = track
+            if plan.options.query:
+                of_queries.append(whole.partial)
+    each, partial = [x.values for x in models.values()], tracks[0].partial
+    cells, lacking = plan.intervals(tracks) or (_bare(plan, each), "")
     causes = undefined_queries_in(plan, of_queries), plan.undefined_message(each), lacking
     if any(causes):
         warn_undefined("; ".join(filter(None, causes)))
-    bounds = _bounds(plan, *map(list, zip(*ends, strict=True))) if is_binned else None
-    return Results(cells, partial.n_rows, names_of_models(outcomes), partial.keys, bounds)
+    bounds = _bounds(plan, models.values()) if is_binned else None
+    return Results(cells, partial.n_rows, names_of_models(models), partial.keys, bounds)

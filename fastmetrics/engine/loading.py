@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from fastmetrics.engine.windows import with_periods_as_keys
 from fastmetrics.errors import InputError, arg
 from fastmetrics.files.description import Files, as_files
 from fastmetrics.inputs import options
+from fastmetrics.inputs.arrays import type_has
 from fastmetrics.inputs.class_columns import in_class_order
 from fastmetrics.inputs.dask.partitions import collected
 from fastmetrics.inputs.frames import looked_up, names_in
@@ -58,7 +58,7 @@ def request_for(
     for kind in inputs.containers() - _PLAIN:
         if kind is str:
             _refuse_names(inputs)
-        is_on_dask |= hasattr(kind, "__dask_graph__")
+        is_on_dask |= type_has(kind, "__dask_graph__")
     return Request(plan, inputs, drop_missing, None, is_on_dask)
 
 
@@ -85,7 +85,7 @@ def at_hand(request: Request) -> tuple[Plan, Inputs]:
             models, labels = in_class_order(
                 inputs.models, inputs.classes_found, plan.options.labels
             )
-        plan, inputs = plan.with_options(labels=labels), replace(inputs, models=models)
+        plan, inputs = plan.with_options(labels=labels), inputs.changed(models=models)
     return plan, inputs
 
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from functools import partial as bound
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array, Scored, Term
 from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
 from fastmetrics.definitions.functions import with_class_options
@@ -29,9 +27,9 @@ from fastmetrics.inputs.groups import Groups, united
 from fastmetrics.inputs.labels import as_label_list, column_of_class
 from fastmetrics.inputs.periods import checked_lengths, first_of_windows
 from fastmetrics.inputs.record import Inputs, names_of_models
-from fastmetrics.inputs.rows import NO_WEIGHT
+from fastmetrics.inputs.rows import NO_WEIGHT, Rows
 from fastmetrics.inputs.task import Choices
-from fastmetrics.statistics.base import Regrouping, State, combined
+from fastmetrics.statistics.base import Regrouping, State, Statistic, combined
 from fastmetrics.statistics.tally import Tally, sweep_with
 
 
@@ -46,6 +44,17 @@ class Options(NamedTuple):
     query: bool = False  # whether each metric is its mean over queries
 
 
+def _states_of(jobs: Sequence[tuple[Statistic, Rows]], cut: slice | None = None) -> list[State]:
+    """Of all the rows, or of one block. Statistics that share a view share its reading."""
+    blocks: dict[Rows, Rows] = {}
+    states = []
+    for statistic, rows in jobs:
+        if rows not in blocks:
+            blocks[rows] = rows.block(cut) if cut else rows.whole()
+        states.append(None if cut and statistic.needs_rows else statistic.build(blocks[rows]))
+    return states
+
+
 class Plan:
     """Metrics with the options for reading their inputs. Get one from `plan_for`."""
 
@@ -58,6 +67,7 @@ class Plan:
         statistics = [s for recipe in recipes for s in recipe.statistics]
         self.needs_rows = any(s.needs_rows for s in statistics)
         self.has_tallies = any(isinstance(s, Tally) for s in statistics)
+        self.ignores_classes = all(metric.ignores_classes for metric in records)
         self.columns = {key: x for metric in records for key, x in metric.columns.items()}
         self._needs_scores = any(metric.needs_scores for metric in records)
         views = {s.view for s in statistics} - {"as_given"}
@@ -98,7 +108,7 @@ class Plan:
 
     def with_columns(self, inputs: Inputs) -> Inputs:
         """The record with the columns that the metrics bring, such as costs per row."""
-        return replace(inputs, extras=self.columns | inputs.extras) if self.columns else inputs
+        return inputs.changed(extras=self.columns | inputs.extras) if self.columns else inputs
 
     def refuse_without_rows(self, because: str, remedy: str) -> None:
         for name, metric in self.metrics.items():
@@ -156,29 +166,21 @@ class Plan:
 
     def build(self, reading: Reading, groups: Groups | None = None) -> Partial:
         """Read the rows once: every statistic takes its turn at a block while that is in cache."""
-        jobs, views, cuts = [], {}, None
+        jobs, views = [], {}
         for statistic in self.layout(reading.form).statistics:
             view = statistic.ungrouped_view if groups is None else statistic.view
-            jobs.append((statistic, view))
             if view not in views:
                 views[view] = reading.view(view, groups)
-
-        def states_of(cut: slice | None) -> list[State]:
-            blocks = {
-                view: rows.block(cut) if cut else rows.whole() for view, rows in views.items()
-            }
-            return [None if cut and s.needs_rows else s.build(blocks[view]) for s, view in jobs]
-
-        if reading.n_rows * reading.width >= SMALLEST_CHUNK:
-            cuts = min((rows.cuts() for rows in views.values()), key=len)
-        if cuts is None or len(cuts) == 1:
-            states = states_of(None)
-        else:
-            parts = zip(*parallel_map(states_of, cuts), strict=True)
+            jobs.append((statistic, views[view]))
+        is_long = reading.n_rows * reading.width >= SMALLEST_CHUNK
+        if is_long and len(cuts := min((rows.cuts() for rows in views.values()), key=len)) > 1:
+            parts = zip(*parallel_map(bound(_states_of, jobs), cuts), strict=True)
             states = [
-                s.build(views[view].block()) if s.needs_rows else s.merge(part)
-                for (s, view), part in zip(jobs, parts, strict=True)
+                s.build(rows.block()) if s.needs_rows else s.merge(part)
+                for (s, rows), part in zip(jobs, parts, strict=True)
             ]
+        else:
+            states = _states_of(jobs)
         shape = Shape(
             reading.form,
             reading.width,
@@ -193,12 +195,8 @@ class Plan:
         has_weight = w is None or bool(w[0] or w.any())
         if groups is None:
             return Partial(shape, None, reading.n_rows, has_weight, tuple(states))
-        count = bound(backend().scatter_add, values=None, size=groups.size)
-        n_rows = (
-            count(groups.codes)
-            if cuts is None
-            else combined(parallel_map(count, [groups.codes[x] for x in cuts]), None)
-        )
+        # The groups are kept beside their counts, so that no others can take their id.
+        _, n_rows = reading.inputs.once(id(groups), lambda: (groups, groups.count_rows()))
         return Partial(shape, groups.keys, n_rows, has_weight, tuple(states))
 
     def merge(self, partials: Sequence[Partial]) -> Partial:
@@ -294,6 +292,11 @@ def _plan(metrics: tuple[tuple[str, Metric], ...], options: Options) -> Plan:
     return _cached_plan(metrics, options)
 
 
+@lru_cache(maxsize=256)
+def _plan_of_names(*names: str) -> Plan:
+    return plan_for(names)
+
+
 def _threshold(given: Any) -> Any:
     if given is None:
         return None
@@ -318,6 +321,9 @@ def plan_for(
     query: bool = False,
 ) -> Plan:
     """The arguments after `metrics` are the fields of `Options`, as users give them."""
+    is_plain = threshold is pos_label is labels is every is window is None and not query
+    if is_plain and type(metrics) is list and set(map(type, metrics)) == {str}:
+        return _plan_of_names(*metrics)
     if every is not None or window is not None:
         every, window = checked_lengths(every, window)
     chosen = Options(

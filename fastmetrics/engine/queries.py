@@ -6,7 +6,6 @@ Groups, periods, streams, intervals and tests then need to know nothing of queri
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -47,7 +46,7 @@ def per_query(plan: Plan, inputs: Inputs) -> tuple[Plan, Inputs]:
     if inputs.query is None:
         return plan, inputs
     readings = {model: plan.read(inputs, model) for model in inputs.models}
-    queries = Queries(inputs, plan.groups_of(replace(inputs, cluster=None)))
+    queries = Queries(inputs, plan.groups_of(inputs.changed(cluster=None)))
     weight, within = _weights(inputs, queries)
     models, has_relevant = {}, np.ones(len(queries), bool)
     for model, reading in readings.items():
@@ -63,14 +62,14 @@ def per_query(plan: Plan, inputs: Inputs) -> tuple[Plan, Inputs]:
             n_relevant, *columns = _of_lists(list(terms.values()), choices, reading, queries)
             values, has_relevant = dict(zip(terms, columns, strict=True)), n_relevant > 0
         if others := {k: x for k, x in plan.metrics.items() if k not in terms}:
-            rows = replace(inputs, weight=within, keys={})
+            rows = inputs.changed(weight=within, keys={})
             values |= _of_groups(others, choices, reading, rows, model, queries)
         models[model] = Several(values)
     shared = _shared_columns(inputs, queries)
     if inputs.features:  # a slice's mask is of rows, not of queries
         shared.reductions += (queries.codes,)
-    return plan.with_options(query=True), replace(
-        shared, truth=has_relevant, models=models, weight=weight, has_row_per_query=True
+    return plan.with_options(query=True), shared.changed(
+        truth=has_relevant, models=models, weight=weight, has_row_per_query=True
     )
 
 
@@ -103,7 +102,7 @@ def _weights(inputs: Inputs, queries: Queries) -> tuple[Array | None, Array | No
 def _shared_columns(inputs: Inputs, queries: Queries) -> Inputs:
     """The keys, clusters, times and features of each query."""
     extras = {key: x for key, x in inputs.extras.items() if not isinstance(key, CostColumn)}
-    rest = replace(inputs, truth=None, models={}, weight=None, query=None, extras=extras)
+    rest = inputs.changed(truth=None, models={}, weight=None, query=None, extras=extras)
     why = "intervals and slices take whole queries"
     if inputs.cluster is not None:
         _refuse_varying(queries, inputs.grouped_by("cluster").codes, "cluster", why)
@@ -113,7 +112,7 @@ def _shared_columns(inputs: Inputs, queries: Queries) -> Inputs:
         rows = queries.firsts if rest.columns() else np.zeros(0, int)
     else:
         rows = queries.earliest(x.utc if isinstance(x := inputs.times, Zoned) else x)
-    return replace(rest.map(lambda _, column: take_rows(column, rows)), origin=None)
+    return rest.map(lambda _, column: take_rows(column, rows)).changed(origin=None)
 
 
 def _is_graded(choices: Choices, reading: Reading) -> bool:
@@ -185,9 +184,9 @@ def _of_groups(
     values: dict[Any, Array] = {}
     groups = Groups(Keys([np.arange(len(queries))]), queries.codes)
     for (splits, stand_in), some in alike.items():
-        rows = replace(inputs, truth=_gains(choices, reading) > 0) if splits else inputs
+        rows = inputs.changed(truth=_gains(choices, reading) > 0) if splits else inputs
         if stand_in is not None:
-            rows = replace(rows, models={model: np.where(score > -np.inf, score, stand_in)})
+            rows = rows.changed(models={model: np.where(score > -np.inf, score, stand_in)})
         part = plan_for(some, labels=choices.labels)
         outcome = part.finish_for_averaging(part.build(Reading(choices, rows, model), groups))
         values |= {k: np.where(x.undefined, np.nan, x.value) for k, x in outcome.items()}

@@ -30,6 +30,7 @@ from fastmetrics.inputs.rows import (
     Reader,
     Rows,
     column_rows,
+    common_length,
     indicator_reader,
     label_rows,
     value_rows,
@@ -74,14 +75,8 @@ class Reading:
     def __init__(self, choices: Choices, inputs: Inputs, model: Any) -> None:
         self._choices, self.inputs, self._given = choices, inputs, inputs.models[model]
         y_pred, name, self._w = self._given, inputs.name_of(model), inputs.w
-        if inputs.truth is not None and choices.only_numbers:
-            self.truth = inputs.once(
-                "numbers", lambda: Labels(as_numbers(inputs.truth, "y_true"), None, "y_true")
-            )
-        elif inputs.truth is not None:
-            self.truth = inputs.once(
-                "labels", lambda: as_labels(inputs.truth, "y_true", sparse=True)
-            )
+        if inputs.truth is not None:
+            self.truth = inputs.truth_as(numbers=choices.only_numbers)
         if choices.only_numbers or choices.scores:
             self.prediction = Labels(as_numbers(y_pred, name, exact=choices.scores), None, name)
         else:
@@ -89,7 +84,7 @@ class Reading:
         if inputs.truth is None:
             self.truth = self.prediction  # a stand-in of the same shape, which no view may read
         y, p = self.truth.values, self.prediction.values
-        self.n_rows = len(Rows(y, p, self._w, (self.truth.name, name)))
+        self.n_rows = common_length(y, p, self._w, (self.truth.name, name))
         self.width = 1 if p.ndim == 1 else p.shape[1]
         self.form: Form = "vector" if p.ndim == 1 else "pair" if self.width == 2 else "matrix"
         if y.ndim > 1 or (choices.only_numbers and p.ndim > 1):

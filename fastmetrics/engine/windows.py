@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array, spans
@@ -46,6 +44,6 @@ def with_periods_as_keys(plan: Plan, inputs: Inputs) -> tuple[Plan, Inputs]:
             codes
         ]
     }
-    inputs = replace(inputs, keys=inputs.keys | period)
+    inputs = inputs.changed(keys=inputs.keys | period)
     inputs.once("keys", lambda: groups._replace(codes=codes))
     return plan.with_options(every=None, window=None), inputs

@@ -31,6 +31,12 @@ def library_of(values: object) -> str:
     return _library_of_type(type(values))  # type: ignore[arg-type]
 
 
+@lru_cache(maxsize=1024)
+def type_has(kind: type, name: str) -> bool:
+    """`hasattr`, remembered, since Polars takes microseconds to lack an attribute."""
+    return hasattr(kind, name)
+
+
 class Position(int):
     """Stands for the name of a column that came with none, or with another's."""
 
@@ -40,11 +46,11 @@ class Several(dict[Any, Any]):
 
 
 def is_dask(values: object) -> bool:
-    return type(values) is not np.ndarray and hasattr(type(values), "__dask_graph__")
+    return type_has(type(values), "__dask_graph__")
 
 
 def is_sparse(values: object) -> bool:
-    return hasattr(values, "tocsr")
+    return type_has(type(values), "tocsr")
 
 
 def first_row(flags: Any) -> int:
@@ -71,7 +77,7 @@ def columns_of(table: Any) -> dict[Any, Any] | None:
         columns = (
             [x for _, x in table.items()] if library == "pandas" else [table[x] for x in names]
         )
-    elif library == "polars" and hasattr(table, "get_columns"):
+    elif library == "polars" and type_has(type(table), "get_columns"):
         names, columns = table.columns, table.get_columns()
     elif library == "pyarrow" and hasattr(table, "column_names"):
         names, columns = table.column_names, table.columns
@@ -89,12 +95,15 @@ def _side_by_side(columns: dict[Any, Any], name: str) -> Array:
 
 def holds_lists(column: Any) -> bool:
     """Whether each row of a pandas, Polars or Arrow column is a list, such as of probabilities."""
-    kind = getattr(column, "type" if library_of(column) == "pyarrow" else "dtype", None)
+    library = library_of(column)
+    kind = getattr(column, "type" if library == "pyarrow" else "dtype", None)
+    if library == "polars":
+        return type(kind).__name__ in ("List", "Array")
     if isinstance(kind, np.dtype):
         is_objects = kind.kind == "O" and column.ndim == 1 and len(column)
         return bool(is_objects) and isinstance(column.array[0], list | np.ndarray)
     kind = getattr(kind, "pyarrow_dtype", kind)
-    return hasattr(kind, "inner") or hasattr(kind, "value_field")
+    return hasattr(kind, "value_field")
 
 
 def _from_lists(column: Any, library: str, name: str) -> Array:
@@ -246,12 +255,10 @@ def is_empty(values: Any) -> bool:
 
 
 def n_rows_of(values: Any, name: str) -> int:
-    if type(values) is np.ndarray and values.ndim:
-        return len(values)
+    if not is_dask(values) and (shape := getattr(values, "shape", None)):
+        return shape[0]
     if isinstance(values, Several):
         return n_rows_of(next(iter(values.values())), name)
-    if is_sparse(values):
-        return values.shape[0]
     is_sized = (
         hasattr(values, "__len__")
         and getattr(values, "ndim", 1) > 0

@@ -201,8 +201,9 @@ def _of_polars(values: Any, name: str) -> Encoded | None:
         distinct = values.unique().sort()
         codes = values.cast(polars.Enum(distinct)).to_physical().to_numpy()
         return Encoded(object_array(distinct.to_list()), codes.astype(np.int32))
-    used, codes = encode(values.to_physical().to_numpy(), name)
-    texts = values.gather(_one_row_of_each(codes, len(used))).cast(polars.String)
+    numbers = values.to_physical().to_numpy()
+    used, codes = encode(numbers.view(np.int32) if numbers.itemsize == 4 else numbers, name)
+    texts = values[_one_row_of_each(codes, len(used))].cast(polars.String)
     return _from_candidates(texts, codes, name)
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from fastmetrics.errors import InputError, arg
-from fastmetrics.inputs.arrays import Several, library_of
+from fastmetrics.inputs.arrays import Several, library_of, type_has
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.names import matches_of, spellings_of
-from fastmetrics.inputs.record import Inputs, Origin
+from fastmetrics.inputs.record import Inputs, Origin, Place
 
 _MOST_LISTED = 40
 
@@ -20,8 +20,8 @@ def names_in(data: Any) -> list[Any] | None:
     if isinstance(data, Mapping):
         return list(data)
     library = library_of(data)
-    if library == "polars" and hasattr(data, "collect_schema"):
-        return data.collect_schema().names()
+    if library == "polars" and type_has(type(data), "collect_schema"):
+        return data.collect_schema().names() if type_has(type(data), "collect") else data.columns
     if library == "pyarrow" and hasattr(data, "column_names"):
         return data.column_names
     if library in ("pandas", "dask") and getattr(data, "ndim", 1) == 2 and hasattr(data, "columns"):
@@ -41,44 +41,53 @@ def _column(data: Any, name: str) -> Any:
     return data[name]
 
 
-def _expanded(given: Any, present: list[Any], truth: Any) -> Any:
+def _expanded(given: Any, counts: Mapping[Any, int], truth: Any) -> Any:
     """A model's columns, with each pattern such as "p_*" replaced by the names that it fits."""
+
+    def fitting(name: str) -> list[str]:
+        if name in counts or "*" not in name:
+            return [name]
+        others = [x for x in counts if not (isinstance(truth, str) and x == truth)]
+        return matches_of(name, others) or [name]
+
     names = list(given.values()) if isinstance(given, Several) else [given]
     if not all(isinstance(name, str) for name in names):
         return given
-    others = [x for x in present if not (isinstance(truth, str) and x == truth)]
-    found = [
-        x
-        for name in names
-        for x in ([name] if name in present else matches_of(name, others) * ("*" in name) or [name])
-    ]
+    found = [x for name in names for x in fitting(name)]
     return found[0] if len(found) == 1 else Several({name: name for name in found})
 
 
 def looked_up(names: Inputs, data: Any, present: list[Any]) -> Inputs:
     """The record with a column of `data` for each name. `present` is `names_in(data)`."""
-    models = {k: _expanded(x, present, names.truth) for k, x in names.models.items()}
-    names = replace(names, models=models)
-    wanted = list(dict.fromkeys(x for x in names.columns().values() if isinstance(x, str)))
-    for name in wanted:
-        if name not in present:
+    counts = Counter(present)
+    names = names.changed(
+        models={k: _expanded(x, counts, names.truth) for k, x in names.models.items()}
+    )
+    if library_of(data) == "polars" and type_has(type(data), "collect"):
+        wanted = {x for x in names.columns().values() if isinstance(x, str)}
+        data = data.select(_polars_columns(present, wanted)).collect()
+
+    def column(_: Place, name: Any) -> Any:
+        if not isinstance(name, str):
+            return name
+        if not counts[name]:
             raise InputError(
                 f"{arg('data')} has no column {name!r}",
                 f"its columns are {listed(present, _MOST_LISTED)}",
             )
-        if present.count(name) > 1:
+        if counts[name] > 1:
             raise InputError(
                 f"{arg('data')} has several columns named {name!r}", "rename all but one"
             )
-    if hasattr(data, "collect") and library_of(data) == "polars":
-        data = data.select(list(map(_polars_column(present), wanted))).collect()
-    inputs = names.map(lambda _, x: _column(data, x) if isinstance(x, str) else x)
+        return _column(data, name)
+
+    inputs = names.map(column)
     inputs.origin = Origin(spellings_of(names))
     return inputs
 
 
-def _polars_column(present: list[Any]) -> Any:
+def _polars_columns(present: list[Any], wanted: set[str]) -> list[Any]:
     """By position, since Polars takes some names for patterns."""
     import polars
 
-    return lambda name: polars.nth(present.index(name))
+    return [polars.nth(k) for k, name in enumerate(present) if name in wanted]

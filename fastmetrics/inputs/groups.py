@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inputs.arrays import Position, as_array, columns_of, is_dask, library_of
 from fastmetrics.inputs.encoding import Encoded, array_or_encoded, encode, union
@@ -27,6 +29,12 @@ class Groups(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.keys[0])
+
+    def count_rows(self) -> Array:
+        """Of each group, as floats."""
+        codes, size, count = self.codes, self.size, backend().scatter_add
+        cuts = chunks(len(codes), at_least=4 * size)
+        return reduce(np.add, parallel_map(lambda cut: count(codes[cut], None, size), cuts))
 
 
 def is_column(values: Any) -> bool:

@@ -98,6 +98,6 @@ def spellings_of(names: Inputs) -> dict[str, str]:
             for argument in {names.argument_of(place), *["y_pred"] * is_lone_model}:
                 behind.setdefault(argument, []).append(name)
     return {
-        argument: f"column {listed(x)}" if len(x) == 1 else f"the columns {listed(x)}"
+        argument: f"column {str(x[0])!r}" if len(x) == 1 else f"the columns {listed(x)}"
         for argument, x in behind.items()
     }

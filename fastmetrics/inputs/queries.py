@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.inputs.arrays import as_array
 from fastmetrics.inputs.encoding import encode
 from fastmetrics.inputs.groups import Groups, crossed, starts_of
@@ -27,11 +28,10 @@ class Queries:
         if ids is None:
             ids = crossed(groups, inputs.grouped_by("query")).codes
         self._are_runs = True
-        leads = ids[1:] != ids[:-1]
-        n_runs = np.count_nonzero(leads) + 1
-        # Many runs are slow to list, and if they outnumber the ids some query is scattered.
-        if 4 * n_runs < len(ids) or n_runs <= int(ids.max()) - int(ids.min()) + 1:
-            self.starts = np.concatenate([[0], np.flatnonzero(leads) + 1, [len(ids)]])
+        # Runs are slow to list if they are as many as the rows, which a sample of neighbours shows.
+        some = sample_positions(len(ids), 64)
+        if np.count_nonzero(ids[some] == ids[some - 1]) > len(some) // 4:
+            self.starts = np.concatenate([[0], np.flatnonzero(ids[1:] != ids[:-1]) + 1, [len(ids)]])
             distinct, self.numbers = encode(ids[self.starts[:-1]], "query")
             if len(distinct) == len(self.numbers):
                 return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -13,9 +13,9 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import InputError, arg
-from fastmetrics.inputs.arrays import Several, is_empty, n_rows_of, take_rows
+from fastmetrics.inputs.arrays import Several, as_numbers, is_empty, n_rows_of, take_rows
 from fastmetrics.inputs.groups import Groups, as_groups, crossed, key_columns, own_name
-from fastmetrics.inputs.labels import as_label_vector
+from fastmetrics.inputs.labels import Labels, as_label_vector, as_labels
 from fastmetrics.inputs.periods import periods_of
 from fastmetrics.inputs.rows import as_weights
 from fastmetrics.inputs.times import Zoned, as_times
@@ -77,7 +77,7 @@ class Inputs:
     origin: Origin | None = None
     # How the caller's rows became these: a mask of those kept, or each one's number among these.
     reductions: tuple[Array, ...] = ()
-    _made: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    _made: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(
@@ -113,22 +113,28 @@ class Inputs:
             return self.name_of(place.name)
         return str(place.name) if place.role in ("extras", "features") else ROLES[place.role]
 
+    def changed(self, **fields: Any) -> Inputs:
+        """As `dataclasses.replace`, in a fifth of its time."""
+        other = object.__new__(Inputs)
+        other.__dict__ = self.__dict__ | fields | {"_made": {}}
+        return other
+
     def map(self, change: Callable[[Place, Any], Any]) -> Inputs:
         """The same record with `change(place, column)` in place of each column."""
 
-        def changed(place: Place, value: Any) -> Any:
+        def one(role: str, name: Any, value: Any) -> Any:
             if isinstance(value, Several):
-                return Several({k: change(place._replace(part=k), x) for k, x in value.items()})
-            return None if value is None else change(place, value)
+                return Several({k: change(Place(role, name, k), x) for k, x in value.items()})
+            return None if value is None else change(Place(role, name), value)
 
         fields: dict[str, Any] = {}
         for role in ROLES:
             value = getattr(self, role)
-            if role in _DICTS:
-                fields[role] = {name: changed(Place(role, name), x) for name, x in value.items()}
+            if role not in _DICTS:
+                fields[role] = value if value is None else one(role, None, value)
             else:
-                fields[role] = changed(Place(role), value)
-        return replace(self, **fields)
+                fields[role] = {k: one(role, k, x) for k, x in value.items()} if value else {}
+        return self.changed(**fields)
 
     def columns(self) -> dict[Place, Any]:
         found: dict[Place, Any] = {}
@@ -151,7 +157,7 @@ class Inputs:
         taken.origin = Origin(spellings, lambda row: where(int(rows[row])))
         return taken
 
-    def once(self, name: str, make: Callable[[], Any]) -> Any:
+    def once(self, name: str | int, make: Callable[[], Any]) -> Any:
         """What every model needs is made only for the first."""
         if name not in self._made:
             self._made[name] = make()
@@ -172,6 +178,16 @@ class Inputs:
         """Whether some model has a named column for each class."""
         has_several = any(isinstance(x, Several) for x in self.models.values())
         return has_several and not isinstance(self.truth, Several)
+
+    def truth_as(self, numbers: bool) -> Labels:
+        """The truths as numbers, or else as labels."""
+        if (truth := self._made.get(("truth", numbers))) is None:
+            if numbers:
+                truth = Labels(as_numbers(self.truth, "y_true"), None, "y_true")
+            else:
+                truth = as_labels(self.truth, "y_true", sparse=True)
+            self._made["truth", numbers] = truth
+        return truth
 
     def classes_found(self) -> list[Any]:
         return as_label_vector(self.truth, "y_true").encoded().distinct.tolist()

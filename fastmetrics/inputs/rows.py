@@ -43,6 +43,17 @@ def unequal_lengths(first: str, n_first: int, second: str, n_second: int) -> Inp
     )
 
 
+def common_length(y: Any, p: Any, w: Array | None, names: tuple[str, str]) -> int:
+    n_rows = y.shape[0]
+    if p.shape[0] != n_rows:
+        raise unequal_lengths(names[0], n_rows, names[1], p.shape[0])
+    if w is not None and len(w) != n_rows:
+        raise unequal_lengths(names[0], n_rows, "sample_weight", len(w))
+    if not n_rows:
+        raise InputError(f"{arg(names[0])} and {arg(names[1])} are empty")
+    return n_rows
+
+
 class LabelPair(NamedTuple):
     """For unread labels: the two that they should all be, and readers that name any other."""
 
@@ -80,13 +91,8 @@ class Rows:
         read_y: Reader | None = None,
         read_p: Reader | None = None,
     ) -> None:
-        n_rows = y.shape[0]
-        if p.shape[0] != n_rows:
-            raise unequal_lengths(names[0], n_rows, names[1], p.shape[0])
-        if w is not None and len(w) != n_rows:
-            raise unequal_lengths(names[0], n_rows, "sample_weight", len(w))
-        if not n_rows:
-            raise InputError(f"{arg(names[0])} and {arg(names[1])} are empty")
+        if not 0 < y.shape[0] == p.shape[0] or w is not None:
+            common_length(y, p, w, names)
         self.y, self.p, self.w, self.names = y, p, w, names
         self.read_y, self.read_p = read_y, read_p
         self.start = 0
@@ -250,21 +256,31 @@ def label_rows(truth: Labels, prediction: Labels, w: Array | None) -> Rows:
         or prediction.categories is not None
         or (may_round and _has_huge_labels(y, p))
     ):
-        first, second = truth.encoded(), prediction.encoded()
-        rows.y, rows.p, rows.categories = first.codes, second.codes, first.distinct
-        if (
-            first.distinct.dtype == second.distinct.dtype
-            and first.distinct.tolist() == second.distinct.tolist()
-        ):
-            return rows
-        rows.categories, tables = union([first.distinct, second.distinct], " with ".join(names))
-        if any(len(table) < len(rows.categories) for table in tables):
-            rows.read_y = lambda codes, _: tables[0].take(codes)
-            rows.read_p = lambda codes, _: tables[1].take(codes)
+        return coded_rows(truth, prediction, w)
     elif len(y) >= SMALLEST_CHUNK and y.dtype.kind in "iu":
-        sample = y[sample_positions(len(y), 256)]
-        rows.n_classes = int(sample.max()) - int(sample.min()) + 1
+        sample = np.unique(y[sample_positions(len(y), 256)])
+        rows.n_classes = len(sample) if len(sample) < 200 else int(sample[-1]) - int(sample[0])
     return rows
+
+
+def coded_rows(truth: Labels, prediction: Labels, w: Array | None) -> Rows:
+    """Two vectors of labels as positions among `categories`, which are the classes that occur."""
+    first, second, names = truth.encoded(), prediction.encoded(), (truth.name, prediction.name)
+    rows = Rows(first.codes, second.codes, w, names)
+    rows.categories = first.distinct
+    if first.distinct.dtype != second.distinct.dtype or not np.array_equal(
+        first.distinct, second.distinct
+    ):
+        rows.categories, tables = union([first.distinct, second.distinct], " with ".join(names))
+        rows.read_y, rows.read_p = (
+            None if len(table) == len(rows.categories) else _renumberer(table) for table in tables
+        )
+    return rows
+
+
+def _renumberer(table: Array) -> Reader:
+    narrow = table.astype(np.int32)
+    return lambda codes, _: backend().looked_up(narrow, codes, 0)
 
 
 def _has_huge_labels(*columns: Array) -> bool:

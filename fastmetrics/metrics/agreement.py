@@ -13,7 +13,8 @@ from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.labels import as_whole
-from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.matches import matches
+from fastmetrics.inputs.rows import Rows, as_weights
 from fastmetrics.metrics.counting import (
     counts_of,
     is_nan,
@@ -24,16 +25,26 @@ from fastmetrics.metrics.parameters import Entries, of_labels
 from fastmetrics.statistics.counts import listed_pairs
 
 
-def _right_and_wrong(rows: Rows) -> tuple[float, float]:
-    """The weight of rows that are wholly right, and of the rest."""
+def _right_rows(block: Rows) -> Array:
+    if block.y.ndim > 1:
+        return formulas.wrong_labels(block, 0.0) == 0
+    as_whole(block.y, block.names[0], block.start)
+    as_whole(block.p, block.names[1], block.start)
+    return block.y == block.p
+
+
+def _right_and_wrong(
+    y_true: Entries, y_pred: Entries, sample_weight: Entries | None, by_label: bool = False
+) -> tuple[float, float]:
+    """The weight of rows that are wholly right and of the rest, or else of single labels."""
+    if (known := matches(y_true, y_pred)) is not None:
+        rows = Rows(known, known, as_weights(sample_weight))
+    elif (rows := rows_of(y_true, y_pred, sample_weight)).y.ndim > 1 and by_label:
+        wrong, weight = formulas.WRONG_LABELS.of(rows)
+        return float(weight - wrong), float(wrong)
 
     def count(block: Rows) -> tuple[float, float, float, float]:
-        if block.y.ndim > 1:
-            right = formulas.wrong_labels(block, 0.0) == 0
-        else:
-            as_whole(block.y, block.names[0], block.start)
-            as_whole(block.p, block.names[1], block.start)
-            right = block.y == block.p
+        right = _right_rows(block) if known is None else block.y
         return backend().count_binary(right, right, block.w)[1]
 
     parts = rows.map(count)
@@ -55,7 +66,7 @@ def accuracy_score(
     >>> fm.accuracy_score(["a", "b", "b", "c"], ["a", "b", "c", "c"])
     0.75
     """
-    right, wrong = _right_and_wrong(rows_of(y_true, y_pred, sample_weight))
+    right, wrong = _right_and_wrong(y_true, y_pred, sample_weight)
     return right / (right + wrong) if options.flag("normalize", normalize) else right
 
 
@@ -74,7 +85,7 @@ def zero_one_loss(
     >>> fm.zero_one_loss([[1, 0], [1, 1]], [[1, 0], [0, 1]])
     0.5
     """
-    right, wrong = _right_and_wrong(rows_of(y_true, y_pred, sample_weight))
+    right, wrong = _right_and_wrong(y_true, y_pred, sample_weight)
     return wrong / (right + wrong) if options.flag("normalize", normalize) else wrong
 
 
@@ -89,11 +100,7 @@ def hamming_loss(
     >>> fm.hamming_loss([[1, 0], [1, 1]], [[1, 0], [0, 1]])
     0.25
     """
-    rows = rows_of(y_true, y_pred, sample_weight)
-    if rows.y.ndim > 1:
-        total = formulas.WRONG_LABELS.of(rows)
-        return float(total.value / total.weight)
-    right, wrong = _right_and_wrong(rows)
+    right, wrong = _right_and_wrong(y_true, y_pred, sample_weight, by_label=True)
     return wrong / (right + wrong)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from fastmetrics.definitions import counts as formulas
 from fastmetrics.errors import invalid_parameter, warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
-from fastmetrics.inputs.labels import not_binary
+from fastmetrics.inputs.labels import as_labels, not_binary
 from fastmetrics.inputs.memory import refuse_oversized
-from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.rows import Rows, coded_rows
 from fastmetrics.metrics.counting import (
     chosen,
     counts_of,
@@ -35,20 +35,34 @@ def _has_whole_weights(rows: Rows) -> bool:
     return rows.w is None or (rows.w.dtype.kind in "iub" and rows.w.sum(dtype=float) <= 2**53)
 
 
-def _table(rows: Rows, counts: Confusion, labels: Array) -> Array:
+def _table(rows: Rows, labels: Array) -> Array:
     size = len(labels)
     refuse_oversized((size, size), "the confusion matrix")
-    if len(counts.classes) <= 2 and labels is counts.classes:
-        return np.where(np.eye(size, dtype=bool), counts.tp, counts.fp)
 
     def count(cut: slice) -> Array:
-        y, p, w = listed_pairs(rows.block(cut), labels)
-        return backend().scatter_add(y * np.int64(size) + p, w, size * size)
+        return backend().pair_sums(*listed_pairs(rows.block(cut), labels), size)
 
     table, *more = parallel_map(count, chunks(len(rows), at_least=8 * size * size))
     for part in more:
         table += part
-    return table.reshape(size, size)
+    return table
+
+
+def _table_of(rows: Rows, counts: Confusion, labels: Array) -> Array:
+    if len(counts.classes) <= 2 and labels is counts.classes:
+        return np.where(np.eye(len(labels), dtype=bool), counts.tp, counts.fp)
+    return _table(rows, labels)
+
+
+def _whole_table(rows: Rows) -> Array:
+    """Of every class. Two are counted in one pass; more are first found, and then counted."""
+    if rows.categories is None:
+        if len(set(rows.y[:: len(rows) // 16 + 1].tolist())) < 3:
+            counts = counts_of(rows)
+            return _table_of(rows, counts, counts.classes)
+        truth, prediction = map(as_labels, (rows.y, rows.p), rows.names)
+        rows = coded_rows(truth, prediction, rows.w)
+    return _table(rows, cast(Array, rows.categories))
 
 
 @of_labels
@@ -72,12 +86,15 @@ def confusion_matrix(
     """
     options.one_of("normalize", normalize, ("true", "pred", "all", None))
     rows = rows_of(y_true, y_pred, sample_weight, multilabel=False)
-    counts = counts_of(rows)
-    table = _table(rows, counts, table_labels(rows, counts, labels))
+    if labels is None:
+        table = _whole_table(rows)
+    else:
+        table = _table(rows, table_labels(rows, counts_of(rows), labels))
     if len(table) == 1:
         warn("only one class was found, so the matrix is 1 x 1; labels= gives it the others")
     if normalize is None:
-        return table.astype(np.int64) if _has_whole_weights(rows) else table
+        return table.astype(np.int64, copy=False) if _has_whole_weights(rows) else table
+    table = table.astype(np.float64, copy=False)
     totals = table.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
     return np.divide(table, totals, out=table, where=totals > 0)
 
@@ -154,7 +171,7 @@ def class_likelihood_ratios(
     pair = table_labels(rows, counts, labels)
     if len(pair) != 2:
         raise ValueError(f"labels must name a negative and a positive class; found {listed(pair)}")
-    (tn, fp), (fn, tp) = _table(rows, counts, pair)
+    (tn, fp), (fn, tp) = _table_of(rows, counts, pair)
     with np.errstate(all="ignore"):
         plus = float(formulas.positive_likelihood(tp, fp, fn, tn))
         minus = float(formulas.negative_likelihood(tp, fp, fn, tn))

@@ -12,9 +12,9 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inputs.encoding import positions_in, union
-from fastmetrics.inputs.labels import as_whole, two_values
+from fastmetrics.inputs.labels import Labels, as_whole, two_values
 from fastmetrics.inputs.memory import refuse_oversized
-from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.rows import Rows, coded_rows
 from fastmetrics.statistics.base import (
     Reducer,
     Statistic,
@@ -24,6 +24,7 @@ from fastmetrics.statistics.base import (
 from fastmetrics.statistics.class_entries import ByClass, ClassEntries, summed
 
 _FEW_CLASSES = 64
+_WORTH_ENCODING_APART = 1 << 14  # rows, from which joining two columns costs more than a step saves
 _BOOLEANS = np.array([False, True])
 
 
@@ -103,6 +104,15 @@ def _of_two_classes(rows: Rows) -> Confusion | None:
     return Confusion.of_binary(found[1], found[0], named)
 
 
+def _highest(y: Array, p: Array, limit: float) -> int | None:
+    """The highest label, if all are integers from 0 and under `limit`."""
+    if not (y.dtype.kind == p.dtype.kind == "i" and 0 <= y[0] < limit):
+        return None
+    # Read as unsigned, a negative number is too high, so one pass finds both bounds.
+    highest = max(int(x.view(x.dtype.str.replace("i", "u")).max()) for x in (y, p))
+    return highest if highest < min(limit, 1 << (8 * min(y.itemsize, p.itemsize) - 1)) else None
+
+
 def encoded_pair(rows: Rows, n_axes: int = 1) -> tuple[Array, Array, Array]:
     """The classes of a block, and both columns as positions among them.
 
@@ -113,24 +123,22 @@ def encoded_pair(rows: Rows, n_axes: int = 1) -> tuple[Array, Array, Array]:
     y, p = (
         as_whole(x, name, rows.start) for x, name in zip((rows.y, rows.p), rows.names, strict=True)
     )
-    low, high = min(int(y.min()), int(p.min())), max(int(y.max()), int(p.max()))
-    if (
-        rows.groups is None
-        and low >= 0
-        and (high < _FEW_CLASSES or high**n_axes < len(y) // 4)
-        and y.dtype.kind == p.dtype.kind == "i"
-    ):
+    most = max(_FEW_CLASSES, (len(y) // 4) ** (1 / n_axes))
+    if rows.groups is None and (high := _highest(y, p, most)) is not None:
         # Small numbers are their own positions. Those that do not occur are never `seen`.
         classes = np.arange(high + 1)
-    else:
+    elif len(y) < _WORTH_ENCODING_APART:
         classes, (y, p) = union([y, p], " with ".join(rows.names))
+    else:
+        coded = coded_rows(Labels(y, None, rows.names[0]), Labels(p, None, rows.names[1]), None)
+        classes, y, p = encoded_pair(coded.block())
     return classes.astype(np.result_type(rows.y, rows.p)), y, p
 
 
 def listed_pairs(rows: Rows, labels: Array) -> tuple[Array, Array, Array | None]:
     """Both columns as positions in `labels`, and the weights, for rows that have no other class."""
     classes, y, p = encoded_pair(rows)
-    if np.array_equal(classes, labels):
+    if classes is labels or np.array_equal(classes, labels):
         return y, p, rows.w
     places = positions_in(labels, classes, "labels with y_true")
     y, p = places.take(y), places.take(p)

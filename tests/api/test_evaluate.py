@@ -181,3 +181,16 @@ def test_labels_is_never_ignored():
         fm.evaluate([0, 1, 2], [0, 1, 1], ["f1_macro"], labels=[0, 1])
     with pytest.raises(ValueError, match="labels lacks: 0, 1"):
         fm.evaluate(Y, OLD, ["roc_auc"], labels=[5, 6])
+
+
+def test_models_that_share_the_threads_keep_their_own_values_and_errors():
+    rng = np.random.default_rng(0)
+    y, by = rng.integers(0, 2, (2, 40_000))
+    models, metrics = {f"m{k}": rng.random(len(y)) for k in range(6)}, ["roc_auc", "brier", "f1"]
+    together = fm.evaluate(y, models, metrics, by=by)
+    for name, scores in models.items():
+        alone = fm.evaluate(y, scores, metrics, by=by)
+        assert {metric: together[metric][name] for metric in metrics} == dict(alone)
+    models["m2"][7] = models["m4"][3] = np.nan
+    with pytest.raises(ValueError, match=r"y_pred\['m2'\] at position 7"):
+        fm.evaluate(y, models, metrics, by=by)
