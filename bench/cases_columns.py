@@ -36,7 +36,7 @@ def text_labels(container):
     return Race(ours, {"Polars": lambda: frame.group_by("y", "p").len()}, agree)
 
 
-def by_groups(frame, models, expressions):
+def by_groups(frame, models, expressions, **options):
     """`expressions` has, for each metric, a function from a model's column to Polars' line."""
     lines = {
         f"{name} {model}": line(pl.col(model))
@@ -52,7 +52,7 @@ def by_groups(frame, models, expressions):
             close(ours.estimates(name).value, np.array(expected))
 
     return Race(
-        lambda: fm.evaluate("y", models, list(expressions), data=frame, by="key"),
+        lambda: fm.evaluate("y", models, list(expressions), data=frame, by="key", **options),
         {"Polars": lambda: frame.group_by("key").agg(**lines)},
         agree,
     )

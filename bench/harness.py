@@ -37,11 +37,12 @@ def compile_bytecode():
 
 def best_time(call, budget=0.1):
     """The shortest of at least two calls, and of as many more as fit in `budget` seconds."""
-    found = []
-    while len(found) < 2 or sum(found[1:]) < budget:
+    found, spent = [], 0.0
+    while len(found) < 2 or spent - found[0] < budget:
         start = time.perf_counter()
         call()
         found.append(time.perf_counter() - start)
+        spent += found[-1]
     return min(found)
 
 

@@ -8,6 +8,7 @@ import fastmetrics as fm
 from bench import (
     cases_columns,
     cases_core,
+    cases_corners,
     cases_decisions,
     cases_files,
     cases_functions,
@@ -29,12 +30,13 @@ TABLES = {
     "time_and_queries": cases_time.CASES + cases_queries.CASES,
     "validation": cases_linear.CASES + cases_validation.CASES,
     "commands": cases_files.CASES + cases_report.CASES,
+    "corners": cases_corners.CASES,
     "shapes": cases_shapes.CASES,
     "functions": cases_functions.CASES,
     "numpy_backend": cases_functions.cases("numpy", 1, 1),
 }
 # Seconds per contender. The long tables get less.
-SECONDS_EACH = {"shapes": 0.5, "functions": 0.06, "numpy_backend": 0.06}
+SECONDS_EACH = {"corners": 0.1, "shapes": 0.5, "functions": 0.06, "numpy_backend": 0.06}
 SHORTEST_ROUND = 2e-3
 
 
