@@ -12,6 +12,7 @@ rounding leaves over escape to a second draw from what was rounded away, so noth
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,18 @@ def _poisson_mean(n_units: Numeric) -> Numeric:
 
 
 def strata_of(edges: Array) -> Strata:
+    if len(edges) == 2:
+        return Strata(edges, np.zeros(1, np.intp), *_tables_of_one(int(edges[1] - edges[0])))
     sizes, law = np.unique(np.diff(edges), return_inverse=True)
+    return Strata(edges, law, *_tables(sizes))
+
+
+@lru_cache(maxsize=16)
+def _tables_of_one(size: int) -> tuple[Array, Array]:
+    return _tables(np.array([size]))
+
+
+def _tables(sizes: Array) -> tuple[Array, Array]:
     mean = _poisson_mean(sizes)[:, None]
     factorials = [float(math.factorial(k)) for k in range(_LARGEST_COUNT)]
     shares = 2**16 * np.exp(-mean) * mean ** np.arange(_LARGEST_COUNT) / factorials
@@ -60,6 +72,4 @@ def strata_of(edges: Array) -> Strata:
     shares[:, :ESCAPE] -= rounded
     leftovers = shares.cumsum(axis=1)
     leftovers /= np.maximum(leftovers[:, -1:], 1.0)  # a whole number, or 0 if nothing escapes
-    return Strata(
-        edges, law, (rounded.cumsum(axis=1) - 1).astype(np.uint16), leftovers[:, :-1].copy()
-    )
+    return (rounded.cumsum(axis=1) - 1).astype(np.uint16), leftovers[:, :-1].copy()

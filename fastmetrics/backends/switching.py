@@ -24,7 +24,7 @@ from fastmetrics.backends.protocol import SAME_BITS, Backend
 
 # From either size on, an input is large: kernels share it among threads, and NumPy need not match.
 LARGE_ROWS = 1 << 17
-_LARGE_BYTES = 1 << 21
+LARGE_BYTES = 1 << 21
 # Seconds in NumPy, of all primitives before Numba is imported, and of one before it is compiled.
 # Each is somewhat under what it buys, since work that has gone on so long tends to go on.
 _BEFORE_IMPORTING = 0.1
@@ -104,7 +104,7 @@ def _extent(values: Iterable[Any], combine: Callable[..., int] = max) -> tuple[i
 
 def is_large(arguments: Iterable[Any]) -> bool:
     rows, size = _extent(arguments)
-    return rows >= LARGE_ROWS or size >= _LARGE_BYTES
+    return rows >= LARGE_ROWS or size >= LARGE_BYTES
 
 
 class Switching:

@@ -14,7 +14,7 @@ from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.loading import loaded
 from fastmetrics.inference import plain
 from fastmetrics.inference.evidence import Evidence
-from fastmetrics.inference.resampling import refuse_fixed_strata, renumbered_clusters
+from fastmetrics.inference.resampling import FRESH, refuse_fixed_strata, refuse_one_cluster
 from fastmetrics.inputs import options
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.results import Results
@@ -38,19 +38,19 @@ def evidence_for(
     is_flag = isinstance(stratify, bool | np.bool_ | None)
     extras = {} if is_flag else {"stratify": stratify}
     with loaded(y_true, y_pred, metrics, extras=extras, **arguments) as (plan, inputs):
-        rng = np.random.default_rng() if rng is None else rng
+        rng = FRESH if rng is None else rng
         by_class = is_flag and bool(stratify)
         evidence = Evidence(plan, inputs, confidence_level, rng, n_resamples, progress, by_class)
         # A group with one cluster only lacks an interval, but with no groups nothing would be left.
         if inputs.cluster is not None and not inputs.keys:
-            renumbered_clusters(inputs.grouped_by("cluster").codes)
+            refuse_one_cluster(inputs.grouped_by("cluster").size)
         if evidence.strata is not None:
             refuse_fixed_strata(evidence.designs[0].units)
         yield evidence
 
 
 def with_samples(estimates: Estimates, resampled: Filled) -> Estimates:
-    n_undefined = np.count_nonzero(resampled.undefined, axis=-1)
+    n_undefined = resampled.undefined.sum(axis=-1)
     return replace(estimates, samples=resampled.value, n_undefined=n_undefined)
 
 

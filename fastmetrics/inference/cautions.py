@@ -103,9 +103,9 @@ def _of_outliers(evidence: Evidence) -> str:
         return ""
     for name, kind in evidence.methods(evidence.data.readings[0].form).items():
         for model in range(evidence.n_models) if kind is OfMean else ():
-            formula: Any = evidence.by_formula(name, model)
+            method: Any = evidence.method(name, model)
             with np.errstate(all="ignore"):
-                if formula.method.n_carrying[0] < _FEW_CARRYING:
+                if method.n_carrying[0] < _FEW_CARRYING:
                     return (
                         f"two or three rows make up nearly all of {name}, so larger errors are "
                         "likely in new data and its interval may be too low"
@@ -127,12 +127,12 @@ def _of_dependence(evidence: Evidence) -> str:
         return _of_sizes(inputs.grouped_by("cluster").codes)
     for name in evidence.plan.metrics:
         kind = evidence.methods(evidence.data.readings[0].form)[name]
-        formula = None if kind is None or kind.is_of_ranks else evidence.by_formula(name, 0)
-        if formula is None or not formula.method.has_influence:
+        method = None if kind is None or kind.is_of_ranks else evidence.method(name, 0)
+        if method is None or not method.has_influence:
             continue
         with np.errstate(all="ignore"):
             if inputs.time is None:
-                return _of_neighbours(evidence, name, formula.method)
+                return _of_neighbours(evidence, name, method)
             spans = evidence.statistics[0].entries[0].finished.plan.groups_of(inputs)
             influence = evidence.influence(name, 0)
             assert spans is not None and influence is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -79,7 +80,7 @@ class Contrasts:
 
     @cached_property
     def _error(self) -> Array:
-        own = np.array([x.standard_error for x in self.evidence.uncertainties(self.name)])
+        own = self.evidence.errors(self.name)
         known = 0 * (own[self.a] + own[self.b] + self._difference)
         return self._gathered(lambda part: part.error) + known
 
@@ -94,9 +95,14 @@ class Contrasts:
         """The sign test's, had every row gone one way. A few rows that happen to differ by the
         same amount show no spread, but are still only a few.
         """
-        n_rows = np.maximum(np.ravel(self.evidence.n)[self.a[1]], 1)
-        gap = self._values[self.a] - self._values[self.b]
-        return abs(gap) * -2 * np.expm1(np.log(tail_at(z)) / n_rows) * (self.a[1] == self.b[1])
+        gap, n_rows = self._gap_in_rows
+        return gap * -2 * np.expm1(np.log(tail_at(z)) / n_rows)
+
+    @cached_property
+    def _gap_in_rows(self) -> tuple[Array, Array]:
+        """Between two models on the same rows, and the number of those."""
+        gap = abs(self._values[self.a] - self._values[self.b]) * (self.a[1] == self.b[1])
+        return gap, np.maximum(np.ravel(self.evidence.n)[self.a[1]], 1)
 
     def shifted(self, amount: Numeric) -> Contrasts:
         """With a known amount added to each difference, such as a correction for optimism."""
@@ -141,7 +147,8 @@ class Contrasts:
         if (is_open := np.isnan(found) | is_shifted).any():
 
             def toward_zero(z: float) -> Array:
-                return np.choose(difference <= 0, self._reaches(z))
+                down, up = self._reaches(z)
+                return np.where(difference <= 0, up, down)
 
             found = np.where(
                 is_open, inverted(toward_zero, distance * is_open, self.evidence.z), found
@@ -165,7 +172,7 @@ class Contrasts:
         """The two cells of each contrast that can vary, as flat positions, each pair once."""
         size, n_groups = self._values.size, self._values.shape[1]
         a, b = (model * np.int64(n_groups) + group for model, group in (self.a, self.b))
-        errors = np.ravel([x.standard_error for x in self.evidence.uncertainties(self.name)])
+        errors = self.evidence.errors(self.name).ravel()
         kept = (a != b) & np.isfinite(errors[a] + errors[b])
         return np.array(
             np.divmod(np.unique((np.minimum(a, b) * size + np.maximum(a, b))[kept]), size)
@@ -217,10 +224,6 @@ def simultaneous(
         pvalue = np.where(
             is_clear, np.minimum(pvalue, alpha * (1 - 1e-6)), np.maximum(pvalue, alpha * (1 + 1e-6))
         )
-        return (
-            contrast.estimates(critical, pvalue)
-            if (pvalue != found.pvalue)[pvalue == pvalue].any()
-            else found
-        )
+        return replace(found, pvalue=pvalue)
 
     return [adjusted(x) for x in contrasts]

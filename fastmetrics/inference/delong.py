@@ -6,11 +6,11 @@ DeLong, DeLong and Clarke-Pearson (1988); for clusters, Obuchowski (1997).
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
 from fastmetrics.errors import InputError, arg
@@ -18,11 +18,14 @@ from fastmetrics.inference import plain
 from fastmetrics.inference.bootstrap import evidence_for
 from fastmetrics.inference.dependence import spread_of
 from fastmetrics.inference.evidence import Evidence
+from fastmetrics.inference.methods.base import weighed
 from fastmetrics.inference.methods.ranks import OfAuc
-from fastmetrics.inference.moments import Pieces
+from fastmetrics.inference.units import kinds_of_units
 from fastmetrics.inputs import options
+from fastmetrics.inputs.rows import Rows
 from fastmetrics.results.estimates import Estimate, Estimates
 from fastmetrics.spellings import public
+from fastmetrics.statistics.tally import SCORES, grouped_order
 from fastmetrics.typing import Column, Data, KeyColumns, Label
 
 WALD = "DeLong"
@@ -42,32 +45,58 @@ def _degrees(cell: Any) -> Array:
     )
 
 
+def _by_rows(evidence: Evidence) -> tuple[Array, Array]:
+    """Each model's AUC less the last's, and its variance if rows are independent, by group.
+
+    Both come from how many more rivals outscore each row, so no model's own AUC is needed.
+    """
+    blocks = [evidence.data.rows(model, "binary") for model in range(evidence.n_models)]
+    rows, n_groups = blocks[0], evidence.data.n_groups
+
+    def rivals(block: Rows) -> Array:
+        column = SCORES.single(block)
+        return backend().rivals_above(column, *grouped_order(column.score, column.group, n_groups))
+
+    *others, last = parallel_map(rivals, blocks, None if len(rows) >= SMALLEST_CHUNK else 1)
+    cell = rows.y.view(np.uint8)
+    cell = cell if rows.groups is None else rows.groups * np.int64(2) + cell
+
+    def by_class(values: Array | None) -> Array:
+        return backend().scatter_add(cell, values, 2 * n_groups).reshape(-1, 2)
+
+    weight = by_class(rows.w)
+    count = weight if rows.w is None else by_class(rows.w > 0)
+    n_pairs, differences, variances = weight[:, 0] * weight[:, 1], [], []
+    for gains in others:
+        gains -= last
+        mean = by_class(weighed(gains, rows)) / weight
+        gains -= mean.take(cell)
+        squares = by_class(np.square(weighed(gains, rows), out=gains))
+        differences.append(mean[:, 0] / weight[:, 1])  # a negative's rivals are the positives
+        unbiased = squares * np.where(count > 1, count / (count - 1), np.nan)
+        variances.append(unbiased.sum(axis=1) / n_pairs / n_pairs)
+    return np.array(differences), np.array(variances)
+
+
 def delong_differences(evidence: Evidence, name: str) -> Estimates:
     """Each model less the last, with a symmetric interval and its test."""
     if not _is_auc(evidence, name):
         raise InputError(
             f"{arg('method=')}'delong' compares only roc_auc or gini of two classes", "use 'auto'"
         )
-    cells: list[Any] = evidence.uncertainties(name)
-    last, rows, each = len(cells) - 1, evidence.data.rows(0, "binary"), []
     lowest, highest = evidence.plan.metrics[name].range
-    threads = None if len(rows) >= SMALLEST_CHUNK else 1  # each model's sweep of its rows is serial
-    for model, cell in enumerate(cells[:last]):
-        pair: list[Any] = parallel_map(partial(evidence.influence, name), [model, last], threads)
-        moves = pair[0] - pair[1]
-        with np.errstate(all="ignore"):
-            of_rows = Pieces.of(
-                cell.method.unbiased(moves, rows), rows.groups, rows.n_groups
-            ).second
-            pairs = zip(cell.pieces, cells[last].pieces, strict=True)
-            spreads = [spread_of(x.values - y.values, x.units, rows.n_groups) for x, y in pairs]
-        variance = np.max(
-            [np.where(x.count, x.second, of_rows) for x in spreads] or [of_rows], axis=0
-        )
-        error = np.sqrt(abs(variance)) + 0 * cell.standard_error
-        given = cell.value - cells[last].value, error, _degrees(cell), evidence.z
-        each.append(plain.wald(*given, (lowest - highest, highest - lowest), WALD))
-    return Estimates.stack(each)
+    with np.errstate(all="ignore"):
+        difference, variance = _by_rows(evidence)
+    span, degrees = highest - lowest, np.array(np.inf)
+    difference, variance = span * difference, span * span * variance
+    if kinds_of_units(evidence.inputs):
+        cells: list[Any] = evidence.uncertainties(name)
+        for cell, own in zip(cells, variance, strict=False):
+            pairs = zip(cell.pieces, cells[-1].pieces, strict=True)
+            spreads = [spread_of(x.values - y.values, x.units, len(own)) for x, y in pairs]
+            own[:] = np.max([np.where(x.count, x.second, own) for x in spreads], axis=0)
+        variance, degrees = variance + 0 * evidence.errors(name)[:-1], _degrees(cells[0])
+    return plain.wald(difference, np.sqrt(abs(variance)), degrees, evidence.z, (-span, span), WALD)
 
 
 @public

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +15,10 @@ from fastmetrics.inference.dependence import spread_of
 from fastmetrics.inference.formulas import Limits, clopper_pearson, mover
 from fastmetrics.inference.methods.base import NO_INTERVAL, Unknowable, per_row
 from fastmetrics.inference.methods.counts import MOVER
-from fastmetrics.inference.moments import Pieces, reaches
+from fastmetrics.inference.moments import Pieces, powers_of, reaches
 from fastmetrics.inference.resampled import BOOTSTRAP, ByResampling, Draws
 from fastmetrics.inference.uncertainty import ByFormula
+from fastmetrics.statistics.powers import N_POWERS
 
 if TYPE_CHECKING:
     from fastmetrics.inference.evidence import Evidence
@@ -50,7 +53,7 @@ class OfIntervals(Difference):
         self._limits_at, self._cells = (lambda z: evidence.limits(name, z)), (a, b)
         self._correlation, self.name = correlation, label
         values = evidence.values(name)
-        errors = np.array([x.standard_error for x in evidence.uncertainties(name)])
+        errors = evidence.errors(name)
         self._a, self._b = values[a], values[b]
         known = 0.0 if label == PARTED else correlation
         self.error = mover(errors[a], errors[b], known)
@@ -95,7 +98,9 @@ class Paired(Difference):
         self._n_rare, self._units = found["n_rare"], unit_pieces
         of_rows = self._rows.error
         # A model with heavier tails than the other usually looks better than it is.
-        self._unseen_skew = np.nan_to_num(found["tail"] / of_rows, posinf=0, neginf=0)
+        skew, unseen = self._rows.skew, np.nan_to_num(found["tail"] / of_rows, posinf=0, neginf=0)
+        self._skews = skew * self._rows.heaviness(self._difference), skew + unseen
+        self._degrees = np.minimum(self._rows.degrees, np.maximum(self._n_rare - 1, 1))
         self._row_error = of_rows * np.sqrt(1 + 1 / np.maximum(self._n_rare - 1, 1))
         of_units = [np.where(x.count > 1, np.sqrt(abs(x.second)), of_rows) for x in unit_pieces]
         self.error = np.max(of_units, axis=0) if of_units else of_rows
@@ -126,28 +131,26 @@ class Paired(Difference):
             largest = np.fmax(largest, found["mistake"] * found["inflation"] ** doubt)
         return np.sqrt(np.where(largest > _ALIKE * seen, largest**2 - seen**2, 0.0))
 
+    def _lowest_share(self, z: float) -> Array:
+        """Of the changes that go the better model's way. Small groups often have the same few."""
+        cases, alike = np.unique(self._wins + 1j * self._count, return_inverse=True)
+        return clopper_pearson(cases.real / cases.imag, cases.imag, z)[0][alike]
+
     def _of_changes(self, z: float) -> Limits:
         """Bonett and Price's (2012) reach, which adds a row in each model's favour. Toward zero it
         goes as far as the sign test does, and no further if that test finds a difference.
         """
         count, distance = self._count, abs(self._difference)
         away = z * np.sqrt(abs(self._rows.second) + 2 * self._step**2)
-        lowest = 2 * clopper_pearson(self._wins / count, count, z)[0] - 1
+        lowest = 2 * self._lowest_share(z) - 1
         exact = np.where(count > 0, distance - self._step * count * lowest, 0.0)
         toward = np.where((exact < distance) & (away >= distance), exact, np.maximum(away, exact))
         return tuple(np.where(self._difference > 0, (toward, away), (away, toward)))
 
     def reaches(self, z: float) -> Limits:
-        rows, degrees = self._rows, np.minimum(self._rows.degrees, np.maximum(self._n_rare - 1, 1))
-        found = np.array(
-            reaches(
-                z,
-                self._row_error,
-                degrees,
-                rows.skew * rows.heaviness(self._difference),
-                rows.skew + self._unseen_skew,
-            )
-        )
+        found: Any = 0.0
+        if not self._is_discrete.all():
+            found = reaches(z, self._row_error, self._degrees, *self._skews)
         if self._is_discrete.any():
             found = np.where(self._is_discrete, self._of_changes(z), found)
         for units in self._units:
@@ -174,52 +177,60 @@ def _model_pairs(a: Cells, b: Cells, index: Array) -> Iterator[tuple[int, int, A
     """The pairs of models among some contrasts, and which of those contrasts each pair has."""
     codes = a[0][index] * (int(b[0].max()) + 1) + b[0][index]
     order = np.argsort(codes, kind="stable")
-    for some in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+    cuts = [0, *(np.flatnonzero(np.diff(codes[order])) + 1).tolist(), len(order)]
+    for some in (order[start:stop] for start, stop in pairwise(cuts)):
         yield int(a[0][index[some[0]]]), int(b[0][index[some[0]]]), some
 
 
 def _paired(evidence: Evidence, name: str, a: Cells, b: Cells, index: Array) -> Paired:
     formulas: list[Any] = evidence.uncertainties(name)
-    n_groups, size = evidence.data.n_groups, len(index)
-    layout = evidence.data.unread(0, formulas[0].method.given.recipe.statistics[0].view)
-    traits = ("difference", "n_rare", "step", "tail", "mistake", "inflation")
-    found = {key: np.full(size, np.nan) for key in traits}
-    found |= {"rows": np.empty((4, size)), "changes": np.full((2, size), np.nan)}
+    methods, n_groups, size = [x.method for x in formulas], evidence.data.n_groups, len(index)
+    layout = evidence.data.unread(0, methods[0].given.recipe.statistics[0].view)
+
+    def of_both(trait: Callable[[Any], Numeric]) -> Array:
+        """From a number, or one for each group, of each model's formula."""
+        table = np.empty((len(formulas), n_groups))
+        for row, formula in zip(table, formulas, strict=True):
+            row[:] = trait(formula)
+        return np.array([table[model[index], group[index]] for model, group in (a, b)])
+
+    step = of_both(lambda x: x.method.step).min(axis=0)
+    found = {
+        "difference": np.subtract(*of_both(lambda x: x.value)),
+        "n_rare": of_both(lambda x: x.method.n_rare)[0],
+        "tail": np.subtract(*of_both(lambda x: x.method.unseen_tail)),
+        "step": step,
+        "mistake": step * of_both(lambda x: x.method.counts_mistakes).all(axis=0),
+        "inflation": of_both(lambda x: x.inflation).max(axis=0),
+    }
+    centres, sums = np.full((2, size), np.nan), np.full((2, size, N_POWERS), np.nan)
     of_units = np.empty((len(formulas[0].pieces), 4, size))
+
+    def keep(kind: int, moves: Array, some: Array, group: Array) -> None:
+        centre, own = powers_of(moves, layout.groups, n_groups)
+        centres[kind, some], sums[kind, some] = centre[group], own[group]
+
+    @lru_cache(maxsize=2)  # many models are often compared with one
+    def influence(model: int) -> Any:
+        return evidence.influence(name, model)
+
     for first, second, some in _model_pairs(a, b, index):
         group, one, other = a[1][index[some]], formulas[first], formulas[second]
-        moves = evidence.influence(name, first) - evidence.influence(name, second)  # type: ignore[operator]
-        difference = one.value - other.value
-        rows = Pieces.of(moves, layout.groups, n_groups)
-        found["rows"][:, some] = np.array(
-            [
-                np.maximum(
-                    one.method.given.weights.n_counted, other.method.given.weights.n_counted
-                ),
-                *rows[1:],
-            ]
-        )[:, group]
-        found["difference"][some] = difference[group]
-        found["n_rare"][some] = np.broadcast_to(one.method.n_rare, n_groups)[group]
-        found["tail"][some] = np.broadcast_to(
-            one.method.unseen_tail - other.method.unseen_tail, n_groups
-        )[group]
-        found["step"][some] = np.minimum(one.method.step, other.method.step)[group]
-        counts_mistakes = one.method.counts_mistakes and other.method.counts_mistakes
-        found["mistake"][some] = found["step"][some] * counts_mistakes
-        found["inflation"][some] = np.maximum(one.inflation, other.inflation)[group]
+        moves = influence(first) - influence(second)
+        keep(0, moves, some, group)
         if one.method.is_discrete and other.method.is_discrete:
             # Under the null hypothesis a row on which the models agree moves nothing.
-            shift = np.where(one.method.is_total, 0.0, difference / 2)
-            for model, formula in ((first, one), (second, other)):
-                moves += per_row(shift, layout) * evidence.of_rows(
-                    formula.method.leverage, name, model
-                )
-            found["changes"][:, some] = np.array(
-                Pieces.of(moves, layout.groups, n_groups, centred=False)
-            )[1::2, group]
+            shift = per_row(
+                np.where(one.method.is_total, 0.0, (one.value - other.value) / 2), layout
+            )
+            for model in (first, second):
+                moves += shift * evidence.of_rows(methods[model].leverage, name, model)
+            keep(1, moves, some, group)
         for out, x, y in zip(of_units, one.pieces, other.pieces, strict=False):
             out[:, some] = np.array(spread_of(x.values - y.values, x.units, n_groups))[:, group]
+    count = of_both(lambda x: x.method.given.weights.n_counted).max(axis=0)
+    found["rows"] = np.array(Pieces.of_powers(centres[0], sums[0])._replace(count=count))
+    found["changes"] = np.array(Pieces.of_powers(centres[1], sums[1], centred=False)[1::2])
     return Paired(found, [Pieces(*x) for x in of_units])
 
 
@@ -263,7 +274,7 @@ def parts_of(
     """Each way of comparing, with the contrasts that it serves."""
     cells = evidence.uncertainties(name)
     methods = [getattr(x, "method", None) for x in cells]
-    errors = np.array([x.standard_error for x in cells])
+    errors = evidence.errors(name)
 
     def of_intervals(index: Array, correlation: Numeric, label: str = MOVER) -> Any:
         own = [(model[index], group[index]) for model, group in (a, b)]
@@ -273,7 +284,8 @@ def parts_of(
     if isinstance(methods[0], Unknowable):
         yield of_intervals(np.arange(len(is_itself)), 0.0, NO_INTERVAL)
         return
-    yield np.flatnonzero(is_itself), Difference()
+    if is_itself.any() or not len(is_itself):
+        yield np.flatnonzero(is_itself), Difference()
     if any(x is not None and x.is_biased for x in methods):
         yield of_intervals(np.flatnonzero(~is_itself), -1.0, PARTED)
         return

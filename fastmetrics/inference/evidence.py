@@ -13,7 +13,7 @@ from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.definitions.metric import Form, Recipe
 from fastmetrics.definitions.natures import LargestGap
-from fastmetrics.engine.finishing import Whole, finished
+from fastmetrics.engine.finishing import Finished, Whole, finished
 from fastmetrics.engine.plan import Plan
 from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inference.cautions import caution_about
@@ -42,6 +42,7 @@ from fastmetrics.inference.uncertainty import (
     UnitStatistics,
 )
 from fastmetrics.inference.unseen_rows import class_sizes, classes_of, unseen_moves
+from fastmetrics.inputs.groups import crossed
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.results.estimates import Estimates
@@ -98,29 +99,43 @@ class Evidence:
 
     @cached_property
     def statistics(self) -> list[ModelStatistics]:
-        readings, tracks = dict(zip(self.inputs.models, self.data.readings, strict=True)), []
-        for track, model in self._extended.tracks(self.inputs).items():
-            plan = self._extended.of_track(track)
-            partial = plan.build(readings[model], plan.groups_of(self.inputs))
-            tracks.append(finished(plan, Whole(track, partial)))
-        return statistics_by_model(tracks)
+        # `finish` is kept, and must not refer to `self`: a cycle would keep the rows in memory.
+        inputs, extended, tracks = self.inputs, self._extended, self._extended.tracks(self.inputs)
+        readings, names = dict(zip(inputs.models, self.data.readings, strict=True)), list(tracks)
+
+        def finish(place: int) -> Finished:
+            plan = extended.of_track(track := names[place])
+            partial = plan.build(readings[tracks[track]], plan.groups_of(inputs))
+            return finished(plan, Whole(track, partial))
+
+        return statistics_by_model(names, finish)
 
     @property
     def n(self) -> Array:
         """The number of rows in each group."""
-        return np.atleast_1d(self.statistics[0].finished.partial.n_rows)
+        if self.keys is None:
+            return np.array([self.data.n_rows])
+        return self.statistics[0].finished.partial.n_rows
 
     def values(self, name: str) -> Array:
-        each = [x.finished.values[name].value for x in self.statistics]
-        return np.reshape(each, (self.n_models, -1))
+        def make() -> Array:
+            each = [x.finished.values[name].value for x in self.statistics]
+            return np.array(each).reshape(self.n_models, -1)
+
+        return self.once(("values", name), make)
+
+    def errors(self, name: str) -> Array:
+        """The standard error of each value, or NaN where it has no interval."""
+        return self.once(
+            ("errors", name), lambda: np.array([x.standard_error for x in self.uncertainties(name)])
+        )
 
     def estimates(self, name: str) -> Estimates:
         def make() -> Estimates:
             cells = self.uncertainties(name)
             if (means := self._means(name)) is None or self.statistics[0].entries:
                 return Estimates.stack([x.estimates(self.z) for x in cells])
-            errors = np.concatenate([x.standard_error for x in cells])
-            together = ByFormula(means[0], errors, [], [])
+            together = ByFormula(means[0], self.errors(name).ravel(), [], [])
             together.is_undefined = np.concatenate([x.is_undefined for x in cells])
             return together.estimates(self.z).map(lambda x: x.reshape(self.n_models, -1))
 
@@ -128,8 +143,8 @@ class Evidence:
 
     def limits(self, name: str, z: float) -> Limits:
         """At any other level, of which `z` is the normal quantile."""
-        low, high = np.stack([x.limits(z) for x in self.uncertainties(name)], axis=1)
-        return low, high
+        low, high = zip(*(x.limits(z) for x in self.uncertainties(name)), strict=True)
+        return np.array(low), np.array(high)
 
     def differences(self, name: str, a: Cell, b: Cell, ratio: bool = False) -> Contrasts:
         """Cells `a` less, or over, cells `b`. Each is (model, group) positions that broadcast."""
@@ -143,7 +158,12 @@ class Evidence:
     def warn(self, cells: dict[str, Estimates] | None = None, *more: str) -> None:
         """Of what is undefined, of `cells` without an interval, and of rows that look dependent."""
         cells = cells or {name: self.estimates(name) for name in self.plan.metrics}
-        undefined = self.plan.undefined_message([x.finished.values for x in self.statistics])
+        # Differences may have been found without the values. If so, NaN shows an undefined one.
+        is_sound = "statistics" not in vars(self) and not any(
+            np.isnan(x.value).any() for x in cells.values()
+        )
+        values = [] if is_sound else [x.finished.values for x in self.statistics]
+        undefined = self.plan.undefined_message(values) if values else ""
         if message := "; ".join(
             filter(None, [undefined, without_intervals(cells, self.keys), *more])
         ):
@@ -154,7 +174,8 @@ class Evidence:
     # Each cell's uncertainty
 
     def uncertainties(self, name: str) -> list[Uncertainty]:
-        return [self.uncertainty(name, model) for model in range(self.n_models)]
+        models = range(self.n_models)
+        return self.once(("cells", name), lambda: [self.uncertainty(name, k) for k in models])
 
     def uncertainty(self, name: str, model: int) -> Uncertainty:
         return self.by_formula(name, model) or self.once(
@@ -187,20 +208,26 @@ class Evidence:
 
         return self.once(("means", name), make)
 
-    def by_formula(self, name: str, model: int) -> ByFormula | None:
-        def make() -> ByFormula | None:
+    def method(self, name: str, model: int) -> Method | None:
+        """The formula for independent rows, or None where only resampling will do."""
+
+        def make() -> Method | None:
             form, statistics = self.data.readings[model].form, self.statistics[model]
             if (means := self._means(name)) is not None:
-                part = means[0].of_model(model, means[1][model])
-                with np.errstate(all="ignore"):
-                    return statistics.allowing_for_units(name, part)
+                return means[0].of_model(model, means[1][model])
             if (kind := self.methods(form)[name]) is not OfInfluences:
-                return None if kind is None else statistics.uncertainty(name, kind)
+                return None if kind is None else statistics.method(name, kind)
             if not OfInfluences.suits(given := statistics.summaries(name, kind)):
                 return None
-            with np.errstate(all="ignore"):
-                method = OfInfluences(given, self.rows(name, model))
-                return statistics.allowing_for_units(name, method, self.inputs)
+            return OfInfluences(given, self.rows(name, model))
+
+        with np.errstate(all="ignore"):
+            return self.once(("method", name, model), make)
+
+    def by_formula(self, name: str, model: int) -> ByFormula | None:
+        def make() -> ByFormula | None:
+            method = self.method(name, model)
+            return method and self.statistics[model].uncertainty(name, method, self.inputs)
 
         return self.once(("formula", name, model), make)
 
@@ -225,10 +252,9 @@ class Evidence:
 
     def influence(self, name: str, model: int) -> Array | None:
         """Each row's first-order effect on its group's value, or None if the metric has none."""
-        formula = self.by_formula(name, model)
-        if formula is None or not formula.method.has_influence:
+        method = self.method(name, model)
+        if method is None or not method.has_influence:
             return None
-        method = formula.method
 
         def make() -> Array:
             return self.of_rows(method.influence, name, model, method.is_of_ranks)
@@ -242,7 +268,7 @@ class Evidence:
         """A value for each row, worked out in blocks on all threads."""
         rows = self.data.unread(model, self._recipe(name, model).statistics[0].view)
         with np.errstate(all="ignore"):
-            if needs_all:
+            if needs_all or len(cuts := chunks(len(rows), 16 * rows.width)) == 1:
                 return function(rows.block())
             out = np.empty(len(rows))
 
@@ -250,21 +276,18 @@ class Evidence:
                 with np.errstate(all="ignore"):
                     out[cut] = function(rows.block(cut))
 
-            parallel_map(fill, chunks(len(rows), 16 * rows.width))
+            parallel_map(fill, cuts)
         return out
 
     # Resamples
 
-    def _design(self, entries: UnitStatistics | None, across_groups: bool = False) -> Design:
-        unit = None
-        if entries is not None:
-            groups, units = entries.finished.plan.groups_of(self.inputs), entries.maps[0]
-            assert groups is not None
-            of_entry = np.full(groups.size, -1)
-            of_entry[units.entries] = units.identity[units.unit] if across_groups else units.unit
-            unit = of_entry[groups.codes]
+    def _design(self, entries: UnitStatistics, across_groups: bool = False) -> Design:
+        groups, units = entries.finished.plan.groups_of(self.inputs), entries.maps[0]
+        assert groups is not None
+        of_entry = np.full(groups.size, -1)
+        of_entry[units.entries] = units.identity[units.unit] if across_groups else units.unit
         group = None if across_groups else self.data.groups
-        return design_of(self.data.n_rows, unit, group, self.strata)
+        return design_of(self.data.n_rows, of_entry[groups.codes], group, self.strata)
 
     @cached_property
     def strata(self) -> Array | None:
@@ -277,8 +300,12 @@ class Evidence:
     @cached_property
     def designs(self) -> list[Design]:
         """One for each kind of unit. Each group is resampled on its own."""
-        has_units = self.inputs.cluster is not None or self.inputs.time is not None
-        return [self._design(x) for x in (self.statistics[0].entries if has_units else [None])]
+        inputs, groups = self.inputs, self.data.groups
+        if inputs.time is None and (inputs.cluster is None or inputs.w is None):
+            # Every entry is a unit, so no statistics are needed to find them.
+            unit = None if inputs.cluster is None else crossed(groups, inputs.grouped_by("cluster"))
+            return [design_of(self.data.n_rows, unit and unit.codes, groups, self.strata)]
+        return [self._design(x) for x in self.statistics[0].entries]
 
     def resample(self, names: Collection[str], design: Design) -> Values:
         """By (model, group, resample). Those not yet drawn are drawn together."""
@@ -305,7 +332,7 @@ class Evidence:
         return self.once(("draws", name), lambda: self._draws(name))
 
     def _draws(self, name: str) -> list[Draws]:
-        names = [x for x in self.plan.metrics if x == name or self.by_formula(x, 0) is None]
+        names = [x for x in self.plan.metrics if x == name or self.method(x, 0) is None]
         rows = self.rows(name, 0)
         classes = classes_of(rows, self._recipe(name, 0).statistics[0].view)
         fewest = self.statistics[0].weights(name).effective_rows

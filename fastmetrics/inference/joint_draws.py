@@ -14,6 +14,7 @@ import numpy as np
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.inference.differences import standardised
+from fastmetrics.inference.formulas import nan_as_zero
 from fastmetrics.inference.uncertainty import ByFormula
 
 if TYPE_CHECKING:
@@ -57,15 +58,12 @@ def _by_bucket(evidence: Evidence, name: str, model: int) -> Array | None:
 
 def _draws(evidence: Evidence, name: str) -> Array:
     """(cell, draw) errors. A cell that shows no variation of its own gets independent ones."""
-    cells, rng = (
-        evidence.uncertainties(name),
-        _generator(evidence, 1, list(evidence.plan.metrics).index(name)),
-    )
-    errors = np.ravel([x.standard_error for x in cells])
+    cells = evidence.uncertainties(name)
+    errors = evidence.errors(name).ravel()
     sums: list[Any] = [_by_bucket(evidence, name, model) for model in range(evidence.n_models)]
-    scale = np.float32(1) / np.nanmax([*errors, 1e-300])
+    scale = np.float32(1) / np.fmax.reduce(errors, initial=1e-300)
     if all(x is not None for x in sums):
-        buckets = np.nan_to_num(np.concatenate(sums) * scale)
+        buckets = nan_as_zero(np.concatenate(sums) * scale)
         draws = buckets.astype(np.float32) @ _normals(*evidence.entropy)
     elif any(not isinstance(x, ByFormula) for x in cells):
         samples = standardised(evidence.samples_across_groups(name)).reshape(len(errors), -1)
@@ -74,6 +72,7 @@ def _draws(evidence: Evidence, name: str) -> Array:
     else:
         draws = np.zeros((len(errors), _DRAWS), np.float32)
     if len(flat := np.flatnonzero(~draws.any(axis=1))):
+        rng = _generator(evidence, 1, list(evidence.plan.metrics).index(name))
         draws[flat] = rng.standard_normal((len(flat), _DRAWS), np.float32)
     return draws
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,11 @@ _FEWEST_DEGREES = 4.0  # where one piece outweighs the rest, its skewness does t
 _MOST_UNSEEN_SKEW = 5.0
 
 
+def powers_of(values: Array, group: Array | None, n_groups: int) -> tuple[Array, Array]:
+    """The centre and sums of each group, as `Pieces.of_powers` takes them."""
+    return backend().power_sums(AS_GIVEN, values, values, None, group, n_groups)
+
+
 class Pieces(NamedTuple):
     """For each group: how many pieces there are, and the sums of their powers about their mean."""
 
@@ -25,7 +31,10 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, group: Array | None, n_groups: int, centred: bool = True) -> Pieces:
-        centre, sums = backend().power_sums(AS_GIVEN, values, values, None, group, n_groups)
+        return cls.of_powers(*powers_of(values, group, n_groups), centred)
+
+    @classmethod
+    def of_powers(cls, centre: Array, sums: Array, centred: bool = True) -> Pieces:
         powers = PowerSums(centre[:, None], sums)
         mean = centre + powers.at(1, 1) / powers.at(1, 0) if centred else 0.0
         return cls(powers.at(0, 0), *(powers.about(mean, k, k) for k in (2, 3, 4)))
@@ -56,7 +65,7 @@ class Pieces(NamedTuple):
         mean, and was set by simulation beyond (see bench/coverage.py).
         """
         spread = self.count * np.fmin(self.second / (value * value), self.skew**2 / 2)
-        return np.clip(2 * spread - 3, 1, _MOST_UNSEEN_SKEW)
+        return np.minimum(np.maximum(2 * spread - 3, 1), _MOST_UNSEEN_SKEW)
 
 
 def _finite(values: Array) -> Array:
@@ -65,8 +74,5 @@ def _finite(values: Array) -> Array:
 
 def reaches(z: float, error: Array, degrees: Array, *skews: Numeric) -> tuple[Array, Array]:
     """How far below and above the value its limits lie: Student's t, stretched along any tail."""
-    t, all_skews = student(z, degrees), np.array(np.broadcast_arrays(*skews))
-    return (
-        error * skewed_reach(t, -all_skews.min(axis=0)),
-        error * skewed_reach(t, all_skews.max(axis=0)),
-    )
+    t, least, most = student(z, degrees), reduce(np.minimum, skews), reduce(np.maximum, skews)
+    return error * skewed_reach(t, -least), error * skewed_reach(t, most)

@@ -70,14 +70,14 @@ def of_resamples(
     shares: list[Numeric] = [tail_at(z), tail_at(-z)]
     if acceleration is not None:
         shares = _bca_shares(value, ordered, z, acceleration)
-    low, high = map(ordered.quantile, shares)
+    low, high = ordered.quantiles(*shares)
     with np.errstate(invalid="ignore"):
         if method == "basic":
             low, high = 2 * value - high, 2 * value - low
     is_known = ordered.are_usable & ~np.isnan(value) & (evidence.designs[0].n_units > 1)
     low, high = (np.where(is_known, x, np.nan).clip(*bounds) for x in (low, high))
     error = np.where(is_known, ordered.moments()[1], np.nan)
-    n_undefined = np.count_nonzero(resampled.undefined, axis=-1)
+    n_undefined = resampled.undefined.sum(axis=-1)
     label = np.where(is_known, np.array(method, object), TOO_FEW)
     return Estimates(value, low, high, error, None, resampled.value, n_undefined, label)
 
@@ -88,21 +88,22 @@ def wald(
     """A symmetric interval, and the test of zero that goes with it."""
     from scipy.special import stdtr
 
-    reach = student(z, degrees) * error
+    is_normal = np.isinf(degrees)
+    reach = (z if is_normal.all() else student(z, degrees)) * error
     with np.errstate(all="ignore"):
         score = np.where(
             error == 0, np.where(abs(value) > _ROUNDING, np.inf, 0), abs(value) / error
         )
-    pvalue = 2 * np.where(np.isinf(degrees), tail_at(score), stdtr(degrees, -score))
+    pvalue = 2 * np.where(is_normal, tail_at(score), stdtr(degrees, -score))
     label = np.where(np.isnan(reach), TOO_FEW, np.array(name, object))
-    low, high = np.clip([value - reach, value + reach], *bounds)
+    low, high = np.array([value - reach, value + reach]).clip(*bounds)
     return Estimates(value, low, high, error, pvalue, method=label)
 
 
 def undefined_resamples(cells: dict[str, Estimates], n_resamples: int, is_safe: bool) -> str:
     """What to warn of. The safe intervals allow for a few undefined resamples."""
-    worst = {name: int(x.field("n_undefined").max()) for name, x in cells.items()}
-    are_many = max(worst.values()) > SUSPECT_SHARE * n_resamples
+    worst = {k: int(x.n_undefined.max()) for k, x in cells.items() if x.n_undefined is not None}
+    are_many = max(worst.values(), default=0) > SUSPECT_SHARE * n_resamples
     causes = ", ".join(f"{name} in {count:,}" for name, count in worst.items() if count)
     if not causes or (is_safe and not are_many):
         return ""

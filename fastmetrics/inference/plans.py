@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -119,24 +119,27 @@ class IntervalPlan(_Extended):
 
     def intervals(self, tracks: Sequence[Finished]) -> tuple[dict[str, Estimates], str]:
         each = defaultdict(list)
-        for statistics in statistics_by_model(tracks):
+        for statistics in statistics_by_model([x.track for x in tracks], tracks.__getitem__):
             finished = statistics.finished
             for name, method in methods_for(self.plain, finished.partial.shape.form).items():
                 assert method is not None
-                estimates = statistics.uncertainty(name, method).estimates(self._z)
-                each[name].append(_beyond_bins(estimates, finished, name, self))
+                cell = statistics.uncertainty(name, statistics.method(name, method))
+                each[name].append(_beyond_bins(cell.estimates(self._z), finished, name, self))
         cells = {name: Estimates.stack(parts) for name, parts in each.items()}
         return cells, without_intervals(cells, finished.partial.keys)
 
 
-def statistics_by_model(tracks: Sequence[Finished]) -> list[ModelStatistics]:
-    by_unit: dict[Any, dict[Any, Finished]] = defaultdict(dict)
-    for finished in tracks:
-        if isinstance(finished.track, ByUnit):
-            by_unit[finished.track.model][finished.track.kind] = finished
+def statistics_by_model(
+    tracks: Sequence[Any], finish: Callable[[int], Finished]
+) -> list[ModelStatistics]:
+    """`finish` gives the statistics of the track in some place."""
+    by_unit: dict[Any, dict[Any, Any]] = defaultdict(dict)
+    for place, track in enumerate(tracks):
+        if isinstance(track, ByUnit):
+            by_unit[track.model][track.kind] = lambda place=place: finish(place)
     maps: dict[Any, Any] = {}
-    own = (x for x in tracks if not isinstance(x.track, ByUnit))
-    return [ModelStatistics(x, by_unit[x.track], maps) for x in own]
+    own = (x for x in enumerate(tracks) if not isinstance(x[1], ByUnit))
+    return [ModelStatistics(finish(place), by_unit[track], maps) for place, track in own]
 
 
 def _beyond_bins(found: Estimates, finished: Finished, name: str, plan: Plan) -> Estimates:

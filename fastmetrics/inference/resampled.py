@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array, Numeric
-from fastmetrics.inference.formulas import Limits, student, tail_at, wider, wilson, z_of
+from fastmetrics.inference.formulas import (
+    Limits,
+    nan_as_zero,
+    student,
+    tail_at,
+    wider,
+    wilson,
+    z_of,
+)
 from fastmetrics.inference.intervals import HOPELESS_SHARE, Reference
 from fastmetrics.inference.moments import Pieces, reaches
 from fastmetrics.inference.uncertainty import Uncertainty
@@ -27,21 +35,22 @@ class Sorted(NamedTuple):
 
     @classmethod
     def of(cls, samples: Array) -> Sorted:
-        return cls(np.sort(samples, axis=-1), np.count_nonzero(samples == samples, axis=-1))
+        return cls(np.sort(samples, axis=-1), (samples == samples).sum(axis=-1))
 
     @property
     def are_usable(self) -> Array:
         return self.n_defined >= max((1 - HOPELESS_SHARE) * self.values.shape[-1], 2)
 
-    def quantile(self, share: Numeric) -> Array:
-        place = np.nan_to_num(share) * np.maximum(self.n_defined - 1, 0)
-        below, above = (
-            np.take_along_axis(self.values, x.astype(np.intp)[..., None], -1)[..., 0]
-            for x in (np.floor(place), np.ceil(place))
-        )
+    def quantiles(self, *shares: Numeric) -> Array:
+        """Along a new first axis."""
+        last = np.maximum(self.n_defined - 1, 0)
+        place = np.fmax([share * last for share in shares], 0.0)
+        whole, first = np.floor(place), np.arange(0, self.values.size, self.values.shape[-1])
+        ends = np.array([whole, np.ceil(place)]).astype(np.intp) + first.reshape(last.shape)
+        (below, above), part = self.values.take(ends), place - whole
         with np.errstate(invalid="ignore"):
-            between = below + (place - np.floor(place)) * (above - below)
-        return np.where(np.isfinite(between), between, np.where(place % 1 < 0.5, below, above))
+            between = below + part * (above - below)
+        return np.where(np.isfinite(between), between, np.where(part < 0.5, below, above))
 
     def moments(self) -> tuple[Array, Array, Array]:
         """The mean, the standard deviation (NaN if too many are undefined) and the skewness."""
@@ -55,7 +64,7 @@ class Sorted(NamedTuple):
             second = np.einsum("...i,...i", distance, distance)
             third = np.einsum("...i,...i,...i", distance, distance, distance)
             deviation = np.where(self.are_usable, np.sqrt(second / (self.n_defined - 1)), np.nan)
-            skew = np.nan_to_num(third / self.n_defined / deviation**3)
+            skew = nan_as_zero(third / self.n_defined / deviation**3)
         return self.values[..., 0] + mean, deviation, skew
 
 
@@ -99,7 +108,7 @@ class ByResampling(Uncertainty):
         # that the interval closes in on the value as the level falls.
         size = ordered.values.shape[-1]
         read = max(min(z, -Reference().quantile(min(_STEADY_TAIL / size, 0.05))), 1.645)
-        low, high = (ordered.quantile(x) for x in (tail_at(read), tail_at(-read)))
+        low, high = ordered.quantiles(tail_at(read), tail_at(-read))
         bias = np.clip(2 * abs(mean - self.value) - error, 0, abs(mean - self.value))
         bias = np.array([mean > self.value, mean < self.value]) * bias
         scale = np.maximum([self.value - low, high - self.value], 0.9 * read * error + bias) / read

@@ -6,6 +6,7 @@ a row or a cluster, was drawn.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,6 +26,7 @@ from fastmetrics.statistics.tally import grouped_order
 
 Output = TypeVar("Output")
 
+FRESH: Any = object()  # as `rng`, where None would stand for a fixed seed
 JACKKNIFE_BLOCKS = 1024
 _FEW_ROWS = 30
 _MULTIPLICITY_BYTES = 1 << 31  # over all threads
@@ -34,6 +36,8 @@ _UNITS_WORTH_THREADS = 2048
 
 def entropy_of(rng: Any) -> list[int]:
     """The root of every random stream of one call. A generator that is passed in advances."""
+    if rng is None or rng is FRESH:  # a tenth of the time that a new generator takes
+        return np.frombuffer(os.urandom(16), np.uint64).tolist()
     try:
         generator = np.random.default_rng(rng.randint(2**31) if hasattr(rng, "randint") else rng)
     except (TypeError, ValueError):
@@ -54,14 +58,12 @@ def stratum_codes(stratify: Any, truth: Labels | None, n_rows: int) -> Array | N
     return truth.encoded().codes
 
 
-def renumbered_clusters(cluster: Array) -> tuple[Array, int]:
-    found, codes = encode(cluster, "cluster")
-    if len(found) < 2:
+def refuse_one_cluster(n_clusters: int) -> None:
+    if n_clusters < 2:
         raise InputError(
             f"{arg('cluster')} has a single value",
             "uncertainty comes from differences between clusters, so it needs at least two",
         )
-    return codes, len(found)
 
 
 class Units(NamedTuple):
@@ -103,7 +105,9 @@ def refuse_fixed_strata(units: Units) -> None:
 
 
 def units_of(n_rows: int, cluster: Array | None, strata: Array | None) -> Units:
-    cluster = cluster if cluster is None else renumbered_clusters(cluster)[0]
+    if cluster is not None:
+        found, cluster = encode(cluster, "cluster")
+        refuse_one_cluster(len(found))
     units = _stratified(n_rows, cluster, strata)
     if strata is not None:
         refuse_fixed_strata(units)
@@ -173,7 +177,7 @@ class Batches(NamedTuple):
 def with_replacement(units: Units, size: int, entropy: Sequence[int]) -> Batches:
     """Each stratum draws as many units as it has."""
     strata = strata_of(units.edges)
-    seeds = np.random.default_rng(entropy).bit_generator.random_raw((-(-size // LANES), 3))
+    seeds = np.random.PCG64(entropy).random_raw((-(-size // LANES), 3))
     return Batches(size, units.size, lambda batch: backend().draw_counts(seeds[batch], strata))
 
 

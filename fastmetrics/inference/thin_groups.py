@@ -34,7 +34,7 @@ def without_intervals(cells: Mapping[str, Estimates], keys: Keys | None) -> str:
     """A sentence for each set of metrics that lack an interval in the same groups alike."""
     alike = defaultdict(list)
     for name, estimates in cells.items():
-        if not np.isnan(estimates.field("low")).any():
+        if not (estimates.low is None or np.isnan(estimates.low).any()):
             continue
         for method, reason in _REASONS.items():
             if method == UNDEFINED and keys is None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ class Uncertainty:
     def estimates(self, z: float) -> Estimates:
         low, high = self.limits(z)
         has_none = np.isnan(low) & (self.name is not NO_INTERVAL)
-        method = np.array(np.broadcast_to(np.asarray(self.name, object), low.shape))
+        method = np.empty(low.shape, object)
+        method[...] = self.name
         method[has_none], method[has_none & self.is_undefined] = TOO_FEW, UNDEFINED
         return Estimates(self.value, low, high, self.standard_error, method=method)
 
@@ -79,7 +81,8 @@ class ByFormula(Uncertainty):
     @property
     def inflation(self) -> Array:
         """How many rows are worth one independent row."""
-        return np.max([np.ones(len(self.value)), *(x.inflation for x in self._dependences)], axis=0)
+        each = (x.inflation for x in self._dependences)
+        return reduce(np.maximum, each, np.ones(len(self.value)))
 
     def _limits(self, z: float) -> Limits:
         return wider(*(self.method.limits(z, x) for x in self._dependences or [INDEPENDENT]))
@@ -136,14 +139,20 @@ class ModelStatistics:
     def __init__(
         self,
         finished: Finished,
-        by_unit: Mapping[UnitKind, Finished],
+        by_unit: Mapping[UnitKind, Callable[[], Finished]],
         maps: dict[UnitKind, list[UnitMap]],
     ) -> None:
-        """`maps` is shared by all the models, and filled by the first."""
-        self.finished, self.entries = finished, []
-        for kind in sorted(by_unit):
-            maps[kind] = maps.get(kind) or _maps(kind, by_unit[kind], finished)
-            self.entries.append(UnitStatistics(kind, by_unit[kind], maps[kind]))
+        """`by_unit` is called only if needed. All models share `maps`, and the first fills it."""
+        self.finished, self._by_unit, self._maps = finished, by_unit, maps
+
+    @cached_property
+    def entries(self) -> list[UnitStatistics]:
+        found, maps = [], self._maps
+        for kind in sorted(self._by_unit):
+            kept = self._by_unit[kind]()
+            maps[kind] = maps.get(kind) or _maps(kind, kept, self.finished)
+            found.append(UnitStatistics(kind, kept, maps[kind]))
+        return found
 
     def _weights(self, recipe: Recipe, kept: Finished) -> WeightSums:
         plain = self.finished.plan.plain  # type: ignore[attr-defined]
@@ -171,11 +180,11 @@ class ModelStatistics:
         is_whole = metric.binary or (has_one_column and metric.kind != "labels")
         return np.atleast_1d(undefined if is_whole else np.isnan(value))
 
-    def uncertainty(self, name: str, kind: type[Method]) -> ByFormula:
+    def method(self, name: str, kind: type[Method]) -> Method:
         given = self.summaries(name, kind)
         is_sparse = kind is OfCounts and isinstance(given.own[0], InBlocks)
         with np.errstate(all="ignore"):
-            return self.allowing_for_units(name, (OfCountsInBlocks if is_sparse else kind)(given))
+            return (OfCountsInBlocks if is_sparse else kind)(given)
 
     def _by_entry(self, method: Method, kept: Finished, inputs: Inputs | None) -> ByEntry:
         recipe = method.given.recipe
@@ -190,9 +199,11 @@ class ModelStatistics:
             None if groups is None else groups.codes,
         )
 
-    def allowing_for_units(
-        self, name: str, method: Method, inputs: Inputs | None = None
-    ) -> ByFormula:
+    def uncertainty(self, name: str, method: Method, inputs: Inputs | None = None) -> ByFormula:
+        with np.errstate(all="ignore"):
+            return self._allowing_for_units(name, method, inputs if method.needs_rows else None)
+
+    def _allowing_for_units(self, name: str, method: Method, inputs: Inputs | None) -> ByFormula:
         """With both clusters and time, each end of the interval is the wider of the two."""
         n_groups, undefined = len(method.value), self.is_undefined(name)
         of_rows = np.where(method.given.weights.are_enough & ~undefined, method.error, np.nan)

@@ -28,6 +28,7 @@ def as_given(y: Numeric, p: Numeric, _: float) -> Numeric:
 
 
 AS_GIVEN = Term(as_given)  # for values that are already worked out
+N_POWERS = 15  # the sums in `PowerSums`
 
 
 def squared_weights(rows: Rows) -> Rows:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
 from fastmetrics.backends.compiled.intrinsics import splat
@@ -66,17 +66,26 @@ def add_counts(typing: Any, totals: Any, counts: Any) -> Any:
     return totals(totals, counts), generate
 
 
+def product_added(builder: Any, totals: Any, a: Any, b: Any, may_fuse: Any) -> Any:
+    """LLVM code for `totals + a * b`. One instruction is quicker, but NumPy cannot match its bits.
+
+    `may_fuse` costs nothing only where inlining makes it a constant.
+    """
+    kind, name = ir.FunctionType(a.type, [a.type] * 3), f"llvm.fmuladd.v{a.type.count}f64"
+    fused = builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [a, b, totals])
+    return builder.select(may_fuse, fused, builder.fadd(totals, builder.fmul(a, b)))
+
+
 @intrinsic
-def add_multiples(typing: Any, totals: Any, counts: Any, value: Any) -> Any:
-    """Float totals plus counts times one value."""
+def add_multiples(typing: Any, totals: Any, counts: Any, value: Any, may_fuse: Any) -> Any:
+    """Float totals plus counts times one value. `may_fuse` is as for `product_added`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         doubles, integers = args[0].type, ir.VectorType(ir.IntType(64), LANES)
         times = builder.sitofp(builder.zext(args[1], integers), doubles)
-        product = builder.fmul(times, splat(builder, args[2], doubles))
-        return builder.fadd(args[0], product)
+        return product_added(builder, args[0], times, splat(builder, args[2], doubles), args[3])
 
-    return totals(totals, counts, types.float64), generate
+    return totals(totals, counts, types.float64, types.boolean), generate
 
 
 def aligned(n_rows: int, dtype: Any, fill: float | None = 0) -> Array:

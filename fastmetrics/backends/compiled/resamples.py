@@ -18,8 +18,10 @@ from fastmetrics.backends.compiled.intrinsics import (
 )
 from fastmetrics.backends.compiled.jit import Out, doubles, indices, inlined, kernel
 from fastmetrics.backends.compiled.lanes import add_counts, add_multiples, aligned, load, store
+from fastmetrics.backends.compiled.strips import partial_sums
 from fastmetrics.backends.compiled.sums import weight_at
 from fastmetrics.backends.datatypes import LANES, Array, Reduction, Step, Term
+from fastmetrics.backends.switching import LARGE_BYTES
 
 _AHEAD = 24  # rows by which fetching a unit's counts runs ahead of using them
 
@@ -39,7 +41,7 @@ def _lane_cells(counts: Array, unit: Any, values: Any, cell: Array, out: Out) ->
         if values is None:
             store(out, at, add_counts(sums, times))
         else:
-            store(out, at, add_multiples(sums, times, values[i]))
+            store(out, at, add_multiples(sums, times, values[i], False))
 
 
 def lane_cells(
@@ -53,9 +55,9 @@ def lane_cells(
     return out.T.astype(np.float64, copy=False)
 
 
-@kernel
-def _lane_sums(
-    counts: Array, unit: Any, a: Any, b: Any, c: Any, d: Any, n_rows: int, times: Out, out: Out
+@inlined
+def _add_rows(
+    counts: Array, unit: Any, a: Any, b: Any, c: Any, d: Any, fuse: bool, times: Out, out: Out
 ) -> None:
     total, of_a, of_b, of_c, of_d = (
         load(times, 0),
@@ -64,28 +66,38 @@ def _lane_sums(
         load(out, 2),
         load(out, 3),
     )
-    for i in range(n_rows):
+    for i in range(len(counts) if unit is None else len(unit)):
         row = load(counts, _unit_of(counts, unit, i))
         total = add_counts(total, row)
         if a is not None:
-            of_a = add_multiples(of_a, row, a[i])
+            of_a = add_multiples(of_a, row, a[i], fuse)
         if b is not None:
-            of_b = add_multiples(of_b, row, b[i])
+            of_b = add_multiples(of_b, row, b[i], fuse)
         if c is not None:
-            of_c = add_multiples(of_c, row, c[i])
+            of_c = add_multiples(of_c, row, c[i], fuse)
         if d is not None:
-            of_d = add_multiples(of_d, row, d[i])
+            of_d = add_multiples(of_d, row, d[i], fuse)
     store(times, 0, total)
     for k, sums in enumerate((of_a, of_b, of_c, of_d)):
         store(out, k, sums)
 
 
+@kernel
+def _lane_sums(
+    counts: Array, unit: Any, a: Any, b: Any, c: Any, d: Any, fuse: bool, times: Out, out: Out
+) -> None:
+    if fuse:
+        _add_rows(counts, unit, a, b, c, d, True, times, out)
+    else:
+        _add_rows(counts, unit, a, b, c, d, False, times, out)
+
+
 def lane_sums(counts: Array, unit: Array | None, columns: Sequence[Array | None]) -> Array:
     given = [doubles(x) for x in columns if x is not None]
     times, out = np.zeros((1, LANES), np.uint32), np.zeros((4, LANES))
-    n_rows = len(counts if unit is None else unit)
     a, b, c, d = given + [None] * (4 - len(given))
-    _lane_sums(counts, indices(unit), a, b, c, d, n_rows, times, out)
+    fuse = counts.nbytes >= LARGE_BYTES  # NumPy never serves these, so it need not match
+    _lane_sums(counts, indices(unit), a, b, c, d, fuse, times, out)
     if np.isnan(out).any():
         return vectorised.lane_sums(counts, unit, columns)
     sums = iter(out)
@@ -107,15 +119,16 @@ def lane_max(counts: Array, unit: Array | None, values: Array, cell: Array, n_ce
     return out.T
 
 
-# The rows of the sweep's state: weight so far, weight before this tie, totals, and the result.
-_TP, _FP, _TP0, _FP0, _POSITIVES, _NEGATIVES, _RESULT = range(0, 7 * LANES, LANES)
+_TILE = 32  # rows whose steps are kept at once, in the nearest cache
+# Where the totals and the result stand on the stack, so that LLVM can keep them in registers.
+_POSITIVES, _NEGATIVES, _RESULT = range(0, 3 * LANES, LANES)
 
 
 @cache
 def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
     term, combine = inlined(function), reducer(reduce)
-    captured = Term(function, reduce=reduce)
-    identity = captured.identity
+
+    identity = Term(function, reduce=reduce).identity
 
     def lanes(
         counts: Array,
@@ -126,37 +139,49 @@ def _sweep_kernel(function: Callable[..., Any], reduce: Reduction) -> Any:
         ends: Array,
         totals: Array,
         a: float,
+        scores: Out,
         s: Out,
         out: Out,
     ) -> None:
-        start = 0
-        for group, end in enumerate(ends):
-            for k in range(LANES):
-                s[_TP + k] = s[_FP + k] = s[_TP0 + k] = s[_FP0 + k] = 0.0
-                s[_POSITIVES + k], s[_NEGATIVES + k] = totals[group, 0, k], totals[group, 1, k]
-                s[_RESULT + k] = identity
-            for i in range(unsigned(start), unsigned(end)):
-                prefetch(counts, unit[min(i + unsigned(_AHEAD), unsigned(len(unit) - 1))] * LANES)
-                times, value = counts[min(unsigned(unit[i]), unsigned(len(counts) - 1))], score[i]
-                up, down = larger(signed[i], 0.0), larger(-signed[i], 0.0)
-                if not last[i]:
-                    for k in range(LANES):
-                        s[_TP + k] += np.int32(times[k]) * up
-                        s[_FP + k] += np.int32(times[k]) * down
-                    continue
-                for k in range(LANES):
-                    tp = s[_TP + k] + np.int32(times[k]) * up
-                    fp = s[_FP + k] + np.int32(times[k]) * down
-                    whole = s[_POSITIVES + k], s[_NEGATIVES + k]
-                    step = Step(value, s[_TP0 + k], s[_FP0 + k], tp, fp, whole[0], whole[1])
-                    s[_RESULT + k] = combine(s[_RESULT + k], term(step, a))
-                    s[_TP + k] = s[_TP0 + k] = tp
-                    s[_FP + k] = s[_FP0 + k] = fp
-            for k in range(LANES):
-                out[group, k] = s[_RESULT + k]
-            start = end
+        """A tile's steps are first written out with no branch, since `last` is unpredictable.
 
-    return kernel(lanes, captured)
+        `s` has the running weights of positives and then of negatives, step by step.
+        """
+        start, held = 0, partial_sums()
+        for group in range(len(ends)):
+            for k in range(LANES):
+                held[_POSITIVES + k], held[_NEGATIVES + k] = (
+                    totals[group, 0, k],
+                    totals[group, 1, k],
+                )
+                held[_RESULT + k], s[0, k], s[1, k] = identity, 0.0, 0.0
+            tp = fp = load(s, 0)
+            while start < ends[group]:
+                stop, n_steps = min(start + _TILE, ends[group]), 0
+                for i in range(unsigned(start), unsigned(stop)):
+                    later = unit[min(i + unsigned(_AHEAD), unsigned(len(unit) - 1))]
+                    prefetch(counts, later * LANES)
+                    times = load(
+                        counts, np.int64(min(unsigned(unit[i]), unsigned(len(counts) - 1)))
+                    )
+                    tp = add_multiples(tp, times, larger(signed[i], 0.0), False)
+                    fp = add_multiples(fp, times, larger(-signed[i], 0.0), False)
+                    store(s, 2 * n_steps + 2, tp)
+                    store(s, 2 * n_steps + 3, fp)
+                    scores[unsigned(n_steps)], n_steps = score[i], n_steps + last[i]
+                for j in range(unsigned(n_steps)):
+                    w, value = s[j + j :], scores[j]
+                    for k in range(LANES):
+                        whole = held[_POSITIVES + k], held[_NEGATIVES + k]
+                        step = Step(value, w[0, k], w[1, k], w[2, k], w[3, k], whole[0], whole[1])
+                        held[_RESULT + k] = combine(held[_RESULT + k], term(step, a))
+                store(s, 0, load(s, 2 * n_steps))
+                store(s, 1, load(s, 2 * n_steps + 1))
+                start = stop
+            for k in range(LANES):
+                out[group, k] = held[_RESULT + k]
+
+    return kernel(lanes, Term(function, reduce=reduce))
 
 
 def lane_sweep(
@@ -169,10 +194,11 @@ def lane_sweep(
     ends: Array,
     totals: Array,
 ) -> Array:
-    state, out = aligned(7, np.float64).ravel(), np.empty((len(ends), LANES))
+    out = np.empty((len(ends), LANES))
+    space = np.empty(_TILE), aligned(2 * _TILE + 2, np.float64, None)
     rows = indices(unit), doubles(score), signed, last, ends
     lanes = _sweep_kernel(term.function, term.reduce)
-    lanes(counts, *rows, doubles(totals.transpose(1, 2, 0)), term.parameter, state, out)
+    lanes(counts, *rows, doubles(totals.transpose(1, 2, 0)), term.parameter, *space, out)
     return out.T
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Recipe
+from fastmetrics.inference.formulas import nan_as_zero
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.class_table import PairWeights
@@ -145,7 +146,7 @@ class CellsOfClasses(Cells):
         (right, *wrong), (of_right, *of_wrong) = self._thirds(slopes), self._thirds(self.squares)
         n_wrong, mean, spread = of_wrong[0].sum(axis=1), 0.0, 0.0
         for slope, squares in zip(wrong, of_wrong, strict=True):
-            own = np.nan_to_num((slope * squares).sum(axis=1) / n_wrong)
+            own = nan_as_zero((slope * squares).sum(axis=1) / n_wrong)
             mean += own
             spread += np.sqrt(((slope - own[:, None]) ** 2 * squares).sum(axis=1))
         return (right * right * of_right).sum(axis=1) + n_wrong * mean**2 + spread**2

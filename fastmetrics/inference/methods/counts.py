@@ -10,7 +10,15 @@ import numpy as np
 from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import Share
-from fastmetrics.inference.formulas import Limits, clopper_pearson, fewest, poisson, wider, wilson
+from fastmetrics.inference.formulas import (
+    Limits,
+    clopper_pearson,
+    fewest,
+    nan_as_zero,
+    poisson,
+    wider,
+    wilson,
+)
 from fastmetrics.inference.methods.base import ByEntry, Dependence, Method, Summaries, per_cell
 from fastmetrics.inference.methods.cells import FourCells, cells_of, outcome_of
 from fastmetrics.inputs.rows import Rows
@@ -65,7 +73,7 @@ class OfCounts(Method):
         self.error = np.sqrt(variance)
         # Moving cells one by one overstates a variance in which they partly cancel.
         apart = cells.added(abs(slopes) * np.sqrt(cells.squares))
-        self._kept = np.nan_to_num(np.hypot(self.error, self.step) / np.hypot(apart, self.step))
+        self._kept = nan_as_zero(np.hypot(self.error, self.step) / np.hypot(apart, self.step))
 
     def _moves(self, changes: Array) -> Array:
         """What the value gains from each cell's change alone."""
@@ -78,15 +86,15 @@ class OfCounts(Method):
         cells = self._cells
         if isinstance(cells, FourCells):
             return 0.0
-        row = np.nan_to_num(cells.squares / cells.weight)
+        row = nan_as_zero(cells.squares / cells.weight)
         bends = self._moves(-np.minimum(row, cells.weight)) + row * self._slopes
-        return np.nan_to_num(bends * cells.weight / row).sum(axis=1)
+        return nan_as_zero(bends * cells.weight / row).sum(axis=1)
 
     def limits(self, z: float, dependence: Dependence) -> Limits:
         cells = self._cells
         stretch = np.reshape(dependence.critical(z) * np.sqrt(dependence.inflation), (-1, 1))
-        row = np.nan_to_num(cells.squares / cells.weight)
-        lowest = row * poisson(np.nan_to_num(cells.weight / row), stretch)[0]
+        row = nan_as_zero(cells.squares / cells.weight)
+        lowest = row * poisson(nan_as_zero(cells.weight / row), stretch)[0]
         # The rows that a cell lacks by luck may be heavier than those that it has.
         row = np.maximum(row, cells.typical)
         count = cells.squares / row / row

@@ -12,7 +12,7 @@ from fastmetrics.backends.datatypes import Array, Numeric, Scored
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import Concordance
 from fastmetrics.definitions.ranking import AVERAGE_PRECISION, ROC_AUC
-from fastmetrics.inference.formulas import Limits, logit, newcombe, wider, wilson
+from fastmetrics.inference.formulas import Limits, logit, nan_as_zero, newcombe, wider, wilson
 from fastmetrics.inference.methods.base import (
     ByEntry,
     Dependence,
@@ -135,10 +135,6 @@ class OfAuc(Method):
         values = auc_influence(PLAIN_PLACEMENTS.source.single(rows), self._totals, self._auc, rows)
         return values if self._slope == 1 else self._slope * values
 
-    def unbiased(self, influence: Array, rows: Rows) -> Array:
-        """Scaled for the size of each class, so that their squares add up to DeLong's variance."""
-        return influence * per_cell(np.sqrt(self._factors), ~rows.y, rows.with_weights(None))
-
     def pieces(self, entries: ByEntry, units: UnitMap, turn: int) -> Array:
         """Obuchowski's (1997), from each unit's weight and placements in each class."""
         swept, group, pieces = entries.summaries[0], units.group, 0.0
@@ -162,7 +158,7 @@ class OfAuc(Method):
     def n_mistakes(self) -> Array:
         """Kish's count of the placements, in the class where fewer rows have any."""
         squared = np.minimum(self._auc, 1 - self._auc)[:, None] ** 2
-        return np.nan_to_num(self._sizes * squared / (squared + self._spread)).min(axis=1)
+        return nan_as_zero(self._sizes * squared / (squared + self._spread)).min(axis=1)
 
 
 class OfInfluences(Method):

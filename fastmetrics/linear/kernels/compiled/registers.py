@@ -8,11 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba.core import types
 from numba.extending import intrinsic, models, register_model
 
 from fastmetrics.backends.compiled.intrinsics import splat
 from fastmetrics.backends.compiled.jit import inlined
+from fastmetrics.backends.compiled.lanes import product_added
 from fastmetrics.linear.kernels.alignment import BLOCK
 
 WIDTH = BLOCK if binding.get_host_cpu_features().get("avx512f") else BLOCK // 2
@@ -91,17 +92,10 @@ def largest(typing: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def add_products(typing: Any, totals: Any, a: Any, b: Any, may_fuse: Any) -> Any:
-    """`totals + a * b`. One instruction is quicker on many CPUs, but NumPy cannot match its bits.
-
-    `may_fuse` costs nothing only where inlining makes it a constant.
-    """
+    """`totals + a * b`, as in `product_added`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        totals, a, b, may_fuse = args
-        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f64")
-        apart = builder.fadd(totals, builder.fmul(a, b))
-        return builder.select(may_fuse, builder.call(fused, [a, b, totals]), apart)
+        return product_added(builder, *args)
 
     return _REGISTER(_REGISTER, _REGISTER, _REGISTER, types.boolean), generate
 
