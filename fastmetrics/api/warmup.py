@@ -129,7 +129,8 @@ def _warm_features(dtype: Any) -> None:
 
 def _warm_linear() -> None:
     """Few columns and many have solvers of their own."""
-    for width, family in product((3, 70), ("gaussian", "binomial")):
+    families: Any = "gaussian", "binomial"
+    for width, family in product((3, 70), families):
         X = np.random.default_rng(0).normal(size=(200, width))
         elastic_net_cv(X, np.arange(len(X)) % 2, family=family, cv=2, alphas=2, progress=False)
 

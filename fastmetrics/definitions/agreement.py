@@ -19,7 +19,7 @@ from fastmetrics.definitions.metric import (
     Metric,
     Recipe,
 )
-from fastmetrics.definitions.natures import Share
+from fastmetrics.definitions.natures import OverClasses, Share
 from fastmetrics.definitions.registry import parameterised, register
 from fastmetrics.inputs import options
 from fastmetrics.inputs.rows import Rows
@@ -69,6 +69,26 @@ def _has_one_class(counts: Confusion) -> Numeric:
 def kappa(counts: Confusion) -> Numeric:
     tp, fp, fn, tn = _rescaled(counts)
     return (tp * tn - fp * fn).sum(axis=-1) / ((tp + fn) * (fn + tn)).sum(axis=-1)
+
+
+def _margins(tp: Numeric, fp: Numeric, fn: Numeric, _: Numeric) -> list[Numeric]:
+    actual, predicted = tp + fn, tp + fp
+    return [tp, actual, predicted, actual * predicted, actual * actual, predicted * predicted]
+
+
+def _mcc_of_margins(*sums: Numeric) -> Numeric:
+    right, total, predicted, chance, actual_squares, predicted_squares = sums
+    spread = (total * total - actual_squares) * (total * predicted - predicted_squares)
+    return np.where(spread > 0, (right * total - chance) / np.sqrt(spread), 0.0)
+
+
+def _kappa_of_margins(*sums: Numeric) -> Numeric:
+    right, total, _, chance, _, _ = sums
+    return (right * total - chance) / (total * total - chance)
+
+
+def _recall_if_present(tp: Numeric, fp: Numeric, fn: Numeric, _: Numeric) -> list[Numeric]:
+    return [np.where(tp + fn > 0, tp / (tp + fn), 0.0), (tp + fn > 0) * 1.0]
 
 
 KAPPA_POWERS = {None: 0, "linear": 1, "quadratic": 2}
@@ -132,6 +152,7 @@ ONE_SHARED_CLASS = "both inputs hold one and the same class"
 
 _ERRORS = Recipe((COUNTS,), _error_rate, Share(lambda counts: _right_and_wrong(counts)[::-1]))
 _EXACT_ROWS = Recipe((ANY_WRONG,), lambda total: 1 - mean(total))
+_BALANCED = Recipe((COUNTS,), balanced_accuracy, OverClasses(_recall_if_present, np.divide))
 _ACCURACY = Recipe((COUNTS,), _accuracy, Share(_right_and_wrong))
 for _metric in (
     _of_classes("accuracy", _ACCURACY, multilabel=_EXACT_ROWS),
@@ -139,21 +160,16 @@ for _metric in (
     _of_classes("hamming_loss", _ERRORS, False, multilabel=Recipe((WRONG_LABELS,), mean)),
 ):
     register(replace(_metric, ignores_classes=True))
-register(
-    _of_classes(
-        "balanced_accuracy", Recipe((COUNTS,), balanced_accuracy), undefined_when=ONLY_PREDICTED
-    )
-)
-_MCC = Recipe((COUNTS,), mcc, is_arbitrary=_has_one_class)
+register(_of_classes("balanced_accuracy", _BALANCED, undefined_when=ONLY_PREDICTED))
+_KAPPA = Recipe((COUNTS,), kappa, OverClasses(_margins, _kappa_of_margins))
+_MCC = Recipe((COUNTS,), mcc, OverClasses(_margins, _mcc_of_margins), is_arbitrary=_has_one_class)
 register(_of_classes("mcc", _MCC, bounds=SIGNED_UNIT, undefined_when="y_true holds only one class"))
 
 
 @parameterised("kappa")
 def _kappa_metric(weights: str | None = None) -> Metric:
     power = KAPPA_POWERS[options.one_of("weights", weights, tuple(KAPPA_POWERS))]
-    plain = _of_classes(
-        "kappa", Recipe((COUNTS,), kappa), True, SIGNED_UNIT, None, ONE_SHARED_CLASS
-    )
+    plain = _of_classes("kappa", _KAPPA, True, SIGNED_UNIT, None, ONE_SHARED_CLASS)
     if not power:
         return plain
     among_seen, among_all = (

@@ -20,7 +20,7 @@ from fastmetrics.definitions.metric import (
     Recipe,
     filled,
 )
-from fastmetrics.definitions.natures import Share, unchanged
+from fastmetrics.definitions.natures import Nature, OverClasses, Share, unchanged
 from fastmetrics.definitions.ranking import precision_at_k, recall_at_k
 from fastmetrics.definitions.registry import alias, as_metric, parameterised, register
 from fastmetrics.inputs import options
@@ -75,6 +75,20 @@ def _finish(formula: Formula, average: str, convention: float, counts: Confusion
     return Filled(class_mean(values, support, seen), (undefined & seen).any(axis=-1))
 
 
+def _over_classes(formula: Formula, average: str) -> OverClasses | None:
+    """None for a formula that reads TN, which every other class's rows change."""
+    if math.isnan(formula(2.0, 3.0, 5.0, math.nan)):
+        return None
+    if average == "micro":
+        return OverClasses(lambda *cells: cells[:3], lambda *x: formula(x[0], x[1], x[2], math.nan))
+
+    def parts(tp: Numeric, fp: Numeric, fn: Numeric, seen: Numeric) -> list[Numeric]:
+        weight = seen * (tp + fn if average == "weighted" else 1.0)
+        return [filled(formula(tp, fp, fn, math.nan)).value * weight, weight]
+
+    return OverClasses(parts, np.divide)
+
+
 def from_formula(
     name: str,
     formula: Formula,
@@ -83,11 +97,9 @@ def from_formula(
     bounds: tuple[float, float],
     convention: float = 0.0,
     undefined_when: str = "it divides zero by zero",
-    share: Share | None = None,
+    nature: Nature | None = None,
 ) -> Metric:
-    """`share` is what the formula is for one class."""
     binary = options.one_of("average", average, ("binary", *AVERAGES)) == "binary"
-    nature = share if binary else None
     recipe = Recipe((COUNTS,), partial(_finish, formula, average, convention), nature)
     matrix, table = (None, None) if binary else (recipe, Recipe((LABEL_COUNTS,), recipe.finish))
     reason = undefined_when if binary else f"for some class {undefined_when}"
@@ -129,15 +141,17 @@ def _register_rates(average: str) -> None:
     suffix = "" if average == "binary" else f"_{average}"
     for name, (formula, direction, reason, share) in _RATES.items():
         bounds = SIGNED_UNIT if name == "youden" else UNIT
+        nature = share if average == "binary" else _over_classes(formula, average)
         register(
-            from_formula(name + suffix, formula, average, direction, bounds, 0.0, reason, share)
+            from_formula(name + suffix, formula, average, direction, bounds, 0.0, reason, nature)
         )
     for name, meaning in _ALIASES.items():
         alias(name + suffix, meaning + suffix)
 
     @parameterised("fbeta" + suffix, beta=2)
     def fbeta(beta: float, average: str = average) -> Metric:
-        return from_formula("fbeta", f_beta(beta), average, True, UNIT, 0.0, NEITHER)
+        nature = None if average == "binary" else _over_classes(f_beta(beta), average)
+        return from_formula("fbeta", f_beta(beta), average, True, UNIT, 0.0, NEITHER, nature)
 
 
 for _average in ("binary", *AVERAGES):
@@ -162,7 +176,7 @@ register(
         False,
         UNIT,
         np.nan,
-        share=_share("tp fp", "fn tn"),
+        nature=_share("tp fp", "fn tn"),
     )
 )
 _PREVALENCE = Recipe(

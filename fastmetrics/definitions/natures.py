@@ -7,7 +7,7 @@ statistics, and anything else is resampled.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fastmetrics.backends.datatypes import Numeric
@@ -30,6 +30,18 @@ class Share(Nature):
 
     parts: Callable[[Confusion], tuple[Numeric, Numeric]]
     scale: Callable[[Numeric], Numeric] = unchanged
+
+
+@dataclass(frozen=True)
+class OverClasses(Nature):
+    """`finish` of a few sums over the classes, to each of which a class adds one of its `parts`.
+
+    They are of its own TP, FP and FN, and whether it is seen. So a change to one class costs no
+    pass over the others.
+    """
+
+    parts: Callable[[Numeric, Numeric, Numeric, Numeric], Sequence[Numeric]]
+    finish: Callable[..., Numeric]
 
 
 @dataclass(frozen=True)

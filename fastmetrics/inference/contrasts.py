@@ -158,7 +158,7 @@ class Contrasts:
     def estimates(self, z: float | None = None, pvalue: Array | None = None) -> Estimates:
         low, high = self.limits(self.evidence.z if z is None else z)
         names = self._gathered(lambda part: part.name, "").reshape(self.shape)
-        has_none = np.isnan(low) & (self._parts[0][1].name != differences.NO_INTERVAL)
+        has_none = np.isnan(low) & (self._parts[0][1].name is not differences.NO_INTERVAL)
         return Estimates(
             self.value,
             low,
@@ -193,8 +193,8 @@ def simultaneous(
 
     Each contrast keeps its own safe test, whose level is read as a normal score and compared with
     the largest of many correlated ones (max-T; Westfall and Young 1993). Šidák's bound, which holds
-    for any correlation, serves where it is tighter. `among` is a larger family to allow for,
-    and `more` counts further comparisons that were too many to form.
+    for any correlation, serves where it is tighter or the cells are too many to draw. `among` is a
+    larger family to allow for, and `more` counts further comparisons that were too many to form.
     """
     from scipy.special import ndtri
 
@@ -203,7 +203,8 @@ def simultaneous(
     if size < 2:
         return [x.estimates() for x in contrasts]
     each = (joint_draws.largest_scores(evidence, x.name, pairs) for x, pairs in families)  # type: ignore[attr-defined]
-    largest = np.array([np.inf]) if more else np.sort(np.max(list(each), axis=0))
+    are_too_many = more or evidence.n_models * evidence.data.n_groups > joint_draws.MOST_CELLS
+    largest = np.array([np.inf]) if are_too_many else np.sort(np.max(list(each), axis=0))
     alpha, n_draws = 2 * tail_at(evidence.z), len(largest)
     critical = float(-ndtri(-np.expm1(np.log1p(-alpha) / size) / 2))
     if allowed := int(alpha * (n_draws + 1) + 1e-9):

@@ -226,8 +226,9 @@ class Evidence:
 
     def by_formula(self, name: str, model: int) -> ByFormula | None:
         def make() -> ByFormula | None:
-            method = self.method(name, model)
-            return method and self.statistics[model].uncertainty(name, method, self.inputs)
+            if (method := self.method(name, model)) is None:
+                return None
+            return self.statistics[model].uncertainty(name, method, self.inputs)
 
         return self.once(("formula", name, model), make)
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.threads import chunks, parallel_map
 from fastmetrics.inference.differences import standardised
 from fastmetrics.inference.formulas import nan_as_zero
 from fastmetrics.inference.uncertainty import ByFormula
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from fastmetrics.inference.evidence import Evidence
 
 _DRAWS, _BUCKETS = 1024, 256
-_PAIRS_AT_ONCE = 64
+_PAIRS_AT_ONCE = 128
+MOST_CELLS = 1 << 16  # each takes about 10 kB
 
 
 def _generator(evidence: Evidence, *stream: int) -> np.random.Generator:
@@ -79,13 +81,18 @@ def _draws(evidence: Evidence, name: str) -> Array:
 
 def largest_scores(evidence: Evidence, name: str, pairs: Array) -> Array:
     """For each draw, the largest standardised difference among pairs of cells."""
-    draws, largest = _draws(evidence, name), np.zeros(_DRAWS, np.float32)
-    for start in range(0, pairs.shape[1], _PAIRS_AT_ONCE):
-        first, second = pairs[:, start : start + _PAIRS_AT_ONCE]
-        gaps = draws[first]
-        gaps -= draws[second]
-        variance = np.einsum("ij,ij->i", gaps, gaps) / _DRAWS
-        np.abs(gaps, out=gaps)
-        gaps *= (1 / np.sqrt(np.maximum(variance, 1e-30)))[:, None]
-        np.maximum(largest, gaps.max(axis=0), out=largest)
-    return largest
+    draws = _draws(evidence, name)
+
+    def largest_of(cut: slice) -> Array:
+        largest, own = np.zeros(_DRAWS, np.float32), pairs[:, cut]
+        for start in range(0, own.shape[1], _PAIRS_AT_ONCE):
+            first, second = own[:, start : start + _PAIRS_AT_ONCE]
+            gaps = draws.take(first, axis=0)
+            gaps -= draws.take(second, axis=0)
+            variance = np.einsum("ij,ij->i", gaps, gaps) / _DRAWS
+            np.abs(gaps, out=gaps)
+            gaps *= (1 / np.sqrt(np.maximum(variance, 1e-30)))[:, None]
+            np.maximum(largest, gaps.max(axis=0), out=largest)
+        return largest
+
+    return np.max(parallel_map(largest_of, chunks(pairs.shape[1], _DRAWS, 1024)), axis=0)

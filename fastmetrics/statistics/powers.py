@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,21 +40,30 @@ def squared_weights(rows: Rows) -> Rows:
         return rows.with_weights(np.square(rows.w, dtype=np.float64))
 
 
+def _centre_if_any(state: State) -> Array:
+    first_sum = state.sums[:, :1] if state.sums.ndim == 2 else state.sums[:, 0, :1]
+    return np.where(first_sum > 0, state.centre, -np.inf)
+
+
 def with_one_centre(
     states: Sequence[State], regrouping: Regrouping | None, moved: Callable[[State, Array], Array]
 ) -> State:
     """Merge states of (centre, sums), whose first sum is 0 where they have no rows.
 
-    `moved(state, centre)` gives a state's sums about another centre.
+    `moved(state, centre)` gives a state's sums about another centre, as a new array.
     """
     is_grouped = states[0].centre.ndim > 1
+    if is_grouped and regrouping is None:  # the groups line up already
+        centre = np.nan_to_num(reduce(np.maximum, map(_centre_if_any, states)), neginf=0.0)
+        with np.errstate(all="ignore"):
+            sums = reduce(iadd, (moved(x, centre) for x in states))
+        return type(states[0])(centre, sums)
     join: Any = np.concatenate if is_grouped else np.array
     parts = type(states[0])(*map(join, zip(*states, strict=True)))
     size = len(parts.centre) // len(states)
     targets, n_groups = regrouping or ([np.arange(size)] * len(states), size)
     together = Regrouping([np.concatenate(targets)], n_groups)
-    has_rows = parts.sums.reshape(len(parts.sums), -1)[:, :1] > 0
-    centre = combined([np.where(has_rows, parts.centre, -np.inf)], together, np.maximum)
+    centre = combined([_centre_if_any(parts)], together, np.maximum)
     centre = np.nan_to_num(centre, neginf=0.0)
     with np.errstate(all="ignore"):
         sums = combined([moved(parts, centre[together.targets[0]])], together)
@@ -80,8 +91,13 @@ class PowerSums(NamedTuple):
 
 
 def _moved(state: PowerSums, centre: Array) -> Array:
-    powers = ((k, j) for k in range(5) for j in range(k + 1))
-    return np.stack([state.about(centre[..., 0], k, j) for k, j in powers], axis=-1)
+    """By Horner's rule, on all the powers of a weight at once. Each sum's groups lie together."""
+    shift, sums = (state.centre - centre)[:, 0], state.sums.T.copy()
+    for k in range(1, 5):
+        own = sums[k * (k + 1) // 2 :]
+        for low in range(k):
+            own[low + 1 : k + 1] += shift * own[low:k]
+    return sums.T
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,6 @@ from fastmetrics.statistics.powers import with_one_centre
 from fastmetrics.statistics.sums import Sum
 
 
-def _truth(y: Numeric, p: Numeric, _: float) -> Numeric:
-    return y
-
-
 def _error(y: Numeric, p: Numeric, _: float) -> Numeric:
     return y - p
 
@@ -73,9 +69,8 @@ class Products(Statistic):
             if isinstance(statistic, Sum):
                 columns.append(statistic.values(rows))
             elif isinstance(statistic, Moments):
-                values = backend().term_values(
-                    Term(_error if statistic.of_errors else _truth), rows.y, rows.p
-                )
+                is_error = statistic.of_errors
+                values = backend().term_values(Term(_error), rows.y, rows.p) if is_error else rows.y
                 columns += [
                     values,
                     values,
@@ -111,14 +106,13 @@ class Products(Statistic):
 
     def about(self, state: ProductSums, centre: Array) -> Array:
         """The sums of a state with a leading axis, about another centre."""
-        size, shift = centre.shape[1] + 1, state.centre - centre
-        change = np.tile(np.eye(size), (len(centre), 1, 1))
-        change[:, 1:, 0] = shift
-        for k in self.squared:
-            change[:, k + 2, 0], change[:, k + 2, k + 1] = shift[:, k] ** 2, 2 * shift[:, k]
-        sums = np.einsum("gij,gkj->gik", state.sums, change)
-        sums[:, :size] = np.einsum("gij,gjk->gik", change, sums[:, :size])
-        return sums
+        shift, sums = (state.centre - centre).T, np.moveaxis(state.sums, 0, -1).copy()
+        for along in (sums, sums.swapaxes(0, 1)):  # each feature is moved, in rows and in columns
+            for k in self.squared:
+                along[k + 2] += shift[k] * (2 * along[k + 1] + shift[k] * along[0])
+            for k in np.flatnonzero(~self._are_squares(len(shift))).tolist():
+                along[k + 1] += shift[k] * along[0]
+        return np.moveaxis(sums, -1, 0)
 
     def merge(
         self, states: Sequence[ProductSums], regrouping: Regrouping | None = None

@@ -195,7 +195,8 @@ def changed_while_read() -> Exception:
 
 def _order_shortened_ties(words: Array, score: Array, index_bits: int) -> None:
     prefix = words >> np.uint64(index_bits)
-    same = prefix[1:] == prefix[:-1]
+    if not (same := prefix[1:] == prefix[:-1]).any():
+        return
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     full = score[words[tied] & np.uint64((1 << index_bits) - 1)]
     if ((full[1:] > full[:-1]) & same[tied[:-1]]).any():

@@ -117,7 +117,7 @@ def power_sums(
         out[0, -1:] = vectorised.term_values(term, y[first : first + 1], p[first : first + 1])
     rows = native(y), native(p), term.parameter, doubles(w), indices(group)
     _powers_kernel(term.function)(*rows, np.empty(_BLOCK), out)
-    return out[:, -1].copy(), out[:, VALUE_POWER] if w is None else out[:, :-1].copy()
+    return out[:, -1].copy(), (out.T[VALUE_POWER] if w is None else out.T[:-1].copy()).T
 
 
 @kernel

@@ -149,7 +149,7 @@ def lane_sweep(
             out[lanes, 0] = sum_in_turn(values)
         else:  # it too adds in turn
             cell = np.arange(out[lanes].size).repeat(np.tile(sizes, len(values)))
-            out[lanes].flat = np.bincount(cell, values.ravel(), out[lanes].size)
+            out[lanes] = np.bincount(cell, values.ravel(), out[lanes].size).reshape(-1, len(ends))
     return out
 
 

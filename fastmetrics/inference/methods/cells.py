@@ -8,7 +8,9 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Recipe
+from fastmetrics.definitions.natures import OverClasses
 from fastmetrics.inference.formulas import nan_as_zero
+from fastmetrics.inference.methods import class_sums
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.class_table import PairWeights
@@ -119,9 +121,26 @@ class CellsOfClasses(Cells):
         tn = np.maximum(actual.sum(axis=1, keepdims=True) - actual - fp, 0)
         return Confusion(self._classes, tp, fp, fn, tn, seen)
 
+    def _by_sums(self, changes: Array, recipe: Recipe, nature: OverClasses) -> Array:
+        tp, fn, fp = self._thirds(self.weight)
+        before = [tp, fp, fn, self._seen]
+        wholes = [x.sum(axis=1, keepdims=True) for x in class_sums.parts_of(nature, before)]
+        value, values = (
+            recipe.apply(self._table(self.weight, self._seen)).value,
+            np.empty(changes.shape),
+        )
+        for k, change, out in zip(
+            (0, 2, 1), self._thirds(changes), self._thirds(values), strict=True
+        ):
+            after = [*before[:k], np.maximum(before[k] + change, 0), *before[k + 1 :]]
+            out[:] = value[:, None] + class_sums.gains(nature, wholes, before, after)
+        return np.where(self.possible & (changes != 0), values, np.nan)
+
     def values_after(self, changes: Array, recipe: Recipe) -> Array:
-        """Each change costs a pass over all classes, so of many alike only one is tried."""
         size = self._seen.shape[1]
+        if nature := class_sums.nature_over(recipe, size):
+            return self._by_sums(changes, recipe, nature)
+        # Each change costs a pass over all classes, so of many alike only one is tried.
         if size < _MANY_CLASSES:
             return super().values_after(changes, recipe)
         group, cell = np.nonzero(self.possible)

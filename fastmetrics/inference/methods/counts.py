@@ -21,6 +21,8 @@ from fastmetrics.inference.formulas import (
 )
 from fastmetrics.inference.methods.base import ByEntry, Dependence, Method, Summaries, per_cell
 from fastmetrics.inference.methods.cells import FourCells, cells_of, outcome_of
+from fastmetrics.inference.methods.jackknife import centred, less
+from fastmetrics.inference.units import UnitMap
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Statistic
 from fastmetrics.statistics.counts import Confusion
@@ -148,7 +150,7 @@ class OfShare(Method):
         assert isinstance(given.recipe.nature, Share)
         self._parts, self._scale = given.recipe.nature.parts, given.recipe.nature.scale
         (hits, misses), (hits2, misses2) = map(self._parts_of, (given.own[0], given.extra[0]))
-        self._total = total = hits + misses
+        self._hits_and_misses, self._total = (hits, misses), (total := hits + misses)
         self._share = share = hits / total
         self._trials = total * (total / (hits2 + misses2))
         self._variance = (hits2 * (misses / total) ** 2 + misses2 * share**2) / total / total
@@ -160,6 +162,13 @@ class OfShare(Method):
 
     def _parts_of(self, counts: Confusion | InBlocks) -> Sequence[Array]:
         return counts.each(self._parts) if isinstance(counts, InBlocks) else self._parts(counts)
+
+    def pieces(self, entries: ByEntry, units: UnitMap, turn: int) -> Array:
+        """The jackknife's, from each unit's hits and misses alone."""
+        own = (units.sums(x[units.entries]) for x in self._parts_of(entries.summaries[0]))
+        hits, misses = map(less, (x[units.group] for x in self._hits_and_misses), own)
+        moves = self._scale(self._share)[units.group] - self._scale(hits / (hits + misses))
+        return centred(moves, units, len(self.value), -0.5)
 
     def basis(self, entries: ByEntry) -> Array:
         return np.add(*self._parts_of(entries.summaries[0]))

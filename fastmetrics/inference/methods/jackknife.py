@@ -9,16 +9,24 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array, Numeric
+from fastmetrics.definitions.natures import OverClasses
+from fastmetrics.inference.methods import class_sums
 from fastmetrics.inference.units import UnitMap
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.statistics.base import Regrouping, State, Statistic
-from fastmetrics.statistics.class_entries import ByClass
+from fastmetrics.statistics.class_entries import ByClass, ClassEntries
 from fastmetrics.statistics.moments import Spread
 
 if TYPE_CHECKING:
     from fastmetrics.inference.methods.base import Method
 
 _VALUES_AT_ONCE = 1 << 19
+
+
+def less(total: Array, part: Array) -> Array:
+    """Exactly 0 where only rounding would be left."""
+    left = total - part
+    return left * (abs(left) > 1e-10 * abs(part))
 
 
 def _without(statistic: Statistic, whole: State, part: State) -> State:
@@ -36,8 +44,7 @@ def _without(statistic: Statistic, whole: State, part: State) -> State:
     def rest(name: str, total: Array, own: Array) -> Array:
         if name in ("classes", "centre"):
             return total
-        left = total.reshape(own.shape) - own
-        return left * (abs(left) > 1e-10 * abs(own))  # less is rounding
+        return less(total.reshape(own.shape), own)
 
     return type(whole)(*map(rest, whole._fields, whole, part))
 
@@ -49,21 +56,33 @@ def _by_unit(statistic: Statistic, state: State, units: UnitMap) -> State:
     return statistic.merge([taken], Regrouping([units.unit], len(units.group)))
 
 
-def jackknife_pieces(
-    method: Method, wholes: Sequence[State], by_entry: Sequence[State], units: UnitMap
+def _moves_of_classes(
+    nature: OverClasses, statistic: ByClass, whole: State, part: State, units: UnitMap
 ) -> Array:
-    """A piece for each unit, from the value without it. Their squares add up to the variance.
+    """Only the classes that a unit has rows of are worked out again."""
+    whole, part = (
+        x if isinstance(x, ClassEntries) else statistic.entries_of(x) for x in (whole, part)
+    )
+    place = positions_in(whole.classes, part.classes, "the labels")[part.places[0]]
+    own = whole.cells().searchsorted(units.group[part.group] * np.int64(len(whole.classes)) + place)
+    sums = [
+        backend().scatter_add(whole.group, x, whole.n_groups)[units.group]
+        for x in class_sums.parts_of(nature, whole.sums)
+    ]
+    before = whole.sums.take(own, axis=1)
+    return -class_sums.gains(nature, sums, before, less(before, part.sums), part.group)
 
-    With few or unequal clusters that is safer than the plain sandwich (MacKinnon, Nielsen and Webb
-    2023). `wholes` and `by_entry` are the states of the recipe's statistics.
-    """
-    recipe, moves = method.given.recipe, np.empty(len(units.group))
-    if not len(moves):
-        return moves
-    parts = [_by_unit(*pair, units) for pair in zip(recipe.statistics, by_entry, strict=True)]
-    first = recipe.statistics[0]
-    width = len(wholes[0].classes) ** first.n_axes if isinstance(first, ByClass) else 16
-    size = max(_VALUES_AT_ONCE // max(width, 16), 1)
+
+def _moves(
+    method: Method, wholes: Sequence[State], parts: Sequence[State], units: UnitMap
+) -> Array:
+    """The value less that without each unit."""
+    recipe, moves, width = method.given.recipe, np.empty(len(units.group)), 16
+    if isinstance(first := recipe.statistics[0], ByClass):
+        if nature := class_sums.nature_over(recipe, len(wholes[0].classes)):
+            return _moves_of_classes(nature, first, wholes[0], parts[0], units)
+        width = max(len(wholes[0].classes) ** first.n_axes, width)
+    size = max(_VALUES_AT_ONCE // width, 1)
     for start in range(0, len(moves), size):
         some = np.arange(start, min(start + size, len(moves)))
         rests = (
@@ -76,6 +95,21 @@ def jackknife_pieces(
         if method.given.metric.binary:
             value = np.where(undefined, np.nan, value)
         moves[some] = method.value[units.group[some]] - value
+    return moves
+
+
+def jackknife_pieces(
+    method: Method, wholes: Sequence[State], by_entry: Sequence[State], units: UnitMap
+) -> Array:
+    """A piece for each unit, from the value without it. Their squares add up to the variance.
+
+    With few or unequal clusters that is safer than the plain sandwich (MacKinnon, Nielsen and Webb
+    2023). `wholes` and `by_entry` are the states of the recipe's statistics.
+    """
+    if not len(units.group):
+        return np.empty(0)
+    pairs = zip(method.given.recipe.statistics, by_entry, strict=True)
+    moves = _moves(method, wholes, [_by_unit(*pair, units) for pair in pairs], units)
     # Leaving a unit out moves a ratio by more than its share, and a total by just that.
     return centred(moves, units, len(method.value), np.where(method.is_total, 0.5, -0.5))
 

@@ -64,7 +64,8 @@ def _cost_of_heavy_negative(positive: Array, negative: Array) -> Array:
 
 
 def _class_totals(swept: Swept) -> Array:
-    return np.stack([swept.positives, swept.negatives], axis=-1)
+    """Along a last axis. Each class lies together in memory, or NumPy would loop over pairs."""
+    return np.array([swept.positives.T, swept.negatives.T]).T
 
 
 def auc_influence(column: Scored, totals: Array, auc: Array, rows: Rows) -> Array:
@@ -104,12 +105,12 @@ class OfAuc(Method):
         plain, weighted, by_class = given.extra
         self._totals = totals = _class_totals(plain)
         self._auc = auc = ROC_AUC.finish(given.own[0])
-        by_class = WeightSums(*(x[:, ::-1] for x in by_class))  # positives first
+        by_class = WeightSums(*(np.asfortranarray(x[:, ::-1]) for x in by_class))  # positives first
         has_plain_rows = (by_class.n_given.sum(axis=1) < given.weights.n_given)[:, None]
         sizes = by_class.with_plain_rows(has_plain_rows * np.rint(totals - by_class.weight))
         # The mean squared distance of each class's placements from 1 - AUC.
         missed = (1 - auc)[:, None]
-        spread = np.stack([plain.values[x] for x in SQUARES], axis=1) / totals - missed**2
+        spread = np.array([plain.values[x] for x in SQUARES]).T / totals - missed**2
         if weighted is not None:
             first = weighted.values[PLACEMENTS[0]] / weighted.positives
             second = np.stack([weighted.values[x][:, k] for k, x in enumerate(SQUARES)], axis=1)

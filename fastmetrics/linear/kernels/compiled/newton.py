@@ -7,6 +7,7 @@ a last axis of lanes, and each lane is untouched by the others.
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -191,5 +192,6 @@ def newton_paths(
     scratch = *lanes, np.empty(size, np.int64), np.empty(WIDTH, bool)
     out = np.empty((count, len(alphas), size)), np.empty((count, len(alphas)), bool)
     while position < -(-count // WIDTH) * len(alphas):
-        position = _newton(*given, position, *scratch, *out)
+        arguments: list[Any] = [*given, position, *scratch, *out]
+        position = _newton(*arguments)
     return out

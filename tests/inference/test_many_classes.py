@@ -1,0 +1,63 @@
+"""With many classes, intervals come from sums over them. Those must be the metric's own formula."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import accuracy_score, f1_score
+
+import fastmetrics as fm
+from fastmetrics.definitions.metric import Recipe
+from fastmetrics.inference.methods import class_sums
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+NAMES = ["f1_macro", "precision_weighted", "jaccard_micro", "balanced_accuracy", "mcc", "kappa"]
+
+
+def labels(n_rows, n_classes):
+    """Some classes are common, and some have a row or two or are only predicted."""
+    rng = np.random.default_rng(n_classes)
+    y, wrong = (n_classes * rng.random((2, n_rows)) ** 3).astype(int)
+    return rng, y, np.where(rng.random(n_rows) < 0.6, y, wrong)
+
+
+@pytest.mark.parametrize("n_clusters", [None, 12, 1200])
+@pytest.mark.parametrize("n_groups", [None, 3])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_sums_give_the_intervals_of_the_formula(monkeypatch, n_clusters, n_groups, is_weighted):
+    rng, y, p = labels(1500, 60 if n_clusters != 1200 else 400)
+    given = {
+        "cluster": n_clusters and rng.integers(n_clusters, size=len(y)),
+        "by": n_groups and rng.integers(n_groups, size=len(y)),
+        "sample_weight": rng.random(len(y)) * (rng.random(len(y)) < 0.9) if is_weighted else None,
+    }
+    found = fm.evaluate(y, p, NAMES, ci=True, **given)
+    monkeypatch.setattr(class_sums, "FEWEST_CLASSES", np.inf)
+    expected = fm.evaluate(y, p, NAMES, ci=True, **given)
+    for name in NAMES:
+        for field in ("low", "high", "standard_error"):
+            ours, theirs = (x.estimates(name).field(field) for x in (found, expected))
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, equal_nan=False, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "score"),
+    [("accuracy", accuracy_score), ("f1_macro", lambda y, p: f1_score(y, p, average="macro"))],
+)
+def test_the_error_is_that_of_leaving_out_each_cluster(name, score):
+    rng, y, p = labels(600, 80)
+    cluster = rng.integers(15, size=len(y))
+    without = np.array([score(y[cluster != k], p[cluster != k]) for k in range(15)])
+    found = fm.evaluate(y, p, [name], cluster=cluster, ci=True)[name]
+    assert found.standard_error == pytest.approx(np.sqrt(14 * without.var()), rel=1e-9)
+
+
+def test_the_work_does_not_grow_with_classes_times_classes_or_clusters(monkeypatch):
+    rng, y, p = labels(20_000, 2000)
+    cells, apply = [], Recipe.apply
+
+    def counted(self, *summaries):
+        cells.append(np.size(getattr(summaries[0], "tp", 0)))
+        return apply(self, *summaries)
+
+    monkeypatch.setattr(Recipe, "apply", counted)
+    fm.evaluate(y, p, [*NAMES, "accuracy"], cluster=rng.integers(2000, size=len(y)), ci=True)
+    assert 2000 < sum(cells) < 200 * 2000
