@@ -51,9 +51,19 @@ def _numerals(column: Any, write_other: Callable[[float], str]) -> list[str] | N
     """An array's numbers with all their digits, or None for any other column."""
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "iuf":
         return None
-    texts = list(map(repr, column.tolist()))
-    for k in np.flatnonzero(~np.isfinite(column)).tolist():
-        texts[k] = write_other(float(column[k]))
+    if column.dtype.kind != "f":
+        return list(map(repr, column.tolist()))
+    if len(column) < _ROWS_AT_A_TIME:
+        texts, others = list(map(repr, column.tolist())), ~np.isfinite(column)
+    else:
+        from fastmetrics.files.buffers import array_of
+
+        # Arrow is four times quicker, and writes fractions of this size as Python does.
+        column = np.ascontiguousarray(column, np.float64)
+        texts = array_of(column).cast("string").to_pylist()
+        others = ~((abs(column) >= 1e-4) & (abs(column) < 1e9) & (column != np.trunc(column)))
+    for k, value in zip(np.flatnonzero(others).tolist(), column[others].tolist(), strict=True):
+        texts[k] = repr(value) if math.isfinite(value) else write_other(value)
     return texts
 
 

@@ -12,9 +12,19 @@ import pyarrow as pa
 
 from fastmetrics.files.sources import Source
 
+# Larger blocks are slower, as each copy of one then needs fresh memory.
+LARGEST_BLOCK = 6 << 20
+
 
 def count_lines(block: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+def _with_line_feeds(block: bytes) -> bytes:
+    letters = np.frombuffer(block, np.uint8)
+    if (letters.take(np.flatnonzero(letters == ord("\r")) + 1, mode="clip") == ord("\n")).all():
+        return block.replace(b"\r", b"")  # several times quicker than a search for two bytes
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 class Blocks:
@@ -30,7 +40,7 @@ class Blocks:
         if not block.isascii():
             block.decode()  # only to check it
         if b"\r" in block:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            block = _with_line_feeds(block)
         return block + b"\n" if block and not block.endswith(b"\n") else block
 
     def put_back(self, block: bytes) -> None:

@@ -94,7 +94,7 @@ class Parquet(_Columnar):
             file,
             metadata=metadata,
             read_dictionary=_stored_as_codes(metadata, text),
-            buffer_size=_BUFFER_BYTES,
+            buffer_size=_BUFFER_BYTES if self.source.size > _BUFFER_BYTES else 0,
             pre_buffer=False,
             page_checksum_verification=True,
         )

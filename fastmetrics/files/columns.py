@@ -22,6 +22,10 @@ from fastmetrics.inputs.encoding import Coded
 Values: TypeAlias = Array | Coded
 
 
+class StartAgain(Exception):
+    """Later rows have shown that a column's earlier ones must be read in another way."""
+
+
 class Read(NamedTuple):
     values: Values
     missing: Array | None
@@ -53,6 +57,9 @@ class Column:
     def start(self, types: Sequence[Any]) -> None:
         """Take note of this column's type in every file."""
         self._widens, self.is_untyped = len(set(types)) > 1, any(x is None for x in types)
+
+    def finish(self) -> None:
+        """Every row has been read."""
 
     def presented(self, values: Any) -> Any:
         """Values that were read, with what NumPy cannot hold, such as a time zone."""

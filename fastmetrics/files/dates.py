@@ -17,6 +17,7 @@ from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError
 from fastmetrics.files.buffers import array_of, values_of
 from fastmetrics.files.cells import encoded
+from fastmetrics.files.columns import StartAgain
 from fastmetrics.files.numbers import MISSING_WORD, matching
 from fastmetrics.inputs.arrays import first_row
 
@@ -70,10 +71,21 @@ def _moments(cells: Any, forms: Sequence[str]) -> Array:
 
 
 class Calendar:
-    """How one column writes its dates. It keeps the order of day and month that it first shows."""
+    """How one column writes its dates.
+
+    Until a day past the 12th shows the order of day and month, one is assumed. The rows are read
+    again if that proves wrong or, to say where the doubt begins, if nothing ever shows it.
+    """
 
     def __init__(self, name: str) -> None:
         self._name, self._orders = name, list(_ORDERS)
+        self._assumed: str | None = None
+        self._may_assume = True
+
+    def finish(self) -> None:
+        if self._assumed is not None:
+            self._assumed, self._may_assume = None, False
+            raise StartAgain
 
     def parsed(self, cells: Any) -> Times:
         """From Arrow strings without nulls."""
@@ -128,7 +140,14 @@ class Calendar:
             row = max(first_row(np.isnat(x)) for x in readings.values())
             raise self._unreadable(row, cells[row].as_py())
         first, *others = map(readings.__getitem__, self._orders)
-        if others and (differs := first != others[0]).any():
+        if not others:
+            assumed, self._assumed = self._assumed, None
+            if assumed not in (None, *self._orders):
+                raise StartAgain
+        elif (differs := first != others[0]).any():
+            if self._may_assume:
+                self._assumed = self._orders[0]
+                return first
             row = first_row(differs)
             both = " or ".join(str(x[row].astype("M8[D]")) for x in (first, *others))
             problem = f"is {cells[row].as_py()!r}, which could be {both}"

@@ -18,8 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastmetrics.files.blocks import Blocks, blocks_of, count_lines
-from fastmetrics.files.buffers import strings_of, values_of
+from fastmetrics.files.blocks import LARGEST_BLOCK, Blocks, blocks_of, count_lines
+from fastmetrics.files.buffers import bytes_of, lengths_of, strings_of, values_of
 from fastmetrics.files.header import Record, layout_of, records, without_blank_end
 from fastmetrics.files.quotes import closes_cleanly, swallows_rows
 from fastmetrics.files.shard import Piece, Shard
@@ -30,6 +30,12 @@ _BYTES_PER_CELL = 8
 _FEW_LINES = 256
 _TOTALS = ("total", "totals", "grandtotal", "sum")
 _END_MARK = "\x1e"
+
+
+def _trimmed(column: Any) -> Any:
+    # As signed numbers, the bytes of every kind of white space are at most that of a plain one.
+    may_have_spaces = bytes_of(column).view(np.int8).min(initial=127) <= ord(" ")
+    return pc.utf8_trim_whitespace(column) if may_have_spaces else column
 
 
 class Delimited(Shard):
@@ -56,7 +62,8 @@ class Delimited(Shard):
             return f"line {next(islice(rows, row, None)).line}"
 
     def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
-        n_above, size = self._header.last_line, n_rows * _BYTES_PER_CELL * len(places)
+        n_above = self._header.last_line
+        size = min(n_rows * _BYTES_PER_CELL * len(places), LARGEST_BLOCK)
         with blocks_of(self.source, size) as blocks:
             with closing(blocks.lines()) as lines:
                 next(islice(lines, n_above - 1, None))
@@ -134,10 +141,8 @@ class Delimited(Shard):
                 return None
         except pa.ArrowInvalid:
             return None
-        has_tabs = self.delimiter != "\t" and b"\t" in block
-        if has_spaces or has_tabs or has_quotes or not block.isascii():
-            cells = {k: pc.utf8_trim_whitespace(column) for k, column in cells.items()}
-        lengths = {k: values_of(pc.binary_length(column)) for k, column in cells.items()}
+        cells = {k: _trimmed(column) for k, column in cells.items()}
+        lengths = {k: lengths_of(column) for k, column in cells.items()}
         if any(lengths[k].any() for k in beyond) or not reduce(or_, lengths.values()).all():
             return None
         return None if self._may_repeat_header(cells, max(places)) else [cells[k] for k in places]
@@ -150,6 +155,8 @@ class Delimited(Shard):
     def _may_repeat_header(self, cells: dict[int, Any], place: int) -> bool:
         name = self.names[place]
         marked = [f"\ufeff{name}", f'\ufeff"{name}"'] if place == 0 else []
+        if bytes_of(cells[place]).max(initial=0) < max(name.encode(), default=0):
+            return False  # as in any column of numbers
         spellings = strings_of([x.encode() for x in (name, *marked)])
         return any(pc.equal(cells[place], spelling).true_count for spelling in spellings)
 

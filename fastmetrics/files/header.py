@@ -35,6 +35,16 @@ class TextLayout(NamedTuple):
     width: int  # of the rows, which may end in a delimiter
 
 
+class _Candidate(NamedTuple):
+    """A row that could be the header. The greatest is the likeliest."""
+
+    rank: tuple[int, bool, bool]  # wanted names; several cells; not split at spaces
+    earliness: int
+    width: int
+    delimiter: str
+    record: Record
+
+
 def without_blank_end(cells: list[str]) -> list[str]:
     end = len(cells)
     while end and not cells[end - 1]:
@@ -69,37 +79,41 @@ def records(source: Source, lines: Iterable[str], delimiter: str, n_above: int) 
     raise FileError(f"{source.name}, line {line}: a quotation mark is never closed")
 
 
-def _filled(source: Source, lines: Sequence[str], delimiter: str, n_above: int) -> list[Record]:
-    found = []
+def _filled(source: Source, lines: Sequence[str], delimiter: str, n_above: int) -> Iterator[Record]:
     with suppress(FileError):  # the sample may end inside a quoted cell
-        for record in records(source, lines, delimiter, n_above):
-            if any(record.cells):
-                found.append(record)
-    return found
+        yield from (x for x in records(source, lines, delimiter, n_above) if any(x.cells))
 
 
 def _header(source: Source, lines: list[str], wanted: set[str]) -> tuple[str, Record]:
     """The first row that holds the most of the `wanted` names, with its delimiter."""
-    candidates, sample = [], "".join(lines)
+    candidates, sample, last_line = [], "".join(lines), len(lines)
     for delimiter in [x for x in _DELIMITERS + " " if x in sample or x == ","]:
-        filled = _filled(source, lines, delimiter, 0)
-        widths = Counter(len(without_blank_end(x.cells)) for x in filled)
-        for record in filled:
+        for record in _filled(source, lines, delimiter, 0):
+            if record.line > last_line:
+                break
             if delimiter == " " and set(_DELIMITERS) & set(record.text):
                 continue
             width = len(without_blank_end(record.cells))
             # Only words can be the wanted names, and folding every number would be slow.
             words = (x for x in record.cells if x in wanted or not x[-2:].isdigit() or x[0] > "9")
             n_found = len(wanted.intersection(map(folded, words))) if width > 1 else 0
-            is_likely = n_found > 0 or widths[width]
-            rank = n_found, width > 1, delimiter != " ", is_likely, -record.line, width
-            candidates.append((rank, delimiter, record))
+            rank = n_found, width > 1, delimiter != " "
+            candidates.append(_Candidate(rank, -record.line, width, delimiter, record))
             if n_found == len(wanted):
+                last_line = record.line if n_found else last_line  # no later row can be better
                 break
     if not candidates:
         is_blank = len(lines) < _LINES_SEARCHED and not sample.replace('""', "").strip()
         raise (EmptyFileError if is_blank else FileError)(f"{source.name} has no header row")
-    return max(candidates)[1:]
+    best = max(candidates)
+    if not best.rank[0]:  # with no name to go by, it is a row of the commonest width
+        counts = Counter(
+            (delimiter, len(without_blank_end(record.cells)))
+            for delimiter in {x.delimiter for x in candidates}
+            for record in _filled(source, lines, delimiter, 0)
+        )
+        best = max(candidates, key=lambda x: (x.rank, counts[x.delimiter, x.width], x))
+    return best.delimiter, best.record
 
 
 def _could_name_rows(cells: Sequence[str]) -> bool:
@@ -147,12 +161,14 @@ def layout_of(source: Source, wanted_names: Sequence[str]) -> TextLayout:
         lines += islice(text, header.last_line)
     names = without_blank_end(header.cells)
     below = _filled(source, lines[header.last_line :], delimiter, header.last_line)
-    rows = [row for row in below if row.cells != header.cells]
+    others = (row for row in below if row.cells != header.cells)
+    rows = list(islice(others, 1))
     first = (rows or [header])[0].cells
     if delimiter == " " and names[0] == "#" and len(without_blank_end(first)) < len(names):
         names = names[1:]  # NumPy writes its header as a comment
     layout = TextLayout(delimiter, header, names, len(names))
     if len(first) == len(header.cells) + 1:
+        rows += others
         alike = [row for row in rows if len(row.cells) == len(first)]
         if 2 * len(alike) > len(rows) and _has_row_names(source, layout, alike, wanted):
             return layout._replace(names=["", *names], width=len(first))

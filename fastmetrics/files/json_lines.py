@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
-from fastmetrics.files.blocks import blocks_of, count_lines
+from fastmetrics.files.blocks import LARGEST_BLOCK, blocks_of, count_lines
 from fastmetrics.files.shard import Piece, Shard, column_at
 from fastmetrics.files.sources import FileError, Source
 from fastmetrics.inputs.names import folded
@@ -141,7 +141,7 @@ class JsonLines(Shard):
 
     def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
         paths, n_above = [self._paths[k] for k in places], 0
-        size = n_rows * _CHARACTERS_PER_ROW * len(places)
+        size = min(n_rows * _CHARACTERS_PER_ROW * len(places), LARGEST_BLOCK)
         with blocks_of(self.source, size) as blocks:
             while block := blocks.take():
                 try:

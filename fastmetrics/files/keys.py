@@ -22,7 +22,7 @@ from fastmetrics.files.buffers import (
     values_of,
 )
 from fastmetrics.files.cells import as_text, decoded, encoded, objects_of
-from fastmetrics.files.columns import Column, Read
+from fastmetrics.files.columns import Column, Read, StartAgain
 from fastmetrics.files.sources import FileError
 from fastmetrics.files.texts import CodedText, as_integers, in_order
 from fastmetrics.inputs.encoding import Coded, Encoded, encode
@@ -31,10 +31,6 @@ from fastmetrics.inputs.times import Zoned
 
 _DECIMAL = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
 _SAFE_DIGITS = 15  # spreadsheets and JavaScript round longer integers
-
-
-class StartAgain(Exception):
-    """A feature read as numbers has proved to hold text, so earlier rows must be reread."""
 
 
 def _family(kind: Any) -> Any:

@@ -195,6 +195,8 @@ class Reader:
                 for batch in batches:
                     n_kept += len(batch.rows)
                     yield batch
+        for column in columns:
+            column.finish()
         if not n_kept:
             files = _in_brief([shard.source.name for shard in self.shards])
             cause = "every row has a missing value" if n_read else "there are no rows"

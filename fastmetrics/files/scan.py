@@ -11,8 +11,8 @@ import numpy as np
 
 from fastmetrics.errors import ExtraClassError, InputError
 from fastmetrics.files.buffers import is_list
-from fastmetrics.files.columns import Column, ListColumn
-from fastmetrics.files.keys import FeatureColumn, KeyColumn, StartAgain
+from fastmetrics.files.columns import Column, ListColumn, StartAgain
+from fastmetrics.files.keys import FeatureColumn, KeyColumn
 from fastmetrics.files.labels import LabelColumn
 from fastmetrics.files.reader import Batch, Reader, gathered, joined
 from fastmetrics.files.shard import Shard
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 Outcome = TypeVar("Outcome")
 _FIRST_ROWS = 64
-_BYTES_PER_GROUP = 64  # of rows in a batch, which is about what each group holds in any case
+_BYTES_PER_GROUP = 32  # of rows in a batch: about what each group holds in any case
 
 
 def _width_of_lists(shards: list[Shard], name: str) -> int | None:
@@ -161,7 +161,7 @@ class Scan:
         return {"pos_label": self._label(self._choices.pos_label), "labels": self.labels}
 
     def read(self, use: Callable[[Iterator[Batch]], Outcome]) -> Outcome:
-        """`use` the batches. That starts again if a feature proves not to be numbers after all."""
+        """`use` the batches. That starts again if later rows show that the first were misread."""
         while True:
             with suppress(StartAgain):
                 return use(self.reader.batches(list(self._columns.columns().values())))

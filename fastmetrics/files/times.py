@@ -103,6 +103,10 @@ class TimeColumn(Column):
                     "Europe/Berlin or UTC",
                 )
 
+    def finish(self) -> None:
+        if self._calendar is not None:
+            self._calendar.finish()
+
     def presented(self, values: Any) -> Any:
         zone = self._chosen_zone or self._kind
         return values if zone is None or zone in (_NUMBERS, _LOCAL) else Zoned(values, zone)
