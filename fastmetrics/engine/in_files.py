@@ -7,13 +7,17 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.loading import Request
+from fastmetrics.engine.partials import ByUnit
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query
 from fastmetrics.engine.spilling import Spiller
 from fastmetrics.engine.whole_queries import in_whole_queries
 from fastmetrics.inputs.arrays import Several
+from fastmetrics.inputs.keys import Keys
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.results import Results
 
@@ -55,7 +59,24 @@ def _evaluate_batches(plan: Plan, scan: Scan, batches: Iterator[Batch]) -> Resul
                     spiller.add(partial := plan.of_track(track).partial(inputs, tracks[track]))
                 classes |= partial.shape.binary_classes
         with scan.explaining(None):
-            return results_of(plan, (Whole(k, *x.finish()) for k, x in spillers.items()))
+            return _results(plan, scan, (Whole(k, *x.finish()) for k, x in spillers.items()))
+
+
+def _results(plan: Plan, scan: Scan, wholes: Iterator[Whole]) -> Results:
+    """Groups get their names before they are finished, for any warning, and their order after."""
+    first = next(wholes)
+    wholes, groups = chain([first], wholes), scan.keys_as_written(first.partial.keys)
+    if groups is None:
+        return results_of(plan, wholes)
+    types = [kind._replace(categories=None) for kind in groups.keys.types]
+    keys = Keys(groups.keys.take(groups.codes).arrays, types)
+    named = (
+        x if isinstance(x.track, ByUnit) else x._replace(partial=x.partial._replace(keys=keys))
+        for x in wholes
+    )
+    order = np.empty(groups.size, np.intp)
+    order[groups.codes] = np.arange(groups.size)
+    return results_of(plan, named).regrouped(groups.keys, order)
 
 
 def evaluate_in_files(request: Request) -> Results:
@@ -63,8 +84,7 @@ def evaluate_in_files(request: Request) -> Results:
     assert files is not None
     plan.refuse_without_rows("files are read a batch at a time", "read the columns into a frame")
     with files.opened(names, plan.choices, drop_missing, plan.options.every) as scan:
-        results = scan.read(lambda batches: _evaluate_batches(plan, scan, batches))
-        return scan.with_keys_as_written(results)
+        return scan.read(lambda batches: _evaluate_batches(plan, scan, batches))
 
 
 class Glance(NamedTuple):

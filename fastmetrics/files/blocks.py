@@ -12,8 +12,14 @@ import pyarrow as pa
 
 from fastmetrics.files.sources import Source
 
-# Larger blocks are slower, as each copy of one then needs fresh memory.
-LARGEST_BLOCK = 6 << 20
+# Larger blocks are slower, as each copy of one then needs fresh memory. Smaller ones pay more for
+# the steps that each column takes.
+_BLOCK_BYTES, _BYTES_PER_COLUMN = 6 << 20, 80 << 10
+
+
+def block_size(n_rows: int, n_columns: int, cell_bytes: int) -> int:
+    """For at most about `n_rows`."""
+    return min(n_rows * n_columns * cell_bytes, max(_BLOCK_BYTES, n_columns * _BYTES_PER_COLUMN))
 
 
 def count_lines(block: bytes) -> int:

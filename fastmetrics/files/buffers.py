@@ -97,6 +97,13 @@ def bytes_of(texts: Any) -> Array:
     return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
 
 
+def with_bytes(texts: Any, letters: bytes) -> Any:
+    """Strings of the same lengths, from other bytes end to end."""
+    offsets = _offsets_of(texts)
+    buffers = [None, pa.py_buffer(offsets - offsets[0]), pa.py_buffer(letters)]
+    return pa.Array.from_buffers(texts.type, len(texts), buffers)
+
+
 def nulls_of(array: Any) -> Array | None:
     return ~_bits(array.buffers()[0], array) if array.null_count else None
 

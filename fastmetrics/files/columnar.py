@@ -64,41 +64,40 @@ class _Columnar(Shard):
                 start += len(batch)
 
 
-def _stored_as_codes(metadata: Any, names: set[str]) -> list[str]:
+def _stored_as_codes(metadata: Any, names: set[str]) -> set[str]:
     """These text columns repeat few values. Reading any other as a dictionary would be slow."""
     if not names or not metadata.num_row_groups:
-        return []
+        return set()
     group = metadata.row_group(0)
-    return [
+    return {
         x.path_in_schema
         for x in map(group.column, range(group.num_columns))
         # Plain text takes four bytes for each length alone.
         if x.path_in_schema in names and x.total_uncompressed_size < 4 * x.num_values
-    ]
+    }
 
 
 class Parquet(_Columnar):
     def _schema(self, file: Any) -> Any:
         from pyarrow.parquet import ParquetFile
 
-        opened = ParquetFile(file)
-        self.n_rows = opened.metadata.num_rows
-        return opened.schema_arrow
+        opened = ParquetFile(file, pre_buffer=False)
+        metadata, schema = opened.metadata, opened.schema_arrow
+        self.n_rows = metadata.num_rows
+        self._coded = _stored_as_codes(metadata, {x.name for x in schema if is_text(x.type)})
+        return schema
 
     def _batches(self, file: Any, places: list[int], n_rows: int) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
 
-        metadata = ParquetFile(file).metadata
-        text = {self.names[k] for k in places if is_text(self.types[k])}
+        names = [self.names[k] for k in places]
         opened = ParquetFile(
             file,
-            metadata=metadata,
-            read_dictionary=_stored_as_codes(metadata, text),
+            read_dictionary=[name for name in names if name in self._coded],
             buffer_size=_BUFFER_BYTES if self.source.size > _BUFFER_BYTES else 0,
             pre_buffer=False,
             page_checksum_verification=True,
         )
-        names = [self.names[k] for k in places]
         return opened.iter_batches(n_rows, columns=names, use_threads=self.source.uses_threads)
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ _BEYOND_DOUBT = [
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y"),
 ]
 _CLOCKS = ["%H:%M:%S", "%H:%M", "", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
-_PARTS = r"^(.*?)(?:(?:T|,? +)(\d+:.*))?$"  # a date, and any clock
+_PARTS = r"^(?P<date>.*?)(?:(?:T|,? +)(?P<clock>\d+:.*))?$"
 _OFFSET = r"\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -57,17 +58,17 @@ def _iso(cells: Any) -> Times | None:
     return None
 
 
-def _parsed(text: str, forms: Sequence[str]) -> datetime | None:
+@lru_cache(maxsize=1 << 17)  # enough for every second of a day, which each block may repeat
+def _parsed(text: str, forms: tuple[str, ...]) -> np.datetime64:
     for form in forms:
         with suppress(ValueError):
-            return datetime.strptime(text, form)
-    return None
+            return np.datetime64(datetime.strptime(text, form), "us")
+    return np.datetime64("NaT", "us")
 
 
-def _moments(cells: Any, forms: Sequence[str]) -> Array:
-    """NaT where no form fits. Each distinct text is parsed once."""
-    texts, codes = encoded(cells)
-    return np.array([_parsed(text, forms) for text in texts.to_pylist()], "M8[us]")[codes]
+def _moments(texts: Any, forms: Sequence[str]) -> Array:
+    """NaT where no form fits."""
+    return np.array([_parsed(text, tuple(forms)) for text in texts.to_pylist()], "M8[us]")
 
 
 class Calendar:
@@ -129,10 +130,11 @@ class Calendar:
 
     def _by_python(self, cells: Any) -> Array:
         """Dates and clocks are parsed apart, as there are few of each."""
-        dates, clocks = (pc.replace_substring_regex(cells, _PARTS, part) for part in (r"\1", r"\2"))
-        since_midnight = _moments(clocks, _CLOCKS) - np.datetime64("1900-01-01")
+        parts = pc.extract_regex(cells, _PARTS).flatten()
+        (dates, of_date), (clocks, of_clock) = map(encoded, parts)
+        since_midnight = (_moments(clocks, _CLOCKS) - np.datetime64("1900-01-01"))[of_clock]
         readings = {
-            order: _moments(dates, _BEYOND_DOUBT + _ORDERS[order]) + since_midnight
+            order: _moments(dates, _BEYOND_DOUBT + _ORDERS[order])[of_date] + since_midnight
             for order in self._orders
         }
         self._orders = [order for order, x in readings.items() if not np.isnat(x).any()]

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastmetrics.files.blocks import LARGEST_BLOCK, Blocks, blocks_of, count_lines
+from fastmetrics.files.blocks import Blocks, block_size, blocks_of, count_lines
 from fastmetrics.files.buffers import bytes_of, lengths_of, strings_of, values_of
 from fastmetrics.files.header import Record, layout_of, records, without_blank_end
 from fastmetrics.files.quotes import closes_cleanly, swallows_rows
@@ -29,13 +29,18 @@ from fastmetrics.inputs.names import folded
 _BYTES_PER_CELL = 8
 _FEW_LINES = 256
 _TOTALS = ("total", "totals", "grandtotal", "sum")
+_SPACE = ord(" ")
 _END_MARK = "\x1e"
 
 
 def _trimmed(column: Any) -> Any:
     # As signed numbers, the bytes of every kind of white space are at most that of a plain one.
-    may_have_spaces = bytes_of(column).view(np.int8).min(initial=127) <= ord(" ")
-    return pc.utf8_trim_whitespace(column) if may_have_spaces else column
+    letters = bytes_of(column).view(np.int8)
+    if letters.min(initial=127) > _SPACE:
+        return column
+    ends = lengths_of(column).cumsum()
+    edges = (letters.take(x, mode="wrap").min() for x in (ends, ends - 1))
+    return pc.utf8_trim_whitespace(column) if min(edges) <= _SPACE else column
 
 
 class Delimited(Shard):
@@ -63,7 +68,7 @@ class Delimited(Shard):
 
     def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
         n_above = self._header.last_line
-        size = min(n_rows * _BYTES_PER_CELL * len(places), LARGEST_BLOCK)
+        size = block_size(n_rows, len(places), _BYTES_PER_CELL)
         with blocks_of(self.source, size) as blocks:
             with closing(blocks.lines()) as lines:
                 next(islice(lines, n_above - 1, None))
@@ -149,8 +154,13 @@ class Delimited(Shard):
 
     def _is_padded(self, block: bytes) -> bool:
         """Arrow takes each space for a delimiter, or a mark after one for part of the value."""
-        padded = ["  "] if self.delimiter == " " else [self.delimiter + x for x in (' "', "  ")]
-        return block.startswith(b" ") or any(x.encode() in block for x in ("\n ", *padded))
+        letters = np.frombuffer(block, np.uint8)  # it ends in a line feed
+        spaces = np.flatnonzero(letters == _SPACE)
+        before, after = letters[spaces - 1], letters[spaces + 1]
+        is_padding = after == _SPACE
+        if self.delimiter != " ":
+            is_padding = (before == ord(self.delimiter)) & (is_padding | (after == ord('"')))
+        return bool((is_padding | (before == ord("\n"))).any())
 
     def _may_repeat_header(self, cells: dict[int, Any], place: int) -> bool:
         name = self.names[place]

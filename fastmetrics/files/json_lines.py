@@ -15,13 +15,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
-from fastmetrics.files.blocks import LARGEST_BLOCK, blocks_of, count_lines
+from fastmetrics.files.blocks import block_size, blocks_of, count_lines
 from fastmetrics.files.shard import Piece, Shard, column_at
 from fastmetrics.files.sources import FileError, Source
 from fastmetrics.inputs.names import folded
 
 _FEWEST_LINES, _MOST_LINES = 100, 10_000  # searched for the names and types of columns
-_CHARACTERS_PER_ROW = 16
+_BYTES_PER_FIELD = 16
 _NUMBERS = [pa.int64(), pa.uint64(), pa.float64()]  # each takes the place of those before it
 _PLAIN = {type(None): pa.null(), bool: pa.bool_(), float: pa.float64(), str: pa.string()}
 _DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
@@ -141,7 +141,7 @@ class JsonLines(Shard):
 
     def _pieces(self, places: Sequence[int], n_rows: int) -> Iterator[Piece]:
         paths, n_above = [self._paths[k] for k in places], 0
-        size = min(n_rows * _CHARACTERS_PER_ROW * len(places), LARGEST_BLOCK)
+        size = block_size(n_rows, len(places), _BYTES_PER_FIELD)
         with blocks_of(self.source, size) as blocks:
             while block := blocks.take():
                 try:

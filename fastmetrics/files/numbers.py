@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError, arg
-from fastmetrics.files.buffers import values_of
+from fastmetrics.files.buffers import array_of, bytes_of, lengths_of, values_of, with_bytes
 from fastmetrics.inputs.arrays import first_row
 from fastmetrics.inputs.names import NUMBER
 
@@ -35,7 +35,9 @@ _RESPELLINGS = (
     (r"(?i)^false$", "0"),
 )
 _MOST_NEIGHBOURS = 16
+_FIRST_CELLS = 500
 _OTHER_MARK = {".": ",", ",": "."}
+_SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}(e-2)?$"
 
 
@@ -85,9 +87,9 @@ class Notation:
     def parsed(self, cells: Any, name: str) -> Parsed:
         """From Arrow strings without nulls."""
         mark = self._decimal or self._marks.get(name)
-        if mark is not None or self._trusts_points:
+        if mark is not None or self._trusts_points or ord(".") not in bytes_of(cells):
             with suppress(pa.ArrowInvalid):
-                parsed = _converted(_with_points(cells) if mark == "," else cells)
+                parsed = _plainly(cells, mark)
                 if (
                     mark is None
                     and (parsed.values != np.trunc(parsed.values))[~parsed.missing].any()
@@ -96,6 +98,8 @@ class Notation:
                 return parsed
         cells = _respelled(cells)
         mark = mark or self._settled_mark(cells, name)
+        with suppress(pa.ArrowInvalid):
+            return _plainly(cells, mark)
         grouped = rf"^[+-]?[1-9]\d{{0,2}}({_grouping(mark)}\d{{3}})+([{mark}]\d*)?(e-2)?$"
         is_grouped = pc.match_substring_regex(cells, grouped)
         if values_of(is_grouped).any():
@@ -131,11 +135,29 @@ class Notation:
 
 
 def _with_points(cells: Any) -> Any:
-    """A point that was there already spoils its cell, so 1.5 is never read beside 2,5."""
-    return pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
+    """Points and commas change places, so 1.5 is never read beside 2,5."""
+    return with_bytes(cells, bytes_of(cells).tobytes().translate(_SWAPPED_MARKS))
+
+
+def _plainly(cells: Any, mark: str | None) -> Parsed:
+    """Raises unless each cell is a plain number or a missing value, as programs write them."""
+    plain = _with_points(cells) if mark == "," else cells
+    with suppress(pa.ArrowInvalid):
+        return _converted(plain)
+    lengths = lengths_of(cells)
+    ends = np.append(bytes_of(cells), np.uint8(0))[np.where(lengths, lengths.cumsum(), 0) - 1]
+    missing = (ends < ord("0")) | (ends > ord("9"))
+    if not matching(cells.take(array_of(np.flatnonzero(missing))), _MISSING_NUMBER).all():
+        raise pa.ArrowInvalid("a cell is neither")
+    found = _converted(plain.take(array_of(np.flatnonzero(~missing)))).values
+    values = np.zeros(len(cells), found.dtype)
+    values[~missing] = found
+    return Parsed(values, missing, np.zeros(len(cells), bool))
 
 
 def _converted(cells: Any) -> Parsed:
+    if len(cells) > 20 * _FIRST_CELLS:
+        cells[:_FIRST_CELLS].cast(pa.float64())  # a failure is slow in proportion to the rows
     values = values_of(cells.cast(pa.float64()))
     missing = np.isnan(values)
     if (np.abs(values) >= 2**53).any():  # as floats, distinct integers this large would merge

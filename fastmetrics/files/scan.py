@@ -20,12 +20,12 @@ from fastmetrics.files.times import TimeColumn
 from fastmetrics.inputs.arrays import Several, first_row
 from fastmetrics.inputs.class_columns import in_class_order
 from fastmetrics.inputs.encoding import encode, listed
-from fastmetrics.inputs.groups import from_columns
+from fastmetrics.inputs.groups import Groups, from_columns
+from fastmetrics.inputs.keys import Keys
 from fastmetrics.inputs.labels import as_labels
 from fastmetrics.inputs.names import folded, matches_of, spellings_of
 from fastmetrics.inputs.record import Inputs, Origin, Place
 from fastmetrics.inputs.task import Choices
-from fastmetrics.results.results import Results
 
 if TYPE_CHECKING:
     from fastmetrics.files.description import Files
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 Outcome = TypeVar("Outcome")
 _FIRST_ROWS = 64
-_BYTES_PER_GROUP = 32  # of rows in a batch: about what each group holds in any case
+_BYTES_PER_GROUP = 64  # of rows in a batch: about what each group holds in any case
 
 
 def _width_of_lists(shards: list[Shard], name: str) -> int | None:
@@ -185,7 +185,7 @@ class Scan:
         return head, is_whole
 
     def numbered(self, batches: Iterator[Batch], n_groups: Callable[[], int]) -> Iterator[Batch]:
-        """With numbers for the text of groups and clusters, until `with_keys_as_written`.
+        """With numbers for the text of groups and clusters, until `keys_as_written`.
 
         Each batch takes a pass over all the groups so far, so batches grow with `n_groups`.
         """
@@ -199,18 +199,15 @@ class Scan:
             batch.values.update({key: key.numbered(batch.values[key]) for key in keys})
             yield batch
 
-    def with_keys_as_written(self, results: Results) -> Results:
-        """For the results of `numbered` batches."""
-        keys, columns = results.group_keys, list(self._columns.keys.values())
+    def keys_as_written(self, keys: Keys | None) -> Groups | None:
+        """The groups of `numbered` batches, sorted by their text; or None if they have none."""
+        columns = list(self._columns.keys.values())
         if keys is None or not any(x.n_known for x in columns):
-            return results
+            return None
         named = list(map(KeyColumn.named, columns, keys.arrays, keys.types))
         if len(keys) > len(columns):  # the last is the period
             named.append((encode(keys[-1], "time"), keys.types[-1]))
-        groups = from_columns(*zip(*named, strict=True))
-        order = np.empty(groups.size, np.intp)
-        order[groups.codes] = np.arange(groups.size)
-        return results.regrouped(groups.keys, order)
+        return from_columns(*zip(*named, strict=True))
 
     def whole(self) -> Batch:
         return self.head(np.inf)[0]

@@ -75,7 +75,8 @@ class Source(NamedTuple):
         return self.size >= SMALL_BYTES and thread_count() > 1
 
     def open(self) -> Any:
-        return pa.input_stream(pa.OSFile(os.fsencode(self.path)), self.compression)
+        file = pa.OSFile(os.fsencode(self.path))
+        return pa.input_stream(file, self.compression) if self.compression else file
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -126,7 +127,7 @@ class Copies:
 
 
 def _start_of(source: Source) -> bytes:
-    with source.open() as file:
+    with source.open() if source.compression else open(source.path, "rb", 0) as file:
         start = file.read(_BYTES_LOOKED_AT)
     if not start:
         raise EmptyFileError(f"{source.name} is empty")

@@ -17,6 +17,7 @@ from fastmetrics.inputs.arrays import (
     library_of,
     n_rows_of,
 )
+from fastmetrics.inputs.encoding import Coded
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.rows import unequal_lengths
 
@@ -44,6 +45,8 @@ def missing_in(column: Any) -> Array:
     """Which rows hold a null, None, NaN, NaT or masked entry."""
     if table := column if isinstance(column, dict) else columns_of(column):
         return reduce(np.logical_or, map(missing_in, table.values()))
+    if isinstance(column, Coded):
+        return _in_plain(column.candidates).take(column.codes)
     library = library_of(column)
     if is_sparse(column):
         return np.zeros(column.shape[0], bool)

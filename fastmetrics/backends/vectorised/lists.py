@@ -41,4 +41,8 @@ def rank_hits(score: Array, gain: Array, starts: Array) -> Hits:
 
 def sorted_by_group(values: Array, codes: Array, starts: Array) -> Array:
     """A stable sort of numbers by their groups, of which group k will begin at `starts[k]`."""
-    return values[np.argsort(codes.astype(np.min_scalar_type(len(starts))), kind="stable")]
+    if len(starts) < 1 << 16:  # NumPy sorts such narrow codes by radix
+        return values[np.argsort(codes.astype(np.min_scalar_type(len(starts))), kind="stable")]
+    shift = len(codes).bit_length()
+    words = np.sort(codes.astype(np.int64) << shift | np.arange(len(codes)))
+    return values[words & (1 << shift) - 1]
