@@ -106,7 +106,7 @@ if _TYPE_CHECKING:  # the same names, for editors and type checkers
         MonteCarlo as MonteCarlo,
         train_test_split as train_test_split,
     )
-else:
+if not _TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name in _MODULES:

@@ -19,9 +19,9 @@ def _settings(controller: str, unified: list[str], separate: list[str]) -> Itera
     groups = {Path()}
     with suppress(OSError):
         for line in (_ROOT / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
+            _, controllers, path = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
-                own = Path(group.lstrip("/"))
+                own = Path(path.lstrip("/"))
                 groups |= {own, *own.parents}
     mount = _ROOT / "sys/fs/cgroup"
     for tree, names in ((mount, unified), (mount / controller, separate)):

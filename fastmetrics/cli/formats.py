@@ -100,7 +100,8 @@ def _as_json(columns: Columns) -> str:
 def _csv_cell(value: Any) -> str:
     if value is None or isinstance(value, int | float):
         return "" if value is None or value != value else str(value)
-    text = cell_text(value)
+    # Plain commas could run several keys together.
+    text = cell_text(_json_cells([value], _UNICODE)[0] if isinstance(value, tuple) else value)
     text = "'" + text if text.lstrip().startswith(_FORMULA_SIGNS) else text
     return '"' + text.replace('"', '""') + '"' if '"' in text or "," in text else text
 
@@ -110,7 +111,7 @@ def _csv_cells(column: Any) -> list[str]:
         return numerals
     values = as_list(column)
     kinds = set(map(type, values))
-    if kinds == {tuple}:  # several keys, which plain commas could run together
+    if kinds == {tuple}:
         values = _json_cells(values, _UNICODE)
     elif kinds <= {str, date, datetime}:
         values = values if kinds == {str} else list(map(str, values))

@@ -49,7 +49,7 @@ def _offsets(cells: Any) -> list[str]:
     return list(dict.fromkeys("UTC" if x[1:] == "00:00" else x for x in offsets))
 
 
-def _iso(cells: Any) -> Times | None:
+def in_iso(cells: Any) -> Times | None:
     for unit, zone in product(("us", "ns"), (None, "UTC")):
         with suppress(pa.ArrowInvalid):
             cells[:1].cast(pa.timestamp(unit, zone))  # a failure is slow in proportion to the rows
@@ -90,7 +90,7 @@ class Calendar:
 
     def parsed(self, cells: Any) -> Times:
         """From Arrow strings without nulls."""
-        if times := _iso(cells):
+        if times := in_iso(cells):
             return times
         missing = matching(cells, MISSING_WORD + "|^nat$")
         present = np.flatnonzero(~missing)
@@ -106,7 +106,7 @@ class Calendar:
         cells = pc.replace_substring_regex(cells, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
         cells = pc.replace_substring_regex(cells, r" ?(UTC|GMT|z)$", "Z")
         cells = pc.replace_substring_regex(cells, r"(:\d\d(\.\d+)?) ([+-]\d)", r"\1\3")
-        if times := _iso(cells):
+        if times := in_iso(cells):
             return times
         has_offset = matching(cells, _OFFSET)
         if has_offset.any():
@@ -121,7 +121,7 @@ class Calendar:
         low, high = 0, len(cells)
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (middle, high) if _iso(cells[low:middle]) else (low, middle)
+            low, high = (middle, high) if in_iso(cells[low:middle]) else (low, middle)
         return self._unreadable(low, cells[low].as_py())
 
     def _unreadable(self, row: int, text: str) -> BadValueError:

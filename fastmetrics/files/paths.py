@@ -129,5 +129,6 @@ def _unquoted(text: str) -> str:
 def partitions_of(path: str) -> dict[str, str]:
     """The columns that a file's folders give it, as day=2026-03-01/ does. They stay text."""
     # Of two folders of one name, the nearer counts. `pyarrow.dataset` would import pandas.
-    pairs = (x.split("=", 1) for x in Path(path).parent.parts if "=" in x[1:])
+    folders = Path(path).parent.parts if "=" in path else ()
+    pairs = (x.split("=", 1) for x in folders if "=" in x[1:])
     return {_unquoted(name): "" if x == _NULL_PARTITION else _unquoted(x) for name, x in pairs}

@@ -107,7 +107,11 @@ def _read_ahead(
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(1, "fastmetrics-reader")
-    ask = partial(pool.submit, copy_context().run, next, items, None)
+    context = copy_context()  # with the caller's settings
+
+    def ask() -> Any:
+        return pool.submit(context.run, lambda: next(items, None))
+
     try:
         coming = deque(ask() for _ in range(n_ahead))
         meanwhile()

@@ -70,13 +70,12 @@ class TimeColumn(Column):
         return bool(matching(first, r"(?i)^[-+]?\d*([.,]\d{3})*[.,]?\d+(e[-+]?\d+)?$")[0])
 
     def _of_dates(self, array: Any) -> tuple[Read, list[str]]:
-        from fastmetrics.files.dates import Calendar
+        from fastmetrics.files.dates import Calendar, in_iso
 
         self._calendar = self._calendar or Calendar(self.name)
-        if not pa.types.is_dictionary(array.type):
-            values, missing, offsets = self._calendar.parsed(as_text(array))
-            return Read(values, missing), offsets or [_LOCAL]
-        texts, codes = encoded(array)
+        if not pa.types.is_dictionary(array.type) and (times := in_iso(as_text(array))):
+            return Read(times.values, None), times.offsets or [_LOCAL]
+        texts, codes = encoded(array)  # other spellings are slow, so each is parsed once
         try:
             values, missing, offsets = self._calendar.parsed(texts)
         except BadValueError as error:

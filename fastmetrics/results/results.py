@@ -14,7 +14,7 @@ from fastmetrics.inputs.arrays import object_array
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.results.estimates import Estimates
 from fastmetrics.results.printing import brief_text
-from fastmetrics.results.tables import Column, Table, Tabular
+from fastmetrics.results.tables import Column, Repeated, Table, Tabular, whole
 
 _OWN_COLUMNS = ("model", "group", "metric", "value", "n")
 _OF_INTERVALS = ("low", "high", "standard_error", "pvalue", "n_undefined", "method")
@@ -143,10 +143,16 @@ class Results(Tabular, Mapping[str, Any]):
         return columns
 
     def columns(self) -> dict[str, Column]:
-        keys, n_models, n_metrics = self.group_keys, len(self.models or [None]), len(self._cells)
-        group = np.tile(np.arange(len(self.n)).repeat(n_metrics), n_models)
-        is_single = keys is not None and len(keys) == 1
-        source, fields = self._fields()
+        return whole(self._long())
+
+    def _long(self) -> dict[str, Column | Repeated]:
+        keys, models, n_metrics = self.group_keys, self.models or [None], len(self._cells)
+        n_groups, (source, fields) = len(self.n), self._fields()
+        shape = len(models), n_groups, n_metrics
+        model, group, metric = np.indices(shape, np.int32).reshape(3, -1)
+        groups: Any = object_array([None]) if keys is None else keys
+        if keys is not None and len(keys) == 1:
+            (groups,) = keys.columns()
 
         def flat(cells: Mapping[str, Estimates], field: str) -> Array:
             return np.stack([cells[name].field(field) for name in self._cells], axis=-1).ravel()
@@ -155,12 +161,10 @@ class Results(Tabular, Mapping[str, Any]):
         if keys is not None and keys.names == ["group"]:
             named = {}
         return {
-            "model": object_array(self.models or [None]).repeat(len(self.n) * n_metrics),
-            "group": (
-                keys.columns()[0] if keys and is_single else object_array(self.groups or [None])
-            )[group],
-            **{name: column[group] for name, column in named.items()},
-            "metric": np.tile(object_array(list(self._cells)), n_models * len(self.n)),
+            "model": Repeated(object_array(models), model),
+            "group": Repeated(groups, group),
+            **{name: Repeated(column, group) for name, column in named.items()},
+            "metric": Repeated(object_array(list(self._cells)), metric),
             "value": flat(self._cells, "value"),
             "n": self.n[group],
             **{name: flat(source, name) for name in fields},
@@ -169,41 +173,43 @@ class Results(Tabular, Mapping[str, Any]):
     def wide(self) -> Table:
         """A row per model and group, and a column per metric. Intervals add columns such as
         `recall_low` and `recall_high`."""
+        return Table(whole(self._wide()))
+
+    def _wide(self) -> dict[str, Column | Repeated]:
         source, fields = self._fields()
         values: dict[Any, Column] = {}
         for name, cells in self._cells.items():
             values[name] = cells.value.ravel()
             for field in (x for x in fields if x in ("low", "high", "pvalue")):
                 values[f"{name}_{field}"] = source[name].field(field).ravel()
-        return Table(self._beside_axes(values))
+        return self._beside_axes(values)
 
-    def _beside_axes(self, values: dict[Any, Column]) -> dict[str, Column]:
-        group = np.tile(np.arange(len(self.n)), len(self.models or [None]))
-        axes = (
-            {} if self.models is None else {"model": object_array(self.models).repeat(len(self.n))}
-        )
+    def _beside_axes(self, values: dict[Any, Column]) -> dict[str, Column | Repeated]:
+        model, group = np.indices((len(self.models or [None]), len(self.n))).reshape(2, -1)
+        axes = {} if self.models is None else {"model": Repeated(object_array(self.models), model)}
         if clash := values.keys() & {"n", *axes}:
             raise ValueError(f"the table has its own column {clash.pop()!r}; rename that metric")
         named = self._named_keys([*axes, *values, "n"], every=True)
-        return {**axes, **{k: x[group] for k, x in named.items()}, **values, "n": self.n[group]}
+        keys = {name: Repeated(column, group) for name, column in named.items()}
+        return {**axes, **keys, **values, "n": self.n[group]}
 
-    def _table(self, wide: bool) -> dict[str, Column]:
-        return self.wide().columns() if wide else self.columns()
+    def _table(self, wide: bool) -> dict[str, Column | Repeated]:
+        return self._wide() if wide else self._long()
 
-    def _printed(self) -> dict[str, Column]:
-        columns, keys = self.columns(), self.group_keys
+    def _printed(self) -> dict[str, Any]:
+        columns, keys = self._long(), self.group_keys
         if keys is not None and None not in keys.names and keys.names != ["group"]:
             del columns["group"]  # each key has a column of its own
         return columns
 
-    def _displayed(self) -> dict[str, Column]:
+    def _displayed(self) -> dict[str, Any]:
         """Metrics side by side, each with its interval, wherever that saves rows."""
         source, fields = self._fields()
         n_rows = len(self.n) * len(self.models or [None])
         if n_rows == 1 or "pvalue" in fields or self._cells.keys() & {"n", "model"}:
             return self._printed()
         if not fields:
-            return self.wide().columns()
+            return self._wide()
         ranges: dict[Any, Any] = {}
         for name, cells in self._cells.items():
             three = cells.value, source[name].field("low"), source[name].field("high")

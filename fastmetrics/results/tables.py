@@ -2,22 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import require
-from fastmetrics.inputs.arrays import as_list
-from fastmetrics.inputs.keys import Categorical
+from fastmetrics.inputs.arrays import as_list, object_array
+from fastmetrics.inputs.keys import Categorical, Keys
 from fastmetrics.inputs.times import Zoned
 from fastmetrics.results.printing import Grid, brief_text
 
 Column: TypeAlias = Array | Sequence[Any] | Zoned | Categorical
 
 
-def _for_pandas(column: Column, pandas: Any) -> Any:
+class Repeated:
+    """The column `values[rows]`, so that each value is converted once and only if it is shown.
+
+    Several `Keys` stand for their tuples.
+    """
+
+    def __init__(self, values: Array | Zoned | Categorical | Keys, rows: Array) -> None:
+        self.values, self.rows = values, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice) -> Column:
+        return Repeated(self.values, self.rows[rows]).whole()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.whole(), dtype)
+
+    def tolist(self) -> list[Any]:
+        return as_list(self.whole())
+
+    def whole(self) -> Column:
+        if not isinstance(self.values, Keys):
+            return self.values[self.rows]
+        if len(self.rows) < self.values.n_groups:
+            return object_array(self.values.take(self.rows).tolist())
+        return object_array(self.values.tolist())[self.rows]
+
+
+def whole(columns: Mapping[Any, Column | Repeated]) -> dict[str, Column]:
+    return {name: x.whole() if isinstance(x, Repeated) else x for name, x in columns.items()}
+
+
+def _for_pandas(column: Column | Repeated, pandas: Any) -> Any:
+    if isinstance(column, Repeated):
+        if isinstance(column.values, Keys):
+            return column.whole()
+        return pandas.Series(_for_pandas(column.values, pandas)).array.take(column.rows)
     if isinstance(column, Zoned):
         return pandas.DatetimeIndex(column.utc).tz_localize("UTC").tz_convert(column.zone)
     if isinstance(column, Categorical):
@@ -26,7 +63,12 @@ def _for_pandas(column: Column, pandas: Any) -> Any:
     return column
 
 
-def _for_polars(column: Column, polars: Any) -> Any:
+def _for_polars(column: Column | Repeated | Keys, polars: Any) -> Any:
+    if isinstance(column, Repeated):
+        return polars.Series(_for_polars(column.values, polars), strict=False).gather(column.rows)
+    if isinstance(column, Keys):  # several keys become a struct
+        fields = {f"field_{k}": _for_polars(x, polars) for k, x in enumerate(column.columns())}
+        return polars.DataFrame(fields, strict=False).to_struct()
     if isinstance(column, Zoned):
         utc = polars.Series(_for_polars(column.utc, polars)).dt.replace_time_zone("UTC")
         # Polars has no fixed offsets but those of whole hours.
@@ -38,7 +80,7 @@ def _for_polars(column: Column, polars: Any) -> Any:
     values = as_list(column)
     if isinstance(column, Categorical) and isinstance(column.categories.values[0], str):
         return polars.Series(values, dtype=polars.Enum(list(column.categories.values)))
-    if values and isinstance(values[0], tuple):  # several keys become a struct
+    if values and isinstance(values[0], tuple):
         return [{f"field_{k}": x for k, x in enumerate(key)} for key in values]
     return values
 
@@ -53,13 +95,13 @@ class Tabular:
         """The table, as a dict of columns."""
         raise NotImplementedError
 
-    def _table(self, wide: bool) -> dict[str, Column]:
+    def _table(self, wide: bool) -> Mapping[str, Column | Repeated]:
         return self.columns()
 
-    def _printed(self) -> dict[str, Column]:
+    def _printed(self) -> dict[str, Any]:
         return self.columns()
 
-    def _displayed(self) -> dict[str, Column]:
+    def _displayed(self) -> dict[str, Any]:
         """The columns for a notebook."""
         return self._printed()
 

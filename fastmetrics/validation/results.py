@@ -25,7 +25,6 @@ from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.record import Inputs, names_of_models
 from fastmetrics.results.estimates import Estimate, Estimates
 from fastmetrics.results.results import Results
-from fastmetrics.results.tables import Column
 from fastmetrics.typing import Seed
 from fastmetrics.validation.few_mistakes import has_few_mistakes, tested_by_row, widened
 from fastmetrics.validation.held_out import HeldOut
@@ -172,7 +171,7 @@ class CrossValidation(Results):
             )
         return self._pooled
 
-    def _printed(self) -> dict[str, Column]:
+    def _printed(self) -> dict[str, Any]:
         columns = super()._printed()
         mean, pooled = (np.asarray(x["value"]) for x in (columns, self._pooled.columns()))
         is_near = np.abs(mean - pooled) <= _NOTABLE_GAP * np.maximum(abs(mean), abs(pooled))
@@ -183,7 +182,7 @@ class CrossValidation(Results):
         before = list(columns)[: list(columns).index("value") + 1]
         return {**{name: columns[name] for name in before}, "pooled": shown, **columns}
 
-    def _displayed(self) -> dict[str, Column]:
+    def _displayed(self) -> dict[str, Any]:
         columns = self._printed()
         return (
             super()._displayed()
