@@ -1,7 +1,8 @@
 """Exact model evaluation, many times faster: metrics, curves, intervals and cross-validation."""
 
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 
 __version__ = "0.2.0"
 
@@ -45,7 +46,7 @@ _NAMES_BY_MODULE = {
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
-if _TYPE_CHECKING:  # the same names, for editors and type checkers
+if _typing.TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastmetrics import metrics as metrics
     from fastmetrics.adapters.boosting import (
         lightgbm_metric as lightgbm_metric,
@@ -106,7 +107,7 @@ if _TYPE_CHECKING:  # the same names, for editors and type checkers
         MonteCarlo as MonteCarlo,
         train_test_split as train_test_split,
     )
-if not _TYPE_CHECKING:
+else:
 
     def __getattr__(name: str) -> object:
         if name in _MODULES:
