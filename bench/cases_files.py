@@ -1,5 +1,6 @@
 """The command line against a script, each as a whole process."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -40,18 +41,38 @@ def command_line(n_rows=10_000_000):
     return Race(ours, {"Polars and rapidstats": lambda: output("-c", SCRIPT)})
 
 
+SCANS = {
+    "csv": "scan_csv(path, try_parse_dates=True)",
+    "gz": "scan_csv(path)",
+    "jsonl": "scan_ndjson(path)",
+    "parquet": "scan_parquet(path)",
+}
 GROUPED_SCRIPT = """
 import sys, polars
 path, key = sys.argv[1:]
-scan = polars.scan_csv(path, try_parse_dates=True) if ".csv" in path else polars.scan_parquet(path)
 group = polars.col(key).dt.truncate("1d") if key == "at" else polars.col(key)
 error = (polars.col("y") - polars.col("score")) ** 2
-print(scan.group_by(group).agg(value=error.mean()).sort(key).collect().write_csv())
+print(polars.{}.group_by(group).agg(value=error.mean()).sort(key).collect().write_csv())
+"""
+JOINING_SCRIPT = """
+import polars
+predictions, truths = map(polars.scan_parquet, ["rows.parquet", "truths.parquet"])
+error = (polars.col("y") - polars.col("score")) ** 2
+pairs = predictions.join(truths, "id", validate="1:1")
+print(pairs.select(value=error.mean()).collect().write_csv())
+"""
+QUERY_SCRIPT = """
+import polars
+rank = polars.col("score").rank(descending=True)
+each = polars.scan_parquet("rows.parquet").group_by("user").agg(
+    value=(polars.col("y") / rank).max()
+)
+print(each.select(polars.col("value").mean()).collect().write_csv())
 """
 
 
-def by_key(name, key, n_rows):
-    """MSE by 1,000 text keys, by day, or by 64-bit ids of about ten rows each."""
+def rows_with(key, n_rows):
+    """By 1,000 text keys, by times, or by 64-bit or text ids of about ten rows each."""
     import polars
 
     rng, (y, score) = np.random.default_rng(), data.scores(n_rows)
@@ -61,35 +82,69 @@ def by_key(name, key, n_rows):
             np.datetime64("2026-01-01", "us") + rng.integers(90 * 86_400 * 10**6, size=n_rows)
         ),
         "id": lambda: rng.integers(2**62, size=n_rows // 10),
+        "user": lambda: "user-" + polars.Series(rng.integers(2**40, size=n_rows // 10)).cast(str),
     }[key]()
     keys = polars.Series(distinct).gather(rng.integers(len(distinct), size=n_rows))
-    rows, folder = (
-        polars.DataFrame({"y": y, "score": score, key: keys}),
-        tempfile.TemporaryDirectory(),
-    )
-    (rows.write_csv if name.endswith(".csv") else rows.write_parquet)(Path(folder.name, name))
+    return polars.DataFrame({"y": y, "score": score, key: keys})
+
+
+def save(rows, path):
+    if path.suffix == ".gz":
+        path.write_bytes(gzip.compress(rows.write_csv().encode(), 1))
+    else:
+        writers = {".csv": rows.write_csv, ".jsonl": rows.write_ndjson}
+        writers.get(path.suffix, rows.write_parquet)(path)
+
+
+def against_polars(folder, words, *script):
+    """Both write a CSV table with a column of values."""
+    import polars
+
     compile_bytecode()
+    command = ["score", *words.split(), "--truth=y", "--pred=score", "--format=csv"]
 
     def output(*arguments):
-        return subprocess.check_output(
-            [sys.executable, *arguments], cwd=folder.name, env=ENVIRONMENT
-        )
+        return subprocess.run(
+            [sys.executable, *arguments],
+            cwd=folder.name,
+            env=ENVIRONMENT,
+            capture_output=True,
+            check=True,
+        ).stdout
 
     def agree(*tables):
         close(*(polars.read_csv(x)["value"].drop_nulls().sort().to_numpy() for x in tables))
 
-    grouping = ["--time=at", "--every=1d"] if key == "at" else [f"--by={key}"]
-    command = [
-        "score",
-        name,
-        "--truth=y",
-        "--pred=score",
-        "--metrics=mse",
-        "--format=csv",
-        *grouping,
-    ]
-    peers = {"Polars": lambda: output("-c", GROUPED_SCRIPT, name, key)}
+    peers = {"Polars": lambda: output("-c", *script)}
     return Race(lambda: output("-m", "fastmetrics", *command), peers, agree)
+
+
+def by_key(form, key, n_rows=2_000_000, n_shards=1):
+    rows, folder, name = rows_with(key, n_rows), tempfile.TemporaryDirectory(), f"rows.{form}"
+    if n_shards == 1:
+        save(rows, Path(folder.name, name))
+    else:
+        Path(folder.name, name).mkdir()
+        for k, part in enumerate(rows.iter_slices(n_rows // n_shards)):
+            save(part, Path(folder.name, name, f"{k}.{form}"))
+    grouping = "--time=at --every=1d" if key == "at" else f"--by={key}"
+    script = GROUPED_SCRIPT.format(SCANS[form])
+    return against_polars(folder, f"{name} --metrics=mse {grouping}", script, name, key)
+
+
+def joined(n_rows=2_000_000):
+    rows, folder = rows_with("shop", n_rows).with_row_index("id"), tempfile.TemporaryDirectory()
+    save(rows["id", "score"], Path(folder.name, "rows.parquet"))
+    save(rows["id", "y"].sample(n_rows, shuffle=True), Path(folder.name, "truths.parquet"))
+    words = "rows.parquet --truth-file=truths.parquet --on=id --metrics=mse"
+    return against_polars(folder, words, JOINING_SCRIPT)
+
+
+def scattered_queries(n_rows=2_000_000):
+    folder = tempfile.TemporaryDirectory()
+    save(rows_with("user", n_rows), Path(folder.name, "rows.parquet"))
+    words = "rows.parquet --query=user --metrics=mrr --memory-limit=50MB"
+    return against_polars(folder, words, QUERY_SCRIPT)
 
 
 def empty_cache(n_rows=5000):
@@ -115,19 +170,26 @@ def empty_cache(n_rows=5000):
 CASES = [
     Case("`fastmetrics score`, 10M-row Parquet, whole process", command_line, 1.3, 2.5),
     Case("`fastmetrics score --ci`, 5k rows, empty compile cache", empty_cache, 1 / 2, 1 / 1.3),
+    # Importing NumPy and Arrow takes as long as Polars needs for a small job, and Arrow parses and
+    # hashes text more slowly. These floors only stop a slide.
     *(
-        # Polars starts sooner and parses text faster than Arrow. These floors only stop a slide.
-        Case(
-            f"`fastmetrics score`, MSE by {kind}, 2M-row {form}",
-            partial(by_key, name, key, 2_000_000),
-            floor,
-            1,
-        )
-        for form, name in (("Parquet", "rows.parquet"), ("CSV", "rows.csv"))
-        for kind, key, floor in (
-            ("text", "shop", 0.25),
-            ("day", "at", 0.25),
-            ("wide ids", "id", 0.1),
+        Case(f"`fastmetrics score`, MSE by {name}", partial(by_key, *arguments), floor, 1)
+        for name, floor, *arguments in (
+            ("text, 2M-row Parquet", 0.55, "parquet", "shop"),
+            ("day, 2M-row Parquet", 0.55, "parquet", "at"),
+            ("wide ids, 2M-row Parquet", 0.45, "parquet", "id"),
+            ("text ids, 2M-row Parquet", 0.45, "parquet", "user"),
+            ("text, 2M-row CSV", 0.55, "csv", "shop"),
+            ("day, 2M-row CSV", 1.3, "csv", "at"),
+            ("wide ids, 2M-row CSV", 0.35, "csv", "id"),
+            ("text, 2M-row gzipped CSV", 0.45, "gz", "shop"),
+            ("text, 2M-row JSON Lines", 0.5, "jsonl", "shop"),
+            ("text, 20M-row Parquet", 0.55, "parquet", "shop", 20_000_000),
+            ("text ids, 10M-row Parquet", 0.3, "parquet", "user", 10_000_000),
+            ("text, 1,000 Parquet shards", 0.3, "parquet", "shop", 1_000_000, 1000),
+            ("text, 1,000 CSV shards", 0.5, "csv", "shop", 1_000_000, 1000),
         )
     ),
+    Case("`fastmetrics score --truth-file`, 2M rows", joined, 0.5, 1),
+    Case("`fastmetrics score`, 2M rows of text queries in 50 MB", scattered_queries, 0.4, 1),
 ]

@@ -175,9 +175,12 @@ def about_n_values(files: Files, names: Sequence[str]) -> float:
         }
         largest = max(sizes, key=sizes.__getitem__)
         assert files._copies is not None
-        (shard,) = Reader([largest], names, files, files._copies, drops=False).shards
         share = sizes[largest] / sum(sizes.values()) if sizes[largest] else 1
-        return shard.about_n_rows * width_of(shard, names) / share
+        try:
+            (shard,) = Reader([largest], names, files, files._copies, drops=False).shards
+            return shard.about_n_rows * width_of(shard, names) / share
+        except InputError:  # reading all the columns may settle the doubt, or else will report it
+            return 0
 
 
 def as_files(data: Any) -> Files:

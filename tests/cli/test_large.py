@@ -63,3 +63,8 @@ def test_files_of_middling_size_wait_for_no_compiler(tmp_path, options):
     """
     status, *loaded = run(code).stdout.splitlines()[-1].split()
     assert status == "0" and not {"numba", "pandas", "joblib"} & {*loaded}
+
+
+def test_sizing_a_file_refuses_none_that_can_be_read(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("y,p,shop\n0,1.5,a,\n")
+    assert cli.values("score a.csv --truth y --pred p --by shop --metrics mae") == {"mae": 1.5}
