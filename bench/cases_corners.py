@@ -152,7 +152,8 @@ def cases():
         "confusion matrix": confusion,
     }
     for (name, setup), kind, k, n in product(of_labels.items(), LABELS, (3, 100, 3000), SIZES):
-        yield _case(f"{name}: {kind}, {k:,} classes, {n:,} rows", setup, kind, k, n)
+        if setup is not confusion or k * k < 3 * n:  # Polars lists only the cells that have rows
+            yield _case(f"{name}: {kind}, {k:,} classes, {n:,} rows", setup, kind, k, n)
     for n in SIZES:
         for n_groups in (3, 1000, n // 8):
             extent = f"{n_groups:,} groups, {n:,} rows"

@@ -149,28 +149,33 @@ def _class_sums(y: Array, p: Array, w: Any, group: Any, out: Out) -> None:
 
 
 @kernel
-def _pair_sums(y: Array, p: Array, w: Any, table: Out) -> None:
-    is_large, last = table.size > _IN_CACHE, len(y) - 1
+def _pair_sums(y: Array, p: Array, w: Any, group: Any, tables: Out) -> None:
+    size, last = tables.shape[1], len(y) - 1
     for i in range(len(y)):
-        if is_large:
+        if group is None and tables.size > _IN_CACHE:
             ahead = unsigned(min(i + _AHEAD, last))
-            prefetch(table, np.int64(y[ahead]) * len(table) + np.int64(p[ahead]))
-        table[index_at(y, i, len(table)), index_at(p, i, len(table))] += 1 if w is None else w[i]
+            prefetch(tables, np.int64(y[ahead]) * size + np.int64(p[ahead]))
+        k = unsigned(0) if group is None else index_at(group, i, len(tables))
+        tables[k, index_at(y, i, size), index_at(p, i, size)] += 1 if w is None else w[i]
+
+
+def _tables(y: Array, p: Array, w: Any, group: Any, n_groups: int, n_classes: int) -> Array:
+    tables = np.zeros((n_groups, n_classes, n_classes), np.int64 if w is None else np.float64)
+    _pair_sums(_class_codes(y), _class_codes(p), doubles(w), indices(group), tables)
+    return tables
 
 
 def pair_sums(y: Array, p: Array, w: Array | None, n_classes: int) -> Array:
-    table = np.zeros((n_classes, n_classes), np.int64 if w is None else np.float64)
-    _pair_sums(_class_codes(y), _class_codes(p), doubles(w), table)
-    return table
+    return _tables(y, p, w, None, 1, n_classes)[0]
 
 
 def class_sums(
     y: Array, p: Array, w: Array | None, group: Array | None, n_groups: int, n_classes: int
 ) -> Array:
-    if w is None and group is None and len(y) > 16 * max(n_classes, 32) ** 2:  # one step a row
-        table = pair_sums(y, p, None, n_classes)
-        tp = table.diagonal()
-        return np.array([tp, table.sum(0) - tp, table.sum(1) - tp], np.float64)[:, None]
+    if w is None and len(y) > 16 * max(n_groups * n_classes**2, 1024):  # one step a row, not two
+        tables = _tables(y, p, None, group, n_groups, n_classes)
+        tp = tables.diagonal(axis1=1, axis2=2)
+        return np.array([tp, tables.sum(1) - tp, tables.sum(2) - tp], np.float64)
     out = np.zeros((n_groups, n_classes, 4), np.int64 if w is None else np.float64)
     _class_sums(_class_codes(y), _class_codes(p), doubles(w), indices(group), out)
     return np.array([out[..., 1], out[..., 2], out[..., 0]], np.float64)
