@@ -140,6 +140,94 @@ def outputs(call, dtype, order, n_outputs, n_values):
     )
 
 
+def _of_frame(ours, theirs, change=lambda frame: frame, agree=close):
+    rng, n = np.random.default_rng(), 2_000_000
+    numbers = {name: rng.random(n) for name in "ypw"}
+    keys = {"few": rng.integers(0, 1000, n), "many": rng.integers(0, n // 10, n)}
+    frame = change(pl.DataFrame(numbers | keys))
+    return Race(partial(ours, frame), {"the line": partial(theirs, frame)}, agree)
+
+
+def _mse(frame, **options):
+    return fm.evaluate("y", "p", ["mse"], data=frame, **options).estimates("mse").value[0]
+
+
+def _mse_by(*keys):
+    return lambda frame: frame.group_by(keys).agg(LINES["mse"](P))["y"].to_numpy()
+
+
+def _in_any_order(ours, theirs):
+    close(np.sort(ours), np.sort(theirs))
+
+
+def _streamed(frame):
+    accumulator = fm.Accumulator(["mse"])
+    for batch in frame.iter_slices(125_000):
+        accumulator.update("y", "p", data=batch, by="many")
+    return accumulator.result().estimates("mse").value[0]
+
+
+def _with(**columns):
+    return lambda frame: frame.with_columns(**columns)
+
+
+def _label_matrices(frame):
+    return [np.tile(frame[name].to_numpy(), 5).reshape(-1, 100) < 0.05 for name in "yp"]
+
+
+def _as_objects(frame):
+    keys = np.array([f"shop {k}" for k in frame["few"]], object)
+    return pd.DataFrame({"y": frame["y"], "p": frame["p"], "key": pd.Series(keys, dtype=object)})
+
+
+# Each has our call, the line, what makes the data from a plain frame, and perhaps `agree`.
+OTHERS = {
+    "MSE of decimals": (
+        _mse,
+        lambda x: x.select(((Y.cast(float) - P) ** 2).mean()).item(),
+        _with(y=Y.cast(pl.Decimal(12, 4))),
+    ),
+    "MSE, dropping 1% of rows": (
+        partial(_mse, drop_missing=True),
+        lambda x: x.select(LINES["mse"](P)).item(),
+        _with(p=pl.when(pl.col("w") > 0.01).then(P)),
+    ),
+    "F1 of Polars booleans": (
+        lambda x: fm.f1_score(x["y"], x["p"]),
+        lambda x: x.select(2 * (Y & P).sum() / (Y.sum() + P.sum())).item(),
+        _with(y=Y > 0.5, p=P > 0.5),
+    ),
+    "A cost for each row": (
+        lambda x: fm.evaluate("y", "p", [fm.Costs(fp=1, fn="w")], data=x, threshold=0.5)["cost"],
+        lambda x: x.select(pl.when(P >= 0.5).then(1 - Y).otherwise(Y * pl.col("w")).sum()).item(),
+        _with(y=Y.round().cast(int)),
+    ),
+    "Hamming loss of 100 labels": (
+        lambda x: fm.hamming_loss(*x),
+        lambda x: np.not_equal(*x).mean(),
+        _label_matrices,
+    ),
+    "MSE by Python's strings": (
+        partial(_mse, by="key"),
+        lambda x: ((x.y - x.p) ** 2).groupby(x.key).mean().to_numpy(),
+        _as_objects,
+    ),
+    "MSE by two keys, a row to a group": (
+        partial(_mse, by=["few", "many"]),
+        _mse_by("few", "many"),
+        _with(),
+        _in_any_order,
+    ),
+    "MSE by 200k numbers, in 16 batches": (_streamed, _mse_by("many"), _with(), _in_any_order),
+    "MSE by 200k texts, in 16 batches": (
+        _streamed,
+        _mse_by("many"),
+        _with(many=pl.col("many").cast(str)),
+        _in_any_order,
+    ),
+}
+
+
 def _case(name, setup, *arguments, **named):
     return Case(name, partial(setup, *arguments, **named), 0, 1)
 
@@ -173,6 +261,8 @@ def cases():
         for call, order in product(OF_OUTPUTS, "CF"):
             title = f"{call.__name__}: 4M {dtype} values in {order} order, {k:,} outputs"
             yield _case(title, outputs, call, dtype, order, k, 4 * 10**6)
+    for name, parts in OTHERS.items():
+        yield _case(f"{name}: 2M rows", _of_frame, *parts)
 
 
 CASES = list(cases())

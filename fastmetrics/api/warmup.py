@@ -87,7 +87,12 @@ def _warm_metric(metric: Metric, n_rows: int, dtype: Any) -> None:
 def _warm_keys() -> None:
     """Wide numbers and text, in tables small and large."""
     ids = np.arange(_SIZES[1]) * 10**9
-    columns: list[Any] = [ids, ids.astype(str), np.arange(len(ids), dtype=np.int8)]
+    columns: list[Any] = [
+        ids,
+        ids.astype(str),
+        ids.astype(str).astype(object),
+        np.arange(len(ids), dtype=np.int8),
+    ]
     if importlib.util.find_spec("pyarrow"):
         import pyarrow
 

@@ -123,6 +123,9 @@ def _kappa_of_table(power: int, table: PairWeights, by_position: bool = False) -
 
 def wrong_labels(rows: Rows, _: float) -> Array:
     """The share of each multilabel row's labels that are wrong."""
+    if isinstance(rows.y, np.ndarray) and isinstance(rows.p, np.ndarray):
+        wrong = (rows.y != rows.p).view(np.uint8)
+        return np.einsum("ij->i", wrong, dtype=np.uint32) / rows.y.shape[1]
     row, _column, outcome = outcomes(rows)
     return backend().scatter_add(row, (outcome == 1) | (outcome == 2), len(rows)) / rows.y.shape[1]
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product
 from operator import methodcaller
 from typing import Any, NamedTuple, TypeAlias
 
@@ -128,8 +129,12 @@ class Costs:
 
 def cost_of(flagged: Any, positive: Array, costs: list[Numeric]) -> Array:
     """What each row costs, given the four costs in the order of `CELLS`."""
-    tp, fp, fn, tn = costs
-    return np.where(flagged, np.where(positive, tp, fp), np.where(positive, fn, tn)).astype(float)
+    sides = product((flagged, np.logical_not(flagged)), (positive, np.logical_not(positive)))
+    total = np.zeros(np.broadcast(flagged, positive).shape)
+    for cost, (guess, truth) in zip(costs, sides, strict=True):
+        if np.ndim(cost) or cost:  # multiplying is exact here, and unlike `where` has no branch
+            total += np.logical_and(guess, truth) * cost
+    return total
 
 
 @dataclass(frozen=True)

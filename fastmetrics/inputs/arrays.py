@@ -1,6 +1,6 @@
 """Lists, data frames, Arrow columns and tensors as NumPy arrays, copied only where they must be.
 
-Other libraries are recognised by module name, so none is ever imported.
+Other libraries are recognised by module name, so that they need not be imported.
 """
 
 from __future__ import annotations
@@ -8,15 +8,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Number
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import BadValueError, InputError, arg, invalid_parameter
+from fastmetrics.inputs.arrow import as_arrow, nearest_floats, unpacked
 from fastmetrics.inputs.dask.shuffles import UnpairedRowsError, is_shuffled
 
 MISSING = "is missing"
+_FEW_BITS = 1 << 13
+# Decimals stay Python's objects; or become floats if that keeps them apart; or in any case.
+Decimals: TypeAlias = Literal["kept", "apart", "rounded"]
 _SUBCLASSED = ("pandas", "polars", "pyarrow", "torch", "dask")
 
 
@@ -125,7 +129,7 @@ def _from_lists(column: Any, library: str, name: str) -> Array:
     return entries.reshape(len(lengths), -1) if len(lengths) else np.zeros(0)
 
 
-def _from_frame_library(values: Any, library: str, name: str) -> Array:
+def _from_frame_library(values: Any, library: str, name: str, decimals: Decimals) -> Array:
     if holds_lists(values):
         return _from_lists(values, library, name)
     if library == "pandas":
@@ -136,8 +140,19 @@ def _from_frame_library(values: Any, library: str, name: str) -> Array:
         return _side_by_side(columns, name)
     refuse_nulls(values, name)
     if library == "pandas":
-        return np.asarray(values, getattr(values.dtype, "numpy_dtype", None))
-    return values.to_numpy(**({"zero_copy_only": False} if library == "pyarrow" else {}))
+        if not str(getattr(values.dtype, "pyarrow_dtype", "")).startswith("decimal"):
+            return np.asarray(values, getattr(values.dtype, "numpy_dtype", None))
+        values, library = values.array.__arrow_array__(), "pyarrow"
+    is_arrow = library == "pyarrow"
+    kind = values.type if is_arrow else values.dtype
+    if decimals != "kept" and type(kind).__name__.startswith("Decimal"):
+        floats = np.asarray(values.cast("float64" if is_arrow else float))
+        if (nearest := nearest_floats(floats, kind.scale)) is not None or decimals == "rounded":
+            return floats if nearest is None else nearest
+    has_many_bits = len(values) > _FEW_BITS and str(kind) in ("bool", "Boolean")
+    if has_many_bits and (bits := values if is_arrow else as_arrow(values)) is not None:
+        return unpacked(bits)
+    return values.to_numpy(zero_copy_only=False) if is_arrow else values.to_numpy()
 
 
 def _from_tensor(tensor: Any, name: str) -> Array:
@@ -148,6 +163,8 @@ def _from_tensor(tensor: Any, name: str) -> Array:
 
 
 def _from_sequence(values: Any, name: str) -> Array:
+    if isinstance(values, list | tuple) and values and isinstance(values[0], str):
+        return object_array(values)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -160,7 +177,7 @@ def _from_sequence(values: Any, name: str) -> Array:
     return array
 
 
-def as_array(values: Any, name: str) -> Array:
+def as_array(values: Any, name: str, decimals: Decimals = "kept") -> Array:
     """An array of at least one dimension, with no masked entries or nulls. NaN may remain."""
     array = values
     if type(values) is not np.ndarray:
@@ -170,7 +187,7 @@ def as_array(values: Any, name: str) -> Array:
                 raise BadValueError(name, first_row(values.mask), "is masked")
             array = np.asarray(values)
         elif library in ("pandas", "polars", "pyarrow") and hasattr(values, "__len__"):
-            array = _from_frame_library(values, library, name)
+            array = _from_frame_library(values, library, name, decimals)
         elif isinstance(values, Several):
             array = _side_by_side(values, name)
         elif is_dask(values):
@@ -223,7 +240,8 @@ def as_numbers(values: Any, name: str, exact: bool = False) -> Array:
 
     Python objects become float64 or, if that would merge two and `exact` is set, long doubles.
     """
-    array = values if type(values) is np.ndarray and values.ndim else as_array(values, name)
+    is_ready = type(values) is np.ndarray and values.ndim
+    array = values if is_ready else as_array(values, name, "apart" if exact else "rounded")
     if array.dtype.kind not in "fiub":
         if array.dtype.kind not in "OUST":
             raise InputError(f"{arg(name)} must hold real numbers, not {array.dtype}")
@@ -267,13 +285,25 @@ def n_rows_of(values: Any, name: str) -> int:
     return len(values if is_sized else as_array(values, name))
 
 
+def _kept_rows(values: Any, mask: Array) -> Any:
+    """Where most rows are kept, filtering copies long stretches and so is quickest."""
+    library = library_of(values)
+    if library in ("polars", "pyarrow"):
+        return values.filter(mask)
+    if library == "pandas" and type(values).__name__ == "Series":
+        return type(values)(values.array[mask], dtype=values.dtype, name=values.name, copy=False)
+    return values[mask] if type(values) is np.ndarray else take_rows(values, np.flatnonzero(mask))
+
+
 def take_rows(values: Any, rows: slice | Array) -> Any:
-    """Some rows by position, in the container that they came in."""
+    """Some rows by position or by a mask, in the container that they came in."""
     if isinstance(values, dict):
         return type(values)({name: take_rows(column, rows) for name, column in values.items()})
     if not isinstance(rows, slice):
         if type(values) is np.ndarray and values.flags.c_contiguous and rows.dtype.kind != "b":
             return values.take(rows, axis=0)  # much quicker than indexing, for narrow rows
+        if rows.dtype.kind == "b":
+            return _kept_rows(values, rows)
         if library_of(values) == "pyarrow":
             return values.take(rows)
         if isinstance(values, list | tuple | range):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import pairwise
 from numbers import Number
 from typing import Any, NamedTuple
@@ -25,6 +23,7 @@ from fastmetrics.inputs.arrays import (
     refuse_nulls,
     squeezed,
 )
+from fastmetrics.inputs.arrow import as_arrow
 
 _CODE_TYPES = np.dtype(np.int32), np.dtype(np.int64)  # narrower codes would overflow in sums
 _SAMPLE = 4096  # rows
@@ -102,16 +101,17 @@ def _one_row_of_each(codes: Array, n_codes: int) -> Array:
     return rows
 
 
-def _shared_objects(array: Array) -> tuple[Array, Array] | None:
-    """Candidates and codes, if many rows hold the very same objects, as labels mostly do."""
+def _encode_many_objects(array: Array, name: str) -> Encoded | None:
+    """By address if many rows hold the very same objects, as labels mostly do; or else as text."""
     if len(array) < _SAMPLE or array.dtype.kind != "O" or array.ndim > 1:
         return None
     array = np.ascontiguousarray(array)
     addresses = np.frombuffer(array, np.intp)
-    if len(np.unique(addresses[-_SAMPLE:])) > _SAMPLE // 2:
-        return None
-    distinct, codes = backend().factorize(addresses)
-    return array[_one_row_of_each(codes, len(distinct))], codes
+    if len(np.unique(addresses[-_SAMPLE:])) <= _SAMPLE // 2:
+        distinct, codes = backend().factorize(addresses)
+        return _from_candidates(array[_one_row_of_each(codes, len(distinct))], codes, name)
+    found = backend().factorize_strings(array) if type(array[0]) is str else None
+    return Encoded(*found) if found and set(map(type, found[0])) == {str} else None
 
 
 def _encode_objects(array: Array, name: str) -> Encoded:
@@ -150,8 +150,7 @@ def encode(array: Array, name: str) -> Encoded:
     if not len(array):
         return Encoded(array, np.zeros(0, np.int32))
     if kind in "OT":
-        shared = _shared_objects(array)
-        return _from_candidates(*shared, name) if shared else _encode_objects(array, name)
+        return _encode_many_objects(array, name) or _encode_objects(array, name)
     if kind in "iub":
         low, high = _extremes(array)
         if high - low < max(2 * len(array), 1024) and high < 2**63 - 1:
@@ -168,12 +167,11 @@ def _of_pandas(values: Any, name: str) -> Encoded | None:
     column = getattr(values, "array", values)
     if hasattr(column, "categories"):
         codes, candidates = column.codes, column.categories
-    elif str(getattr(column.dtype, "storage", "")).startswith("pyarrow") and (
-        encoded := _of_arrow(column.__arrow_array__(), name)
-    ):
+    elif (
+        str(getattr(column.dtype, "storage", "")).startswith("pyarrow")
+        and (encoded := _of_arrow(column.__arrow_array__(), name))
+    ) or (encoded := _encode_many_objects(np.asarray(column), name)):
         return encoded
-    elif shared := _shared_objects(np.asarray(column)):
-        candidates, codes = shared
     else:
         codes, uniques = column.factorize()
         candidates = np.asarray(uniques)
@@ -192,12 +190,8 @@ def _of_polars(values: Any, name: str) -> Encoded | None:
     if dtype == polars.String:
         if len(values) < _FEW_TEXTS:
             return None
-        is_worth_an_import = "pyarrow" in sys.modules or len(values) >= SMALLEST_CHUNK
-        if is_worth_an_import and hasattr(values, "__arrow_c_stream__"):
-            with suppress(ImportError):
-                import pyarrow
-
-                return _of_arrow(pyarrow.chunked_array(values), name)  # with no copy
+        if (column := as_arrow(values, may_import=len(values) >= SMALLEST_CHUNK)) is not None:
+            return _of_arrow(column, name)
         distinct = values.unique().sort()
         codes = values.cast(polars.Enum(distinct)).to_physical().to_numpy()
         return Encoded(object_array(distinct.to_list()), codes.astype(np.int32))

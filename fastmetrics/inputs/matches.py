@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import SMALLEST_CHUNK, map_chunks
-from fastmetrics.inputs.arrays import library_of
+from fastmetrics.inputs.arrays import as_array, library_of
 
 # Two columns, and what compares equal stretches of them.
 Pair = tuple[Any, Any, Callable[[Any, Any], Any]]
@@ -81,7 +81,7 @@ def matches(y_true: Any, y_pred: Any) -> Array | None:
         return None
     y, p, equal = pair
     if len(y) < 2 * SMALLEST_CHUNK:
-        return np.asarray(equal(y, p))
+        return as_array(equal(y, p), "y_pred")
     right = np.empty(len(y), bool)
-    map_chunks(lambda cut: np.copyto(right[cut], np.asarray(equal(y[cut], p[cut]))), len(y))
+    map_chunks(lambda cut: np.copyto(right[cut], as_array(equal(y[cut], p[cut]), "y_pred")), len(y))
     return right

@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import warn
 from fastmetrics.inputs.arrays import (
+    as_array,
     columns_of,
     holds_lists,
     is_missing,
@@ -27,12 +28,13 @@ def _in_plain(values: Any) -> Array:
         values = values.isnan().cpu().numpy()
         return values.reshape(len(values), -1).any(axis=1)
     array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
-    flags = np.zeros(array.shape, bool) | getattr(values, "mask", False)
-    if array.dtype.kind in "fMm":
-        flags |= np.isnan(array)
-    elif array.dtype.kind in "OT":
-        flags |= np.frompyfunc(_lacks_any, 1, 1)(array.astype(object)).astype(bool)
-    return np.asarray(flags.reshape(len(flags), -1).any(axis=1))
+    if array.dtype.kind in "OT":
+        flags = np.frompyfunc(_lacks_any, 1, 1)(array.astype(object)).astype(bool)
+    else:
+        flags = np.isnan(array) if array.dtype.kind in "fMm" else np.zeros(array.shape, bool)
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        flags |= values.mask
+    return flags if flags.ndim == 1 else np.asarray(flags.reshape(len(flags), -1).any(axis=1))
 
 
 def _lacks_any(value: Any) -> bool:
@@ -58,8 +60,10 @@ def missing_in(column: Any) -> Array:
     if library == "pandas":
         return np.asarray(column.isna())
     if library == "pyarrow":
-        return np.asarray(column.is_null(nan_is_null=True))
-    return (column.fill_nan(None) if column.dtype.is_float() else column).is_null().to_numpy()
+        flags = column.is_null(nan_is_null=True)
+    else:
+        flags = column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
+    return as_array(flags, "drop_missing")
 
 
 def without_missing(inputs: Inputs) -> tuple[Inputs, int]:
@@ -71,10 +75,11 @@ def without_missing(inputs: Inputs) -> tuple[Inputs, int]:
         flags = missing_in(column) if n_rows_of(column, name) else np.zeros(0, bool)
         if len(flags) != n_rows:
             raise unequal_lengths(name, len(flags), inputs.name_of(model), n_rows)
-        gaps |= flags & (place.role != "features")
+        if place.role != "features":
+            gaps |= flags
     if gaps.any():
-        inputs = inputs.take(np.flatnonzero(~gaps))
-        inputs.reductions += (~gaps,)
+        inputs = inputs.take(kept := ~gaps)
+        inputs.reductions += (kept,)
     return inputs, n_rows
 
 

@@ -148,13 +148,13 @@ class Inputs:
         return kinds | set(map(type, self.columns().values())) if Several in kinds else kinds
 
     def take(self, rows: Array) -> Inputs:
-        """The rows at these positions."""
+        """The rows at these positions, or those that a mask keeps."""
         taken, (spellings, locate) = (
             self.map(lambda _, x: take_rows(x, rows)),
             self.origin or Origin({}),
         )
         where = locate or "row {}".format
-        taken.origin = Origin(spellings, lambda row: where(int(rows[row])))
+        taken.origin = Origin(spellings, lambda row: where(int(_positions(rows)[row])))
         return taken
 
     def once(self, name: str | int, make: Callable[[], Any]) -> Any:
@@ -238,6 +238,10 @@ class Inputs:
                 is_placed = locate is None or error.position is None or error.place
                 error.explain(spellings, "" if is_placed else locate(error.position))  # type: ignore[misc,arg-type]
             raise
+
+
+def _positions(rows: Array) -> Array:
+    return np.flatnonzero(rows) if rows.dtype.kind == "b" else rows
 
 
 def names_of_models(models: Collection[Any]) -> list[Any] | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array, spans
-from fastmetrics.inputs.encoding import union
+from fastmetrics.inputs.encoding import encode, union
 from fastmetrics.statistics.base import Regrouping, State, Statistic, combined
 from fastmetrics.statistics.ragged import InBlocks, of_similar_size
 
@@ -47,13 +47,14 @@ class ClassEntries(NamedTuple):
 
 def summed(entries: ClassEntries) -> ClassEntries:
     """From entries that may repeat, in any order."""
-    cells = entries.cells()
-    order, codes = np.argsort(cells), np.empty(len(cells), np.int64)
-    leads = np.diff(cells[order], prepend=-1) > 0
-    codes[order], kept = np.cumsum(leads) - 1, order[leads]
-    sums = np.array([backend().scatter_add(codes, values, len(kept)) for values in entries.sums])
-    group, places = (x[..., kept].astype(np.int32) for x in (entries.group, entries.places))
-    return entries._replace(group=group, places=places, sums=sums)
+    cells, codes = encode(entries.cells(), "by")
+    sums = np.empty((len(entries.sums), len(cells)))
+    for total, values in zip(sums, entries.sums, strict=True):
+        total[:] = backend().scatter_add(codes, values, len(cells))
+    places = np.empty(entries.places.shape[:1] + cells.shape, np.int32)
+    for place in places[::-1]:
+        cells, place[:] = np.divmod(cells, len(entries.classes))
+    return entries._replace(group=cells.astype(np.int32), places=places, sums=sums)
 
 
 class ByClass(Statistic):

@@ -143,3 +143,42 @@ def test_texts_sort_as_python_sorts_them(alphabet, n):
         found, codes = compiled.factorize(column)
         assert found.tolist() == sorted(set(column.tolist()))
         assert (found[codes] == column).all()
+
+
+SELDOM_REPEATED = {
+    "64 bits": lambda rng, n: rng.integers(-(2**63), 2**63, n),
+    "unsigned": lambda rng, n: rng.integers(0, 2**64, n, np.uint64),
+    "32 bits": lambda rng, n: rng.integers(-(2**31), 2**31, n, np.int32),
+    "close, with an outlier": lambda rng, n: np.append(rng.integers(-n, n, n), -(2**63)),
+    "floats": lambda rng, n: np.append(rng.normal(size=n), [0.0, -0.0, np.inf, -np.inf]),
+    "float32": lambda rng, n: rng.normal(size=n).astype(np.float32),
+    "times": lambda rng, n: rng.integers(-(2**61), 2**61, n).view("M8[ns]"),
+}
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+@pytest.mark.parametrize("kind", SELDOM_REPEATED)
+def test_very_many_distinct_numbers(kind, copies):
+    rng = np.random.default_rng(0)
+    values = rng.permutation(np.tile(SELDOM_REPEATED[kind](rng, 270_000 // copies), copies))
+    distinct, codes = compiled.factorize(values)
+    assert distinct.dtype == values.dtype
+    np.testing.assert_array_equal(distinct, np.unique(values))
+    np.testing.assert_array_equal(distinct[codes], values)
+
+
+@pytest.mark.parametrize("odd", ["", "a\0b", "\ud800", "é", np.str_("zz"), None, 3])
+@pytest.mark.usefixtures("backend")
+def test_many_strings_of_their_own(odd):
+    texts = [f"id {k % 3000}" for k in range(6000)]
+    texts[4000] = odd
+    if not isinstance(odd, str):
+        with pytest.raises(
+            ValueError, match="position 4000 is missing" if odd is None else "mixes"
+        ):
+            encode(np.array(texts, object), "by")
+        return
+    distinct, codes = encode(np.array(texts, object), "by")
+    assert distinct.tolist() == sorted(set(texts))
+    assert set(map(type, distinct)) == {str}
+    assert distinct[codes].tolist() == texts

@@ -1,6 +1,12 @@
 """The primitives as Numba kernels. Each is documented beside its twin in `vectorised`."""
 
-from fastmetrics.backends.compiled.codes import factorize, factorize_text, looked_up, occurring
+from fastmetrics.backends.compiled.codes import (
+    factorize,
+    factorize_strings,
+    factorize_text,
+    looked_up,
+    occurring,
+)
 from fastmetrics.backends.compiled.draws import draw_counts
 from fastmetrics.backends.compiled.grouped import (
     centred_sums_by_group,

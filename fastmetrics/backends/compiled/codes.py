@@ -6,6 +6,7 @@ found are then sorted together, and each code is replaced by its value's rank.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from fastmetrics.backends.compiled.hashing import HashTable, number_words
 from fastmetrics.backends.compiled.hashing_text import (
     ENTRY_WIDTH,
     address_of,
+    addresses_of,
     joined_texts,
     number_texts,
     texts_at,
@@ -22,7 +24,7 @@ from fastmetrics.backends.compiled.hashing_text import (
 )
 from fastmetrics.backends.compiled.intrinsics import unsigned
 from fastmetrics.backends.compiled.jit import Out, kernel, native
-from fastmetrics.backends.compiled.sorting import ascending
+from fastmetrics.backends.compiled.sorting import ascending, ascending_order
 from fastmetrics.backends.compiled.sorting_text import ranked_texts
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import (
@@ -118,15 +120,6 @@ def _renumber(ranks: Array, codes: Out) -> None:
         codes[i] = ranks[unsigned(codes[i])]
 
 
-def _by_argsort(values: Array) -> tuple[Array, Array]:
-    """`np.unique`, in fewer steps."""
-    order, leads = values.argsort(), np.empty(len(values), np.bool_)
-    ordered, ranks = values[order], np.empty(len(values), np.int32)
-    leads[0], leads[1:] = True, ordered[1:] != ordered[:-1]
-    ranks[order] = leads.cumsum() - 1
-    return ordered[leads], ranks
-
-
 def _words(values: Array) -> Array:
     values = values + 0 if values.dtype.kind == "f" else values  # -0.0 becomes 0.0
     return native(values.view(f"u{values.itemsize}"), _WORD, np.uint64)
@@ -145,23 +138,32 @@ def _factorize_words(values: Array) -> tuple[Array, Array]:
         yield (_words(values[cut]),), cut.stop - cut.start
 
     def factorize_entries(entries: Array) -> tuple[Array, Array]:
-        found = entries[:, 0].astype(f"u{values.itemsize}", copy=False).view(values.dtype)
-        if found.dtype.kind in "Mm":
-            found = found.view(np.int64)
-        distinct, ranks = (_by_argsort if len(found) < _GLANCE else _by_sorting_words)(found)
-        return distinct.view(values.dtype), ranks
+        return _by_sorting(entries[:, 0].astype(f"u{values.itemsize}").view(values.dtype))
 
+    if _seldom_repeat(values):
+        return _by_sorting(values + 0 if values.dtype.kind == "f" else values)  # as in `_words`
     return _factorized(len(values), pieces, _word_table, factorize_entries)
 
 
-def _by_sorting_words(values: Array) -> tuple[Array, Array]:
-    """A table that meets the distinct values in order numbers them by rank."""
-    ordered = ascending(values)
-    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    table, ranks = HashTable(number_words, 1, len(distinct)), np.empty(len(values), np.int32)
-    table.number((_words(distinct),), ranks[: len(distinct)])
-    map_chunks(lambda cut: table.number((_words(values[cut]),), ranks[cut]), len(values))
-    return distinct, ranks
+def _seldom_repeat(values: Array) -> bool:
+    """Whether a value has under about three rows, so that hashing would leave as much to sort."""
+    if len(values) < SMALLEST_CHUNK:
+        return False
+    # Among s rows of n, with r rows to a value, about s²(r - 1) / 2n pairs are equal.
+    some = np.random.default_rng(0).choice(len(values), 3 * math.isqrt(len(values)), replace=False)
+    sample = ascending(_words(values[some]).view(np.int64))
+    return int(np.count_nonzero(sample[1:] == sample[:-1])) < 9
+
+
+def _by_sorting(values: Array) -> tuple[Array, Array]:
+    """`np.unique`, in fewer steps."""
+    keys = values.view(np.int64) if values.dtype.kind in "Mm" else values
+    order = keys.argsort() if len(keys) < _GLANCE else ascending_order(keys)
+    ordered, leads = keys.take(order), np.empty(len(keys), np.bool_)
+    leads[0], leads[1:] = True, ordered[1:] != ordered[:-1]
+    ranks = np.empty(len(keys), np.int32)
+    ranks[order] = leads.cumsum(dtype=np.int32) - 1
+    return ordered[leads].view(values.dtype), ranks
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
@@ -214,3 +216,26 @@ def factorize_text(column: Any) -> tuple[Array, Array]:
         return found.to_numpy(zero_copy_only=False), ranks
 
     return _factorized(len(column), pieces, _text_table, factorize_entries)
+
+
+def factorize_strings(values: Array) -> tuple[Array, Array] | None:
+    # Joined, the strings lie as Arrow's do. Each keeps its closing zero, which changes no order.
+    try:
+        joined = "\0".join([*values.tolist(), ""])
+    except TypeError:
+        return None
+    text = np.frombuffer(joined.encode("utf-8", "surrogatepass"), np.uint8)
+    offsets = np.append(0, np.flatnonzero(text == 0) + 1)
+    if len(offsets) != len(values) + 1:
+        return None
+    start = address_of(text)
+
+    def pieces(cut: slice) -> Iterator[tuple[tuple[Any, ...], int]]:
+        yield texts_at([start], offsets=offsets[cut.start : cut.stop + 1]), cut.stop - cut.start
+
+    def factorize_entries(entries: Array) -> tuple[Array, Array]:
+        firsts, ranks = ranked_texts(*texts_of(entries))
+        rows = np.searchsorted(offsets, addresses_of(entries) - start)
+        return values.take(rows.take(firsts)), ranks
+
+    return _factorized(len(values), pieces, _text_table, factorize_entries)

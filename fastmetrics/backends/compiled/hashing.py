@@ -73,9 +73,9 @@ def _storage(room: int, width: int) -> tuple[Array, Array]:
 class HashTable:
     """Each code has an entry of `width` words. `number` is a kernel like `number_words`."""
 
-    def __init__(self, number: Callable[..., tuple[int, int]], width: int, room: int = 0) -> None:
+    def __init__(self, number: Callable[..., tuple[int, int]], width: int) -> None:
         self._number, self._found = number, 0
-        self._slots, self._entries = _storage(room, width)
+        self._slots, self._entries = _storage(0, width)
         self._entries[0] = 2**64 - 1
 
     @property

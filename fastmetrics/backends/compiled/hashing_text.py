@@ -292,6 +292,10 @@ def joined_texts(addresses: Array, lengths: Array) -> tuple[Array, Array]:
     return text, offsets
 
 
+def addresses_of(entries: Array) -> Array:
+    """Where each entry's text was first met."""
+    return entries[:, _ADDRESS].view(np.int64)
+
+
 def texts_of(entries: Array) -> tuple[Array, Array]:
-    signed = entries.view(np.int64)
-    return joined_texts(signed[:, _ADDRESS], signed[:, _LENGTH])
+    return joined_texts(addresses_of(entries), entries[:, _LENGTH].view(np.int64))

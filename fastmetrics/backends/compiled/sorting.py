@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 from fastmetrics.backends import vectorised
 from fastmetrics.backends.compiled.intrinsics import bits_of, choose, double, prefetch, unsigned
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel
-from fastmetrics.backends.datatypes import Array, flip_negatives
+from fastmetrics.backends.datatypes import Array, flip_negatives, spans
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import can_use_threads, parallel_map
 
@@ -31,6 +31,7 @@ _IN_CACHE = 1 << 16  # words; more are first dealt into buckets that fit
 _WIDE_FAN = 256  # buckets at most, where every one written to is a stream to memory
 _WORTH_CONVERTING = 1 << 11  # values, into words and back
 _SIGNED_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int64)))
+_SIDES: Any = "left", "right"
 _ONE = np.uint64(1)
 
 
@@ -212,3 +213,26 @@ def ascending(values: Array) -> Array:
     sort(keys.view(f"u{size}"), 0)
     keys ^= sign
     return (flip_negatives(keys) if is_float else keys).view(values.dtype)
+
+
+def ascending_order(values: Array) -> Array:
+    """`argsort` of numbers that are not NaN, by sorting their leading bits with their positions."""
+    keys = (
+        flip_negatives(values.view(f"i{values.itemsize}")) if values.dtype.kind == "f" else values
+    )
+    low, index_bits = keys.min(), len(keys).bit_length()
+    dropped = max((int(keys.max()) - int(low)).bit_length() + index_bits - 64, 0)
+    words = np.subtract(keys, low, dtype=np.uint64, casting="unsafe")
+    words >>= np.uint64(dropped)
+    words <<= np.uint64(index_bits)
+    words |= np.arange(len(keys), dtype=np.uint64)
+    sort(words, index_bits)
+    order = (words & np.uint64((1 << index_bits) - 1)).view(np.int64)
+    if dropped:  # values that share their leading bits may still be out of order
+        ordered = keys.take(order)
+        shared = np.unique(words[1:][ordered[1:] < ordered[:-1]] >> np.uint64(index_bits))
+        prefixes = words >> np.uint64(index_bits)
+        starts, stops = (np.searchsorted(prefixes, shared, side) for side in _SIDES)
+        tied = spans(starts, stops - starts)
+        order[tied] = order[tied][ordered[tied].argsort()]
+    return order

@@ -1,6 +1,12 @@
 """The primitives in NumPy: the specification that the compiled ones are checked against."""
 
-from fastmetrics.backends.vectorised.codes import factorize, factorize_text, looked_up, occurring
+from fastmetrics.backends.vectorised.codes import (
+    factorize,
+    factorize_strings,
+    factorize_text,
+    looked_up,
+    occurring,
+)
 from fastmetrics.backends.vectorised.grouped import (
     centred_sums_by_group,
     class_sums,

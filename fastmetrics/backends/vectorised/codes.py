@@ -36,6 +36,11 @@ def factorize_text(column: Any) -> tuple[Array, Array]:
     return texts.take(order).to_numpy(zero_copy_only=False), ranks.take(encoded.indices.to_numpy())
 
 
+def factorize_strings(values: Array) -> tuple[Array, Array] | None:
+    """`factorize` of Python's strings. None if any is something else, or a dict is as quick."""
+    return None
+
+
 def _from_zero(values: Array, low: int) -> Array:
     return (
         values
