@@ -20,11 +20,12 @@ X = rng.normal(size=(442, 10))
 t = X[:, 0] + X[:, 1] + rng.normal(size=len(X))
 a, b = rng.random((2, 20_000))
 y, by = rng.random(len(a)) < a, np.arange(len(a)) % 4
-drawn = {"n_resamples": 320, "rng": 0}
+drawn, many_splits = {"n_resamples": 320, "rng": 0}, fm.MonteCarlo(48, test_size=0.5, rng=0)
 found = [
     fm.elastic_net_cv(X, t).scores,
     fm.elastic_net_cv(X, t > 0, family="binomial", cv=3, alphas=20).scores,
     fm.cross_validate(Ridge(), X, t, ["mse"], cv=fm.MonteCarlo(20, rng=0))["mse"].samples,
+    fm.cross_validate(Ridge(), b[:, None], a, ["r2"], cv=many_splits)["r2"].samples,
     fm.bootstrap(y, a, ["roc_auc"], **drawn)["roc_auc"].samples,
     fm.compare(a, b, b * b, ["mse"], **drawn)["mse"].samples,
     fm.roc_band(y, a, **drawn)["low"],

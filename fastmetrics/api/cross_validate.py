@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.definitions.metric import Filled, Metric
+from fastmetrics.definitions.metric import Metric
 from fastmetrics.definitions.registry import Metrics, named
 from fastmetrics.engine.plan import plan_for
 from fastmetrics.errors import BadValueError, InputError, arg
@@ -32,7 +32,7 @@ from fastmetrics.validation.held_out import HeldOut
 from fastmetrics.validation.nested import warn_if_out_of_reach
 from fastmetrics.validation.predictions import predicting_for
 from fastmetrics.validation.results import CrossValidation
-from fastmetrics.validation.scoring import Scoring
+from fastmetrics.validation.scoring import Scoring, side_by_side
 from fastmetrics.validation.splits import SplitChoice, Splits
 from fastmetrics.validation.workers import check_n_jobs
 
@@ -157,9 +157,8 @@ def cross_validate(
                 for earlier, more in zip(estimators.values(), tested.estimators, strict=True):
                     earlier += more
 
-    joined = {
-        k: Filled(*map(np.hstack, zip(*(x[k] for x in scores), strict=True))) for k in records
-    }
+    joined = side_by_side(scores)
+    joined = {name: joined[name] for name in records}
     result = CrossValidation(joined, plans, held_out, splits, confidence_level)
     result.threshold, result.pos_label, result.labels = threshold, predicting.pos_label, classes
     result.selected = None if screen is None else np.concatenate(kept)

@@ -62,10 +62,13 @@ def _by_rows(evidence: Evidence) -> tuple[Array, Array]:
     cell = cell if rows.groups is None else rows.groups * np.int64(2) + cell
 
     def by_class(values: Array | None) -> Array:
-        return backend().scatter_add(cell, values, 2 * n_groups).reshape(-1, 2)
+        if rows.groups is not None:
+            return backend().scatter_add(cell, values, 2 * n_groups).reshape(-1, 2)
+        positives, _, _, negatives = backend().count_binary(rows.y, rows.y, values)[1]
+        return np.array([[negatives, positives]])
 
     weight = by_class(rows.w)
-    count = weight if rows.w is None else by_class(rows.w > 0)
+    count = weight if rows.w is None else by_class(np.sign(rows.w))
     n_pairs, differences, variances = weight[:, 0] * weight[:, 1], [], []
     for gains in others:
         gains -= last

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastmetrics.backends import LARGE_ROWS
+from fastmetrics.backends.datatypes import Array
 from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query
@@ -49,6 +51,13 @@ def outcomes_of(plan: Plan, inputs: Inputs) -> dict[str, Filled]:
     return found
 
 
+def side_by_side(parts: Sequence[dict[str, Filled]]) -> dict[str, Filled]:
+    """Scores by (model, split), from those of consecutive runs of splits."""
+    if len(parts) == 1:
+        return parts[0]
+    return {k: Filled(*map(np.hstack, zip(*(x[k] for x in parts), strict=True))) for k in parts[0]}
+
+
 class Scoring:
     """Any thread may use it. `titles` maps the models' names to how errors speak of them."""
 
@@ -63,12 +72,24 @@ class Scoring:
 
     def of_batch(self, batch: SplitBatch, predictions: Sequence[Predicted]) -> dict[str, Filled]:
         """Each metric by (model, split), from each model's predictions of the batch's test rows."""
-        numbers = np.arange(len(batch), dtype=np.int32)
-        splits = Groups(Keys([numbers]), numbers.repeat(np.diff(batch.ends, prepend=0)))
-        rows = self._inputs.map(lambda _, column: take_rows(column, batch.test_rows))
+        sizes = np.diff(batch.ends, prepend=0)
+        # Small splits stay small work, which never waits for the compiler, however many they are.
+        step = (LARGE_ROWS - 1) // int(sizes.max()) or len(batch)
+        runs = (slice(k, k + step) for k in range(0, len(batch), step))
+        return side_by_side([self._of_splits(batch, x, sizes[x], predictions) for x in runs])
+
+    def _of_splits(
+        self, batch: SplitBatch, run: slice, sizes: Array, predictions: Sequence[Predicted]
+    ) -> dict[str, Filled]:
+        numbers, start = np.arange(len(sizes), dtype=np.int32), batch.ends[run.start] - sizes[0]
+        splits, own = (
+            Groups(Keys([numbers]), numbers.repeat(sizes)),
+            slice(start, start + sizes.sum()),
+        )
+        rows = self._inputs.map(lambda _, column: take_rows(column, batch.test_rows[own]))
         scores: dict[str, Filled] = {}
         for need, plan in self._plans.items():
-            models = {name: x[need] for name, x in zip(self._titles, predictions, strict=True)}
+            models = {name: x[need][own] for name, x in zip(self._titles, predictions, strict=True)}
             inputs = replace(rows, models=models, keys={"split": splits.codes})
             inputs.once("keys", lambda: splits)
             try:
@@ -78,7 +99,7 @@ class Scoring:
                     x for k, x in self._titles.items() if inputs.name_of(k) == error.argument
                 )
                 title = next(culprit, next(iter(self._titles.values())))
-                split = batch.first + np.searchsorted(batch.ends, error.position, "right")
+                split = batch.first + np.searchsorted(batch.ends, start + error.position, "right")
                 where = f"{title} cannot be scored on split {split}"
-                raise named_failure(at_original_row(error, batch.test_rows), where) from None
+                raise named_failure(at_original_row(error, batch.test_rows[own]), where) from None
         return scores

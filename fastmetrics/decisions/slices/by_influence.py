@@ -125,7 +125,7 @@ class InfluenceScreen:
         shape = math.prod(sizes[:-1]), sizes[-1]
         sums = backend().crossed_sums(first, packs[-1].codes, shape, self._harm, self._mass)
         axes = [place for pack in packs for place in pack.places]
-        return axes, np.moveaxis(sums, -1, 0).reshape(3, *(features[x].size for x in axes))
+        return axes, np.moveaxis(sums, -1, 0).copy().reshape(3, *(features[x].size for x in axes))
 
     def _search(
         self, crossings: Sequence[tuple[int, ...]], depth: int

@@ -19,6 +19,11 @@ _MOST_BLOCKS = 4096  # their sums in every lane stay in cache
 _MOST_AT_ONCE = 1 << 16  # thresholds; their temporaries stay in cache
 
 
+def _running(steps: Array, size: Array | None) -> Array:
+    """Along the second axis. Rows with no `size` are counted, in a third of the time."""
+    return steps.astype(np.int64 if size is None else np.float64, copy=False).cumsum(axis=1)
+
+
 class Rechooser:
     """`unit` is each row's unit of resampling, or None if rows are the units."""
 
@@ -51,7 +56,7 @@ class Rechooser:
         for ledger, (_, size, fixed) in self._stakes.items():
             cells = reducer.cells(size, self._cells[ledger], 2 * n_edges - 2)
             running = np.zeros((2, n_edges, LANES))
-            np.cumsum(cells.T.reshape(-1, 2, LANES).swapaxes(0, 1), axis=1, out=running[:, 1:])
+            running[:, 1:] = _running(cells.T.reshape(-1, 2, LANES).swapaxes(0, 1), size)
             down, up = running
             totals = up[-1], down[-1], np.zeros(LANES) if fixed is None else reducer.sum(fixed)
             sums[ledger] = Flagged(up.ravel(), down.ravel(), *(np.tile(x, n_edges) for x in totals))
@@ -72,7 +77,7 @@ class Rechooser:
             added = times if size is None else times * size.take(row)
             rising, running = added * is_up.take(row), []
             for steps, at_edges in zip((rising, added - rising), edges[ledger], strict=False):
-                within = steps.cumsum(axis=1, dtype=np.float64)
+                within = _running(steps, size)
                 values = within + at_edges[start, None]
                 if size is not None:  # end on the edge exactly, so that an empty cell is zero
                     values = np.where(
