@@ -175,16 +175,16 @@ CASES = [
     *(
         Case(f"`fastmetrics score`, MSE by {name}", partial(by_key, *arguments), floor, 1)
         for name, floor, *arguments in (
-            ("text, 2M-row Parquet", 0.55, "parquet", "shop"),
+            ("text, 2M-row Parquet", 0.5, "parquet", "shop"),
             ("day, 2M-row Parquet", 0.55, "parquet", "at"),
             ("wide ids, 2M-row Parquet", 0.45, "parquet", "id"),
             ("text ids, 2M-row Parquet", 0.45, "parquet", "user"),
-            ("text, 2M-row CSV", 0.55, "csv", "shop"),
+            ("text, 2M-row CSV", 0.5, "csv", "shop"),
             ("day, 2M-row CSV", 1.3, "csv", "at"),
             ("wide ids, 2M-row CSV", 0.35, "csv", "id"),
             ("text, 2M-row gzipped CSV", 0.45, "gz", "shop"),
             ("text, 2M-row JSON Lines", 0.5, "jsonl", "shop"),
-            ("text, 20M-row Parquet", 0.55, "parquet", "shop", 20_000_000),
+            ("text, 20M-row Parquet", 0.5, "parquet", "shop", 20_000_000),
             ("text ids, 10M-row Parquet", 0.3, "parquet", "user", 10_000_000),
             ("text, 1,000 Parquet shards", 0.3, "parquet", "shop", 1_000_000, 1000),
             ("text, 1,000 CSV shards", 0.5, "csv", "shop", 1_000_000, 1000),

@@ -3,7 +3,6 @@
 import typing as _typing
 from importlib import import_module as _import_module
 
-
 __version__ = "0.2.0"
 
 # Each name loads on first use, so that a script imports only what it calls. Any name that is not

@@ -26,7 +26,7 @@ from fastmetrics.inputs.task import Task, guess_task, refuse_stray_class
 
 _SETTINGS = ("pos_label", "labels", "every", "window")  # the options that name no column
 # Predictions that NumPy sorts, or only adds up, in about the time that kernels take to load.
-_MOST_SORTED_IN_NUMPY, _MOST_SUMMED_IN_NUMPY = 2_500_000, 30_000_000
+_MOST_SORTED_IN_NUMPY, _MOST_SUMMED_IN_NUMPY = 2_000_000, 30_000_000
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,7 @@ class Notation:
                 parsed = _plainly(cells, mark)
                 if (
                     mark is None
+                    and self._trusts_points
                     and (parsed.values != np.trunc(parsed.values))[~parsed.missing].any()
                 ):
                     self._marks[name] = "."

@@ -120,3 +120,9 @@ def test_folders_names_are_unquoted_and_a_broken_link_is_an_error(tmp_path):
     (tmp_path / "lost.csv").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(FileNotFoundError, match=r"lost\.csv"):
         fm.evaluate("y", "p", "mae", data=tmp_path)
+
+
+def test_an_exponent_does_not_show_the_decimal_mark(tmp_path):
+    (tmp_path / "a.csv").write_text("y;p\n" + "0;5e-1\n" * 20_000 + "0;0,5\n")
+    found = fm.evaluate_files(tmp_path / "a.csv", truth="y", pred="p", metrics="mae", **SMALL)
+    assert found["mae"] == 0.5
