@@ -168,7 +168,8 @@ class Rows:
         if self.p.size < 2 * SMALLEST_CHUNK:
             return [slice(0, len(self))]
         n_classes = self.n_classes if self.categories is None else len(self.categories)
-        of_classes = min(12 * self.n_groups * n_classes, LARGEST_CHUNK)
+        # Groups keep only the classes that they have, once those outnumber the rows.
+        of_classes = max(min(12 * self.n_groups * n_classes, LARGEST_CHUNK), 12 * n_classes)
         wanted = min(max(12 * self.n_groups, of_classes // self.width), len(self) // 2)
         return chunks(len(self), self.width, max(wanted, 4 * self.n_groups))
 
@@ -258,9 +259,15 @@ def label_rows(truth: Labels, prediction: Labels, w: Array | None) -> Rows:
     ):
         return coded_rows(truth, prediction, w)
     elif len(y) >= SMALLEST_CHUNK and y.dtype.kind in "iu":
-        sample = np.unique(y[sample_positions(len(y), 256)])
-        rows.n_classes = len(sample) if len(sample) < 200 else int(sample[-1]) - int(sample[0])
+        rows.n_classes = _classes_guessed(y)
     return rows
+
+
+def _classes_guessed(y: Array, size: int = 256) -> int:
+    """Among `size` rows of k equal classes, about size² / 2k repeat another."""
+    sample = np.unique(y[sample_positions(len(y), size)])
+    repeats, span = size - len(sample), int(sample[-1]) - int(sample[0]) + 1
+    return min(span, size**2 // (2 * repeats) if repeats else len(y))
 
 
 def coded_rows(truth: Labels, prediction: Labels, w: Array | None) -> Rows:

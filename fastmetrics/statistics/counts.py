@@ -123,7 +123,7 @@ def encoded_pair(rows: Rows, n_axes: int = 1) -> tuple[Array, Array, Array]:
     y, p = (
         as_whole(x, name, rows.start) for x, name in zip((rows.y, rows.p), rows.names, strict=True)
     )
-    most = max(_FEW_CLASSES, (len(y) // 4) ** (1 / n_axes))
+    most = max(_FEW_CLASSES, (len(y) // 2) ** (1 / n_axes))
     if rows.groups is None and (high := _highest(y, p, most)) is not None:
         # Small numbers are their own positions. Those that do not occur are never `seen`.
         classes = np.arange(high + 1)
