@@ -41,8 +41,8 @@ _USUAL_METRICS = (
     ("f1", "f1_macro", "brier", "log_loss"),
 )
 _MOST_WORKERS = 4  # each takes a few hundred megabytes
-# Small inputs are sorted whole, middling ones in halves and large ones by range.
-_SIZES = (60, 1 << 16, 1 << 18)
+# Small inputs are sorted whole, and large ones by range.
+_SIZES = (60, 1 << 18)
 
 
 def _rows_for(metric: Metric, n_rows: int, dtype: Any) -> tuple[Any, Any]:
@@ -86,13 +86,14 @@ def _warm_metric(metric: Metric, n_rows: int, dtype: Any) -> None:
 
 def _warm_keys() -> None:
     """Wide numbers and text, in tables small and large."""
-    ids = np.arange(_SIZES[1]) * 10**9
+    ids = np.arange(1 << 16) * 10**9
     columns: list[Any] = [
         ids,
         ids.astype(str),
         ids.astype(str).astype(object),
         np.arange(len(ids), dtype=np.int8),
     ]
+    columns.append(np.arange(_SIZES[-1]) * 10**9)  # so many are sorted, in halves
     if importlib.util.find_spec("pyarrow"):
         import pyarrow
 
@@ -123,7 +124,7 @@ def _warm_features(dtype: Any) -> None:
     )
     compare(y, scores, scores**2 - y, ["roc_auc", "average_precision"], cluster=rows % 30)
     roc_band(y, scores, n_resamples=40, progress=False)
-    median_absolute_error(*rng.random((2, _SIZES[1])).astype(dtype))
+    median_absolute_error(*rng.random((2, 1 << 16)).astype(dtype))
     best_threshold(y, scores, "f1")
     evaluate(y, scores, ["ece"])
     evaluate(y, scores, ["ndcg@10", "map"], query=rows % 5)

@@ -141,6 +141,10 @@ def _class_codes(codes: Array) -> Array:
 def _class_sums(y: Array, p: Array, w: Any, group: Any, out: Out) -> None:
     """The last axis of `out` is FN, TP, FP, and a spare place that spares a branch."""
     for i in range(len(y)):
+        if group is None and out.size > _IN_CACHE:
+            ahead = unsigned(min(i + _AHEAD, len(y) - 1))
+            prefetch(out, 4 * np.int64(y[ahead]))
+            prefetch(out, 4 * np.int64(p[ahead]))
         k = unsigned(0) if group is None else index_at(group, i, len(out))
         truth, guess = index_at(y, i, out.shape[1]), index_at(p, i, out.shape[1])
         w_i, correct = 1 if w is None else w[i], unsigned(truth == guess)

@@ -28,9 +28,8 @@ from fastmetrics.backends.compiled.intrinsics import (
     unsigned,
 )
 from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
-from fastmetrics.backends.compiled.sorting import WORTH_HALVING, sort
+from fastmetrics.backends.compiled.sorting import sort
 from fastmetrics.backends.datatypes import Array
-from fastmetrics.backends.threads import parallel_map
 
 _AHEAD = 48  # rows by which a gather's fetches run ahead of it
 _RUN = 64  # words that are tallied by vector operations, unless two of them tie
@@ -125,13 +124,11 @@ def tally_labelled(words: Array, split: int, like: Array, out: Out) -> int:
 
 def sort_labelled(words: Array, split: int, like: Array) -> tuple[Array, int]:
     """Sort in place and tally: rows of score, TP and FP, and how many columns are filled."""
-    if not 0 < split < len(words):
-        sort(words, 1)
-    elif len(words) < WORTH_HALVING:
+    if 0 < split < len(words):
         sort(words[:split], 1)
         sort(words[split:], 1)
     else:
-        parallel_map(lambda part: sort(part, 1), [words[:split], words[split:]])
+        sort(words, 1)
     out = np.empty((3, len(words)))
     return out, tally_labelled(words, split, like, out)
 

@@ -24,10 +24,10 @@ from fastmetrics.backends.datatypes import Array, flip_negatives, spans
 from fastmetrics.backends.sampling import sample_positions
 from fastmetrics.backends.threads import can_use_threads, parallel_map
 
-WORTH_HALVING = 1 << 15  # words, for two threads to sort
+_WORTH_HALVING = 1 << 18  # words; on fewer, waking a second thread costs what it saves
 _WINDOW = 16
 _FEW = 256  # words, which NumPy sorts by a network alone, and with a cheaper call
-_IN_CACHE = 1 << 16  # words; more are first dealt into buckets that fit
+_IN_CACHE = 1 << 17  # words; more are first dealt into buckets that fit
 _WIDE_FAN = 256  # buckets at most, where every one written to is a stream to memory
 _WORTH_CONVERTING = 1 << 11  # values, into words and back
 _SIGNED_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int64)))
@@ -192,7 +192,7 @@ def sort(words: Array, ignored_bits: int) -> None:
     if _order_if_monotone(words, ignored_bits, ignored_bits > 1):
         return
     spare = np.empty_like(words)
-    if len(words) < WORTH_HALVING or not can_use_threads():
+    if len(words) < _WORTH_HALVING or not can_use_threads():
         _sort_alone(words, ignored_bits, spare)
         return
 
