@@ -49,9 +49,22 @@ def permutation_test(n=100_000):
     )
 
 
+def many_classes(n=500_000, n_classes=5000):
+    rng = np.random.default_rng(0)
+    y, wrong = rng.integers(n_classes, size=(2, n))
+    p, metrics = np.where(rng.random(n) < 0.7, y, wrong), ["f1_macro", "mcc"]
+
+    def values(ci):
+        found = fm.evaluate(y, p, metrics, ci=ci)
+        return [found.estimates(name).value for name in metrics]
+
+    return Race(partial(values, True), {"no intervals": partial(values, False)})
+
+
 CASES = [
     Case("`ci=True`: AUC, log loss and F1, 10M rows", partial(with_intervals, False), 0.5, 0.77),
     Case("`ci=True`: the same in 1,000 groups", partial(with_intervals, True), 0.5, 0.77),
+    Case("`ci=True`: macro F1 and MCC of 5,000 classes, 500k rows", many_classes, 0.05, 0.25),
     Case("Bootstrap AUC by 1,000 groups, 100k rows x 1,000", bootstrap_by_group, 0.25, 0.5),
     Case("Permutation test of AUC, 100k rows x 1,000", permutation_test, 0.25, 0.4),
 ]

@@ -5,8 +5,10 @@ pins NumPy below 2, so it is in no extra: `pip install --no-deps adelie`, and IP
 """
 
 import importlib.util
+import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -20,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastmetrics as fm
-from bench.harness import Case, Race, SelfTimed
+from bench.harness import Case, Race, SelfTimed, compile_bytecode
 
 CV_GLMNET = """
 suppressMessages(library(glmnet))
@@ -76,6 +78,27 @@ def tall():
 def small():
     X, y = load_diabetes(return_X_y=True)
     return against_sklearn(X / X.std(axis=0), y, 200)
+
+
+def first_call():
+    """Each side in a new process with an empty compile cache, imports included."""
+    data = "import numpy as np; X = np.random.default_rng(0).normal(size=(442, 11)); y = X.sum(1)"
+    ours = "import fastmetrics as fm; print(fm.elastic_net_cv(X[:, 1:], y, cv=10).mean.min())"
+    theirs = (
+        "from sklearn.linear_model import ElasticNetCV\n"
+        "print(ElasticNetCV(cv=10).fit(X[:, 1:], y).mse_path_.mean(axis=1).min())"
+    )
+
+    def process(code):
+        with tempfile.TemporaryDirectory() as cache:
+            command, environment = (
+                [sys.executable, "-c", f"{data}\n{code}"],
+                {"NUMBA_CACHE_DIR": cache},
+            )
+            return float(subprocess.check_output(command, env=os.environ | environment))
+
+    compile_bytecode()
+    return Race(partial(process, ours), {"ElasticNetCV": partial(process, theirs)}, within(0.05))
 
 
 def against_glmnet(X, y, family, l1_ratio, rtol):
@@ -191,6 +214,7 @@ def leave_one_out():
 CASES = [
     Case("elastic net, 50k x 50, 100 splits", tall, 10, 50),
     Case("elastic net, 442 x 10, 200 splits", small, 50, 150),
+    Case("elastic net, 442 x 10, empty cache, whole process", first_call, 2, 5),
     Case("elastic net, 200 x 5,000, 10 folds", partial(wide, 0.5), 1, 2),
     Case("lasso, 200 x 5,000, 10 folds", partial(wide, 1.0), 1, 2),
     Case("logistic elastic net, 50k x 50, 10 folds", logistic, 1.5, 3),

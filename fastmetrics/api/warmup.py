@@ -176,7 +176,7 @@ def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[DTypeLike] = ("fl
     """Compile kernels now, so that later large calls do not wait. Returns nothing.
 
     They are cached on disk, so other processes only load them. Anything left out still compiles
-    when large work first needs it.
+    when large work first needs it. By default, up to four processes share the compiling.
 
     - `metrics`: The metrics to prepare, with and without weights, groups and intervals. By default
       it prepares the usual ones, and also keys of each type, queries, windows and the elastic net.

@@ -12,7 +12,8 @@ import numpy as np
 from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inference import differences, joint_draws
 from fastmetrics.inference.formulas import Limits, tail_at
-from fastmetrics.inference.methods.base import TOO_FEW
+from fastmetrics.inference.methods.base import NO_INTERVAL, TOO_FEW
+from fastmetrics.inference.uncertainty import Difference
 from fastmetrics.results.estimates import Estimates
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Contrasts:
             self._difference = self._values[self.a] - self._values[self.b]
 
     @cached_property
-    def _parts(self) -> list[tuple[Array, differences.Difference]]:
+    def _parts(self) -> list[tuple[Array, Difference]]:
         with np.errstate(all="ignore"):
             return list(differences.parts_of(self.evidence, self.name, self.a, self.b, self._ratio))
 
@@ -158,7 +159,7 @@ class Contrasts:
     def estimates(self, z: float | None = None, pvalue: Array | None = None) -> Estimates:
         low, high = self.limits(self.evidence.z if z is None else z)
         names = self._gathered(lambda part: part.name, "").reshape(self.shape)
-        has_none = np.isnan(low) & (self._parts[0][1].name is not differences.NO_INTERVAL)
+        has_none = np.isnan(low) & (self._parts[0][1].name is not NO_INTERVAL)
         return Estimates(
             self.value,
             low,

@@ -19,6 +19,7 @@ from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inference.cautions import caution_about
 from fastmetrics.inference.chooser import methods_for
 from fastmetrics.inference.contrasts import Cell, Contrasts
+from fastmetrics.inference.designs import design_by_entries, designs_of
 from fastmetrics.inference.formulas import Limits, z_of
 from fastmetrics.inference.intervals import checked_resamples, tail_of
 from fastmetrics.inference.methods.base import Method, Summaries
@@ -28,7 +29,6 @@ from fastmetrics.inference.plans import statistics_by_model, with_intervals
 from fastmetrics.inference.resampled import ByResampling, Draws, OfLargestGap
 from fastmetrics.inference.resampling import (
     Design,
-    design_of,
     entropy_of,
     stratum_codes,
     with_replacement,
@@ -39,10 +39,8 @@ from fastmetrics.inference.uncertainty import (
     ByFormula,
     ModelStatistics,
     Uncertainty,
-    UnitStatistics,
 )
 from fastmetrics.inference.unseen_rows import class_sizes, classes_of, unseen_moves
-from fastmetrics.inputs.groups import crossed
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.results.estimates import Estimates
@@ -282,14 +280,6 @@ class Evidence:
 
     # Resamples
 
-    def _design(self, entries: UnitStatistics, across_groups: bool = False) -> Design:
-        groups, units = entries.finished.plan.groups_of(self.inputs), entries.maps[0]
-        assert groups is not None
-        of_entry = np.full(groups.size, -1)
-        of_entry[units.entries] = units.identity[units.unit] if across_groups else units.unit
-        group = None if across_groups else self.data.groups
-        return design_of(self.data.n_rows, of_entry[groups.codes], group, self.strata)
-
     @cached_property
     def strata(self) -> Array | None:
         has_classes = not (self.plan.choices.only_numbers or self.inputs.has_row_per_query)
@@ -300,13 +290,7 @@ class Evidence:
 
     @cached_property
     def designs(self) -> list[Design]:
-        """One for each kind of unit. Each group is resampled on its own."""
-        inputs, groups = self.inputs, self.data.groups
-        if inputs.time is None and (inputs.cluster is None or inputs.w is None):
-            # Every entry is a unit, so no statistics are needed to find them.
-            unit = None if inputs.cluster is None else crossed(groups, inputs.grouped_by("cluster"))
-            return [design_of(self.data.n_rows, unit and unit.codes, groups, self.strata)]
-        return [self._design(x) for x in self.statistics[0].entries]
+        return designs_of(self.data, lambda: self.statistics[0].entries, self.strata)
 
     def resample(self, names: Collection[str], design: Design) -> Values:
         """By (model, group, resample). Those not yet drawn are drawn together."""
@@ -325,7 +309,8 @@ class Evidence:
         """As `samples`, with a cluster that spans groups drawn for all of them at once."""
         if self.inputs.cluster is None or self.keys is None:
             return self.samples(name)
-        design = self.once("across", lambda: self._design(self.statistics[0].entries[0], True))
+        given = self.data, self.statistics[0].entries[0], self.strata
+        design = self.once("across", lambda: design_by_entries(*given, across_groups=True))
         return self.resample([name], design)[name].value
 
     def draws(self, name: str) -> list[Draws]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.metric import Form, Recipe
 from fastmetrics.engine.finishing import Finished
 from fastmetrics.engine.plan import Plan
@@ -61,6 +61,22 @@ class Uncertainty:
         method[...] = self.name
         method[has_none], method[has_none & self.is_undefined] = TOO_FEW, UNDEFINED
         return Estimates(self.value, low, high, self.standard_error, method=method)
+
+
+class Difference:
+    """Some contrasts that share a method. This one is of a cell with itself."""
+
+    name: Any = ""
+    error: Numeric = 0.0
+    ratio_error: Numeric = 0.0
+    exact_pvalue: Numeric = np.nan  # where it need not be read off the interval
+
+    def reaches(self, z: float) -> tuple[Numeric, Numeric]:
+        """How far below and above the difference its limits lie."""
+        return 0.0, 0.0
+
+    def ratio_limits(self, z: float) -> tuple[Numeric, Numeric]:
+        return 1.0, 1.0
 
 
 class UnitPieces(NamedTuple):

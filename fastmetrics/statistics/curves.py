@@ -30,6 +30,8 @@ class Curve(NamedTuple):
 
 def _threshold_type(scores: Array) -> Any:
     """float64, or long doubles where float64 would merge two scores."""
+    if scores.dtype == np.float64:
+        return scores.dtype
     exact = score_type([Scored(scores, scores)])
     return np.result_type(exact, float) if exact.kind == "f" else np.longdouble
 

@@ -123,7 +123,7 @@ class CellsOfClasses(Cells):
 
     def _by_sums(self, changes: Array, recipe: Recipe, nature: OverClasses) -> Array:
         tp, fn, fp = self._thirds(self.weight)
-        before = [tp, fp, fn, self._seen]
+        before: list[Array] = [tp, fp, fn, self._seen]
         wholes = [x.sum(axis=1, keepdims=True) for x in class_sums.parts_of(nature, before)]
         value, values = (
             recipe.apply(self._table(self.weight, self._seen)).value,
