@@ -185,7 +185,7 @@ CASES = [
             ("text, 2M-row gzipped CSV", 0.45, "gz", "shop"),
             ("text, 2M-row JSON Lines", 0.5, "jsonl", "shop"),
             ("text, 20M-row Parquet", 0.5, "parquet", "shop", 20_000_000),
-            ("text ids, 10M-row Parquet", 0.3, "parquet", "user", 10_000_000),
+            ("text ids, 10M-row Parquet", 0.25, "parquet", "user", 10_000_000),
             ("text, 1,000 Parquet shards", 0.3, "parquet", "shop", 1_000_000, 1000),
             ("text, 1,000 CSV shards", 0.5, "csv", "shop", 1_000_000, 1000),
         )
