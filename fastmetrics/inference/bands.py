@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.vectorised.resamples import by_lane
 from fastmetrics.errors import InputError, arg
 from fastmetrics.inference import intervals
 from fastmetrics.inference.formulas import Limits, mover, wider, wilson
@@ -145,7 +146,7 @@ def _band(
         return kind.height(tp, fp, grid) if tp[-1] and fp[-1] else np.full(len(grid), np.nan)
 
     def curves(counts: Array) -> list[Array]:
-        return list(map(curve, np.ascontiguousarray(counts.take(unit, axis=0).T)))
+        return list(map(curve, by_lane(counts, unit)))
 
     samples = resampling.map(curves, units)
     defined = samples[~np.isnan(samples[:, 0])]

@@ -49,8 +49,12 @@ def draw_counts(seeds: Array, strata: draws.Strata) -> Array:
     return counts
 
 
-def _by_lane(counts: Array, unit: Array | None) -> Array:
-    return np.ascontiguousarray((counts if unit is None else counts.take(unit, axis=0)).T)
+def by_lane(counts: Array, unit: Array | None) -> Array:
+    """The (lane, row) multiplicities. Turning a block at a time keeps it in cache."""
+    out = np.empty((LANES, len(counts if unit is None else unit)), counts.dtype)
+    for rows in (slice(k, k + 4 * _BLOCK) for k in range(0, out.shape[1], 4 * _BLOCK)):
+        out[:, rows] = (counts[rows] if unit is None else counts.take(unit[rows], axis=0)).T
+    return out
 
 
 def _blocks(counts: Array, unit: Array | None) -> Iterator[tuple[slice, Array]]:
@@ -73,7 +77,7 @@ def lane_cells(
     if values is None and n_cells <= _FEW_CELLS:  # whole numbers, which BLAS cannot round
         parts = (np.eye(n_cells).take(cell[rows], 0).T @ x for rows, x in _blocks(counts, unit))
         return sum(parts, np.zeros((n_cells, LANES))).T
-    lanes: Iterable[Array] = _by_lane(counts, unit)
+    lanes: Iterable[Array] = by_lane(counts, unit)
     if values is not None:
         values = values.astype(np.float64, copy=False)
         lanes = (_times(times, values) for times in lanes)
@@ -98,7 +102,7 @@ def lane_sums(counts: Array, unit: Array | None, columns: Sequence[Array | None]
 
 def lane_max(counts: Array, unit: Array | None, values: Array, cell: Array, n_cells: int) -> Array:
     """(lane, cell) maxima of the values of the rows drawn."""
-    lanes = _by_lane(counts, unit)
+    lanes = by_lane(counts, unit)
     return np.array([scatter_max(cell[times > 0], values[times > 0], n_cells) for times in lanes])
 
 
@@ -124,10 +128,10 @@ def lane_sweep(
         return out
     tie_ends, first_ties = np.flatnonzero(last), (sizes.cumsum() - sizes)[filled]
     score, first_rows = score[tie_ends], np.append(0, ends)[filled]
-    sides, by_lane = _as_pairs(signed), _by_lane(counts, unit)
+    sides, times = _as_pairs(signed), by_lane(counts, unit)
     at_once = max(_BLOCK * 8 // len(signed), 1)
     for lanes in (slice(k, k + at_once) for k in range(0, LANES, at_once)):
-        weights, whole = sides * by_lane[lanes], totals[lanes].transpose(2, 0, 1)
+        weights, whole = sides * times[lanes], totals[lanes].transpose(2, 0, 1)
         number = np.arange(len(weights))[:, None]
         after = np.zeros((2, len(weights), len(tie_ends) + 1))
         if len(ends) == 1:

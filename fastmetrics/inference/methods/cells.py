@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.datatypes import Array
+from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import OverClasses
 from fastmetrics.inference.formulas import nan_as_zero
@@ -123,7 +123,7 @@ class CellsOfClasses(Cells):
 
     def _by_sums(self, changes: Array, recipe: Recipe, nature: OverClasses) -> Array:
         tp, fn, fp = self._thirds(self.weight)
-        before: list[Array] = [tp, fp, fn, self._seen]
+        before = [tp, fp, fn, self._seen]
         wholes = [x.sum(axis=1, keepdims=True) for x in class_sums.parts_of(nature, before)]
         value, values = (
             recipe.apply(self._table(self.weight, self._seen)).value,
@@ -165,7 +165,7 @@ class CellsOfClasses(Cells):
         (right, *wrong), (of_right, *of_wrong) = self._thirds(slopes), self._thirds(self.squares)
         n_wrong, mean, spread = of_wrong[0].sum(axis=1), 0.0, 0.0
         for slope, squares in zip(wrong, of_wrong, strict=True):
-            own = nan_as_zero((slope * squares).sum(axis=1) / n_wrong)
+            own: Numeric = nan_as_zero((slope * squares).sum(axis=1) / n_wrong)
             mean += own
             spread += np.sqrt(((slope - own[:, None]) ** 2 * squares).sum(axis=1))
         return (right * right * of_right).sum(axis=1) + n_wrong * mean**2 + spread**2
