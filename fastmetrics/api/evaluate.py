@@ -9,10 +9,9 @@ from fastmetrics.definitions.registry import Metrics
 from fastmetrics.engine.dask import evaluate_on_dask
 from fastmetrics.engine.in_files import evaluate_in_files
 from fastmetrics.engine.in_memory import as_right_or_wrong, evaluate_in_memory
-from fastmetrics.engine.loading import Request, at_hand, read_whole, request_for
+from fastmetrics.engine.loading import Request, as_plain_groups, at_hand, read_whole, request_for
 from fastmetrics.engine.plan import plan_for
-from fastmetrics.engine.queries import per_query, warn_of_undefined_queries
-from fastmetrics.engine.windows import with_periods_as_keys
+from fastmetrics.engine.queries import per_query
 from fastmetrics.inference.chooser import needing_rows, refuse_needing_rows
 from fastmetrics.inference.evidence import Evidence
 from fastmetrics.inference.plans import with_intervals
@@ -53,11 +52,8 @@ def _run_with_intervals(
             forms = {plan.read(inputs, model).form for model in inputs.models}
             if not any(needing_rows(plan, form) for form in forms):
                 return evaluate_in_memory(with_intervals(plan, confidence_level), inputs)
-        if inputs.has_row_per_query:
-            warn_of_undefined_queries(plan, inputs)
-        return Evidence(
-            *with_periods_as_keys(plan, inputs), confidence_level, rng, None, progress
-        ).results()
+        plan, inputs = as_plain_groups(plan, inputs)
+        return Evidence(plan, inputs, confidence_level, rng, None, progress).results()
 
 
 @public

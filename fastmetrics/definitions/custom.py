@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends import backend_for
+from fastmetrics.backends import backend_for, uses_kernels
 from fastmetrics.backends.datatypes import Array, Numeric, Term
 from fastmetrics.definitions.counts import from_formula
 from fastmetrics.definitions.metric import UNBOUNDED, Fingerprint, Metric, Recipe, regression_metric
@@ -93,9 +93,9 @@ class _UsersSum(Sum):
 
     def build(self, rows: Rows) -> Total:
         # A user's function may round differently once compiled, so only the size decides.
-        function, chosen = self.term.function, backend_for(rows.p.size)
-        if rows.groups is None and isinstance(function, types.FunctionType):
-            outside = _outside_values(function)
+        function, is_large = self.term.function, uses_kernels(rows.p.size)
+        if is_large and rows.groups is None and isinstance(function, types.FunctionType):
+            chosen, outside = backend_for(rows.p.size), _outside_values(function)
             if all(map(_is_constant, outside)) and (
                 compiled := _compiled(function, outside, chosen.as_term)
             ):

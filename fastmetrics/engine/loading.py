@@ -89,22 +89,27 @@ def at_hand(request: Request) -> tuple[Plan, Inputs]:
     return plan, inputs
 
 
+def as_plain_groups(plan: Plan, inputs: Inputs) -> tuple[Plan, Inputs]:
+    """With `query`, a row per query. With `every`, the period as the last key of `by`."""
+    plan, inputs = per_query(plan, inputs)
+    if inputs.has_row_per_query:
+        warn_of_undefined_queries(plan, inputs)
+    return with_periods_as_keys(plan, inputs)
+
+
 @contextmanager
 def loaded(
     y_true: Any, y_pred: Any, metrics: Metrics, **arguments: Any
 ) -> Iterator[tuple[Plan, Inputs]]:
-    """The plan and all the rows, for calls that need them at hand.
+    """The plan and all the rows, `as_plain_groups`, for calls that need them at hand.
 
     `arguments` are `data`, `drop_missing`, the fields of `Options`, and those of `Inputs.of`.
-    With `every`, the period becomes the last key of `by`. With `query`, there is a row per query.
     Errors inside the block name the columns, files and lines that the rows came from.
     """
     settings = arguments.keys() & ({*Options._fields} - {"query"})  # which here is the column
     chosen = {name: arguments.pop(name) for name in settings}
     with read_whole(request_for(plan_for(metrics, **chosen), y_true, y_pred, **arguments)) as found:
-        plan, inputs = with_periods_as_keys(*per_query(*found))
-        if inputs.has_row_per_query:
-            warn_of_undefined_queries(plan, inputs)
+        plan, inputs = as_plain_groups(*found)
         with inputs.explaining():
             yield plan, inputs
 

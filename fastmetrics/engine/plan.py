@@ -15,7 +15,7 @@ from fastmetrics.definitions.functions import with_class_options
 from fastmetrics.definitions.metric import Filled, Form, Metric, Recipe
 from fastmetrics.definitions.over_queries import UndefinedQueries, over_queries
 from fastmetrics.definitions.probability import warn_unless_normalised
-from fastmetrics.definitions.registry import Metrics, named
+from fastmetrics.definitions.registry import Metrics, familiar, named
 from fastmetrics.engine.layout import Layout, laid_out
 from fastmetrics.engine.partials import Partial, Shape, kinds_of_keys
 from fastmetrics.engine.query_reading import QueryReading
@@ -113,9 +113,11 @@ class Plan:
     def refuse_without_rows(self, because: str, remedy: str) -> None:
         for name, metric in self.metrics.items():
             if metric.kind == "function":
+                ours = familiar(metric.name)
+                by_name = f"if it is our {ours.name!r}, give that name; or else " if ours else ""
                 raise InputError(
                     f"the function {name} needs all the rows at once, but {because}",
-                    f"{remedy}, or write it with row_metric or count_metric",
+                    f"{by_name}{remedy}, or write it with row_metric or count_metric",
                 )
 
     def choices_for(self, model: Any, models: Collection[Any]) -> Choices:

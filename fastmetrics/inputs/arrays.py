@@ -130,12 +130,13 @@ def _from_lists(column: Any, library: str, name: str) -> Array:
 
 
 def _from_frame_library(values: Any, library: str, name: str, decimals: Decimals) -> Array:
-    if holds_lists(values):
-        return _from_lists(values, library, name)
     if library == "pandas":
         dtypes = set(values.dtypes) if values.ndim == 2 else {values.dtype}
-        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+        dtype = dtypes.pop() if len(dtypes) == 1 else None
+        if isinstance(dtype, np.dtype) and not (dtype.kind == "O" and holds_lists(values)):
             return np.asarray(getattr(values, "values", values))
+    if holds_lists(values):
+        return _from_lists(values, library, name)
     if columns := columns_of(values):
         return _side_by_side(columns, name)
     refuse_nulls(values, name)

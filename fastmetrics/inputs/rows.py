@@ -91,7 +91,7 @@ class Rows:
         read_y: Reader | None = None,
         read_p: Reader | None = None,
     ) -> None:
-        if not 0 < y.shape[0] == p.shape[0] or w is not None:
+        if not 0 < (n_rows := y.shape[0]) == p.shape[0] or (w is not None and len(w) != n_rows):
             common_length(y, p, w, names)
         self.y, self.p, self.w, self.names = y, p, w, names
         self.read_y, self.read_p = read_y, read_p
@@ -138,9 +138,12 @@ class Rows:
         return block
 
     def whole(self) -> Rows:
-        """As `block()`, but these very rows if there is nothing to read or check."""
-        is_read = self.w is None and self.read_y is None and self.read_p is None
-        return self if is_read else self.block()
+        """As `block()`, but these very rows if there is nothing to read."""
+        if self.read_y is not None or self.read_p is not None:
+            return self.block()
+        if self.w is not None:
+            NOT_NEGATIVE.check(self.w, "sample_weight", self.start)
+        return self
 
     def with_weights(self, w: Array | None) -> Rows:
         changed = copy.copy(self)
@@ -225,7 +228,7 @@ class Binary:
     def reader(self, positive: Any, one_against_rest: bool = False) -> Reader:
         """Reads labels as booleans: True for `positive`."""
         labels, classes = self._labels, self.classes
-        low, high = min(classes.values()), max(classes.values())
+        low, high = (codes := sorted(classes.values()))[0], codes[-1]
         yes = classes.get(positive, positive if labels.categories is None else -1)
 
         def read(values: Array, start: int) -> Array:

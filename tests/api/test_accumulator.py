@@ -335,3 +335,8 @@ class TestFiles:
         fm.Accumulator(["mse"]).save(saved)
         assert (os.listdir(saved.parent), saved.stat().st_mode & 0o777) == (["state"], 0o600)
         assert fm.Accumulator.load(saved).update([1], [3]).result()["mse"] == 4
+
+
+def test_a_familiar_function_is_refused_with_the_name_to_give():
+    with pytest.raises(ValueError, match="if it is our 'roc_auc', give that name"):
+        fm.Accumulator([fm.roc_auc_score])

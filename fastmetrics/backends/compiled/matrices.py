@@ -13,9 +13,9 @@ from typing import Any
 from numpy.lib.stride_tricks import as_strided
 
 from fastmetrics.backends.compiled.intrinsics import reducer, unsigned
-from fastmetrics.backends.compiled.jit import Out, inlined, native
+from fastmetrics.backends.compiled.jit import Out, inlined, kernel, native
+from fastmetrics.backends.compiled.strips import after_strip, partial_sums
 from fastmetrics.backends.datatypes import SUM_BLOCK, SUM_WIDTH, Array, Reduction
-from fastmetrics.backends.vectorised.matching import sum_in_strips
 
 
 def lies_by_column(values: Array) -> bool:
@@ -42,8 +42,18 @@ def strip_size(values: Array) -> int:
     return min(SUM_WIDTH, 1 << (len(values) - 1).bit_length()) * values.shape[1]
 
 
+@kernel
+def _total(values: Array) -> float:
+    total, partial = 0.0, partial_sums()
+    for start in range(0, len(values), SUM_WIDTH):
+        for j in range(min(SUM_WIDTH, len(values) - start)):
+            partial[j] += values[unsigned(start + j)]
+        total = after_strip(total, partial, start, len(values))
+    return total
+
+
 def total_weight(n_rows: int, w: Array | None) -> float:
-    return float(n_rows if w is None else sum_in_strips(w))
+    return float(n_rows) if w is None else _total(w)
 
 
 @inlined

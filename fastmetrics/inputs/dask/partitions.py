@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.docstrings import Call
 from fastmetrics.inputs.arrays import is_dask, n_rows_of, take_rows
 from fastmetrics.inputs.dask.graph import Graph, Node
 from fastmetrics.inputs.dask.shuffles import UnpairedRowsError, is_frame, shuffles_in
 from fastmetrics.inputs.joining import end_to_end
 from fastmetrics.inputs.record import Inputs, Place
 from fastmetrics.inputs.rows import unequal_lengths
-
-Call = TypeVar("Call", bound=Callable[..., Any])
 
 
 class _Bundle(NamedTuple):
@@ -86,9 +84,7 @@ def _bundles(graph: Graph, columns: dict[Place, Any]) -> list[_Bundle]:
     frames: list[dict[Place, Any]] = []
     for place, column in columns.items():
         if is_frame(column):
-            from dask.dataframe.dask_expr._expr import are_co_aligned
-
-            alike = (x for x in frames if _are_cut_alike(are_co_aligned, column, *x.values()))
+            alike = (x for x in frames if _are_cut_alike(column, *x.values()))
             if (frame := next(alike, None)) is None:
                 frames.append(frame := {})
             frame[place] = column
@@ -98,7 +94,9 @@ def _bundles(graph: Graph, columns: dict[Place, Any]) -> list[_Bundle]:
     ]
 
 
-def _are_cut_alike(are_co_aligned: Any, first: Any, second: Any, *_: Any) -> bool:
+def _are_cut_alike(first: Any, second: Any, *_: Any) -> bool:
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
     # Dask takes a frame of one partition to be aligned with any other.
     is_shared = first.npartitions > 1 or {*_sources(first)} == {*_sources(second)}
     return (
