@@ -15,7 +15,7 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Checks that answers agree, prints the ratio against each peer, and rewrites docs/performance.md.
+# Checks that answers agree, prints the ratio against each peer, and rewrites the tables in docs/.
 # A forced OpenBLAS kernel would slow the peers.
 bench: .venv/has-test .venv/has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \

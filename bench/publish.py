@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from bench.tables import SKLEARN, duration, markdown, rewrite, table_of, times, worst_first
 
-PAGE = "docs/performance.md"
+DOCS = Path(__file__).parents[1] / "docs"
 LONGEST_TABLE = 60  # of a longer one, only the rows furthest from their goal are shown
 PACKAGES = [
     "numpy",
@@ -79,14 +79,20 @@ def chart(outcomes, path):
     figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
+def page_with(section):
+    (page,) = (x for x in DOCS.glob("*.md") if f"<!-- {section} -->" in x.read_text("utf-8"))
+    return page
+
+
 def publish(outcomes, sections):
     tables = {}
     for outcome in outcomes:
         tables.setdefault(outcome.table, []).append(outcome)
     for table, found in tables.items():
-        rewrite(PAGE, table, summary(found, 12) if len(found) > LONGEST_TABLE else table_of(found))
+        text = summary(found, 12) if len(found) > LONGEST_TABLE else table_of(found)
+        rewrite(page_with(table), table, text)
     for section, text in {**sections, "machine": machine()}.items():
-        rewrite(PAGE, section, text)
+        rewrite(page_with(section), section, text)
     if headline := {x.case.name: x for x in tables.get("headline", [])}:
         chosen = [headline[name] for name in README_ROWS]
         rows = [
@@ -103,4 +109,4 @@ def publish(outcomes, sections):
             "headline",
             markdown(["Work", "Time", "Against the fastest peer", "Against scikit-learn"], rows),
         )
-        chart(chosen, Path(__file__).parents[1] / "docs" / "images" / "speed.png")
+        chart(chosen, DOCS / "images" / "speed.png")

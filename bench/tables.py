@@ -26,8 +26,8 @@ class Outcome(NamedTuple):
     @property
     def verdict(self):
         if self.ratio < self.case.floor:
-            return "**under the floor**"
-        return "met" if self.ratio >= self.case.goal else "short"
+            return "**no, and under the floor**"
+        return "yes" if self.ratio >= self.case.goal else "no"
 
 
 def duration(seconds):
@@ -58,13 +58,13 @@ def table_of(outcomes):
             peer,
             times(x.ratio),
             floor,
-            f"{round(x.case.goal, 3):g}x {x.verdict}",
+            f"{round(x.case.goal, 3):g}x",
+            x.verdict,
             ", ".join(others),
         ]
 
-    return markdown(
-        ["Work", "Time", "Peer", "Ratio", "Floor", "Goal", "Other peers"], map(row, outcomes)
-    )
+    header = ["Work", "Our time", "Peer", "Ratio", "Floor", "Goal", "Goal met", "Other peers"]
+    return markdown(header, map(row, outcomes))
 
 
 def worst_first(outcomes):
