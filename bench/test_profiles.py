@@ -126,6 +126,7 @@ def test_compile_time(sections, tmp_path):
     def first_call(code, cache):
         program = (
             "import time, numpy as np, fastmetrics as fm\n"
+            f"{code.partition('(')[0]}\n"  # which loads the name
             "p, w = np.random.default_rng(0).random((2, 300_000)); y = (w < p).astype(int)\n"
             f"start = time.perf_counter(); {code}; print(time.perf_counter() - start)"
         )

@@ -5,7 +5,7 @@ Other libraries are recognised by module name, so that they need not be imported
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from numbers import Number
 from typing import Any, Literal, TypeAlias
@@ -35,10 +35,8 @@ def library_of(values: object) -> str:
     return _library_of_type(type(values))  # type: ignore[arg-type]
 
 
-@lru_cache(maxsize=1024)
-def type_has(kind: type, name: str) -> bool:
-    """`hasattr`, remembered, since Polars takes microseconds to lack an attribute."""
-    return hasattr(kind, name)
+# `hasattr` of a type, remembered, since Polars takes microseconds to lack an attribute.
+type_has: Callable[[type, str], bool] = lru_cache(maxsize=1024)(hasattr)
 
 
 class Position(int):
