@@ -51,9 +51,10 @@ def draw_counts(seeds: Array, strata: draws.Strata) -> Array:
 
 def by_lane(counts: Array, unit: Array | None) -> Array:
     """The (lane, row) multiplicities. Turning a block at a time keeps it in cache."""
-    out = np.empty((LANES, len(counts if unit is None else unit)), counts.dtype)
-    for rows in (slice(k, k + 4 * _BLOCK) for k in range(0, out.shape[1], 4 * _BLOCK)):
-        out[:, rows] = (counts[rows] if unit is None else counts.take(unit[rows], axis=0)).T
+    taken = counts if unit is None else counts.take(unit, axis=0)
+    out = np.empty(taken.shape[::-1], taken.dtype)
+    for start in range(0, len(taken), _BLOCK // 2):
+        out[:, start : start + _BLOCK // 2] = taken[start : start + _BLOCK // 2].T
     return out
 
 
