@@ -167,6 +167,12 @@ def _streamed(frame):
     return accumulator.result().estimates("mse").value[0]
 
 
+def _streamed_in_polars(frame):
+    totals = {"total": ((Y - P) ** 2).sum(), "n": pl.len()}
+    parts = pl.concat(x.group_by("many").agg(**totals) for x in frame.iter_slices(125_000))
+    return parts.group_by("many").agg(pl.sum("total") / pl.sum("n"))["total"].to_numpy()
+
+
 def _with(**columns):
     return lambda frame: frame.with_columns(**columns)
 
@@ -218,10 +224,10 @@ OTHERS = {
         _with(),
         _in_any_order,
     ),
-    "MSE by 200k numbers, in 16 batches": (_streamed, _mse_by("many"), _with(), _in_any_order),
+    "MSE by 200k numbers, in 16 batches": (_streamed, _streamed_in_polars, _with(), _in_any_order),
     "MSE by 200k texts, in 16 batches": (
         _streamed,
-        _mse_by("many"),
+        _streamed_in_polars,
         _with(many=pl.col("many").cast(str)),
         _in_any_order,
     ),

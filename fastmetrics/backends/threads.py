@@ -58,6 +58,11 @@ def map_chunks(task: Callable[[slice], Output], n_rows: int) -> list[Output]:
     return parallel_map(task, chunks(n_rows))
 
 
+def is_worth_a_thread_each(n_rows: int) -> bool:
+    """Whether columns of this length are too short to divide, yet long enough to hand over."""
+    return SMALLEST_CHUNK // 4 <= n_rows < 2 * SMALLEST_CHUNK
+
+
 def can_use_threads() -> bool:
     return not _inside_task.get() and thread_count() > 1
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.threads import SMALLEST_CHUNK, parallel_map
+from fastmetrics.backends.threads import is_worth_a_thread_each, parallel_map
 from fastmetrics.engine.finishing import Whole, results_of
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query
@@ -15,8 +15,6 @@ from fastmetrics.engine.windows import with_periods_as_keys
 from fastmetrics.inputs.matches import matches
 from fastmetrics.inputs.record import Inputs
 from fastmetrics.results.results import Results
-
-_WORTH_A_THREAD = 1 << 15  # rows of one model
 
 
 def as_right_or_wrong(plan: Plan, inputs: Inputs) -> Inputs:
@@ -44,8 +42,7 @@ def _wholes(plan: Plan, inputs: Inputs) -> Iterator[Whole]:
     yield (leading := _whole(plan, inputs, *first))  # this makes what all the models need
     if rest:
         is_plain = leading.partial.shape.form == "vector" and not plan.needs_rows
-        is_middling = _WORTH_A_THREAD <= inputs.n_rows < 2 * SMALLEST_CHUNK
-        each: Any = parallel_map if is_plain and is_middling else map
+        each: Any = parallel_map if is_plain and is_worth_a_thread_each(inputs.n_rows) else map
         yield from each(lambda track: _whole(plan, inputs, *track), rest)
 
 

@@ -51,7 +51,8 @@ def _states_of(jobs: Sequence[tuple[Statistic, Rows]], cut: slice | None = None)
     for statistic, rows in jobs:
         if rows not in blocks:
             blocks[rows] = rows.block(cut) if cut else rows.whole()
-        states.append(None if cut and statistic.needs_rows else statistic.build(blocks[rows]))
+        is_later = cut and statistic.is_built_whole(rows)
+        states.append(None if is_later else statistic.build(blocks[rows]))
     return states
 
 
@@ -178,7 +179,7 @@ class Plan:
         if is_long and len(cuts := min((rows.cuts() for rows in views.values()), key=len)) > 1:
             parts = zip(*parallel_map(bound(_states_of, jobs), cuts), strict=True)
             states = [
-                s.build(rows.block()) if s.needs_rows else s.merge(part)
+                s.build(rows.block()) if s.is_built_whole(rows) else s.merge(part)
                 for (s, rows), part in zip(jobs, parts, strict=True)
             ]
         else:

@@ -168,6 +168,10 @@ class Statistic:
         """The view in which `build` is fastest on rows without groups."""
         return self.view
 
+    def is_built_whole(self, rows: Rows) -> bool:
+        """Whether to build it from all these rows at once, and not from each block of them."""
+        return self.needs_rows
+
     def prepare(self, rows: Rows) -> Callable[[Reducer], State]:
         """Check a block and do its per-row work. The result adds it up, as often as asked."""
         raise NotImplementedError
@@ -206,7 +210,7 @@ class Statistic:
 
     def of(self, rows: Rows) -> State:
         """The state of any number of rows, built on all threads."""
-        if rows.p.size < 2 * SMALLEST_CHUNK:
+        if rows.p.size < 2 * SMALLEST_CHUNK or self.is_built_whole(rows):
             return self.build(rows.whole())
         states = rows.map(self.build)
         return states[0] if len(states) == 1 else self.merge(states)

@@ -14,6 +14,7 @@ import numpy as np
 
 from fastmetrics.backends import backend, backend_for
 from fastmetrics.backends.datatypes import Array, Beyond, Numeric, Scored, Term, joined
+from fastmetrics.backends.threads import is_worth_a_thread_each, parallel_map
 from fastmetrics.inputs.domains import ANY_NUMBERS, FINITE
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.base import Regrouping, Statistic, View
@@ -133,6 +134,10 @@ class Tally(Statistic):
     def key(self) -> str:
         return "tally:" + self.source.columns.__name__.lstrip("_")
 
+    def is_built_whole(self, rows: Rows) -> bool:
+        # In blocks, Python takes a step for each pair of classes in each block.
+        return self.source is EACH_PAIR and len(rows) < 4096 * rows.width
+
     def build(self, rows: Rows) -> Columns:
         return Columns(tuple((piece,) for piece in self.source.columns(rows)), rows.n_groups)
 
@@ -159,7 +164,10 @@ class Tally(Statistic):
             totals = class_weights(pieces, state.n_groups)
             return sweep_with(pieces, self.terms, 0 * totals, totals, state.windows)
 
-        return swept_of(self.terms, list(map(swept, state.pieces)))
+        columns = state.pieces
+        if len(columns) > 1 and is_worth_a_thread_each(state.n_rows // len(columns)):
+            return swept_of(self.terms, parallel_map(swept, columns))
+        return swept_of(self.terms, list(map(swept, columns)))
 
     def _swept(self, pieces: Sequence[Scored], n_groups: int) -> Any:
         shares = {x.parameter if x.function in QUANTILE_FUNCTIONS else None for x in self.terms}
