@@ -2,6 +2,7 @@
 
 import typing as _typing
 from importlib import import_module as _import_module
+from threading import RLock as _RLock
 
 __version__ = "0.2.0"
 
@@ -44,6 +45,7 @@ _NAMES_BY_MODULE = {
     "validation.splitters": ["KFold", "MonteCarlo", "train_test_split"],
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+_LOADING = _RLock()
 
 if _typing.TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastmetrics import metrics as metrics
@@ -108,13 +110,22 @@ if _typing.TYPE_CHECKING:  # the same names, for editors and type checkers
     )
 else:
 
+    def _loaded(module: str) -> object:
+        # A folder that imports its own modules must be imported by one thread, and from its top.
+        # Two threads that enter it at different modules each find the other's half made.
+        with _LOADING:
+            _import_module("fastmetrics.definitions")
+            return _import_module(f"fastmetrics.{module}")
+
     def __getattr__(name: str) -> object:
-        if name in _MODULES:
-            found = _import_module(f"fastmetrics.{_MODULES[name]}")
+        if name in _HOMES:
+            found = getattr(_loaded(_HOMES[name]), name)
+        elif name in _MODULES:
+            found = _loaded(_MODULES[name])
         elif name == "__all__":
-            found = sorted([*_HOMES, "plot", *__getattr__("metrics").__all__])
-        elif name in _HOMES or (name[:1] != "_" and name in __getattr__("metrics").__all__):
-            found = getattr(_import_module(f"fastmetrics.{_HOMES.get(name, 'metrics')}"), name)
+            found = sorted([*_HOMES, "plot", *_loaded("metrics").__all__])
+        elif name[:1] != "_" and name in (metrics := _import_module("fastmetrics.metrics")).__all__:
+            found = getattr(metrics, name)
         else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = found

@@ -38,6 +38,30 @@ def test_a_script_imports_only_what_it_calls():
     assert not {"decisions", "validation", "linear", "files"} & {*run(code).stdout.split()}
 
 
+@posix
+def test_threads_can_be_the_first_to_use_any_names():
+    code = """
+        import os, sys, numpy, fastmetrics as fm
+        from concurrent.futures import ThreadPoolExecutor
+
+        def use(name):
+            if name == "sklearn's way":
+                from fastmetrics.metrics import f1_score
+            else:
+                getattr(fm, name)
+            return fm.evaluate([0, 1], [0.1, 0.9], ["roc_auc"])["roc_auc"]
+
+        sys.setswitchinterval(1e-5)
+        names = ["sklearn's way", "Costs", "evaluate", "f1_score", "metric", "scorer", "compare"]
+        for k in range(len(names)):
+            if not os.fork():
+                values = ThreadPoolExecutor(len(names)).map(use, names[k:] + names[:k])
+                os._exit(set(values) != {1})
+            assert os.wait()[1] == 0
+    """
+    run(code)
+
+
 def test_type_checkers_see_the_names_that_load_on_first_use():
     tree = ast.parse(inspect.getsource(fm))
     seen = {

@@ -3,6 +3,7 @@
 Write `from fastmetrics.metrics import ...` where you wrote `from sklearn.metrics import ...`.
 """
 
+import fastmetrics.definitions as _  # noqa: F401  # first, in case another thread is importing it
 from fastmetrics.metrics.agreement import (
     accuracy_score,
     balanced_accuracy_score,
