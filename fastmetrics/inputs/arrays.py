@@ -145,9 +145,11 @@ def _from_frame_library(values: Any, library: str, name: str, decimals: Decimals
     is_arrow = library == "pyarrow"
     kind = values.type if is_arrow else values.dtype
     if decimals != "kept" and type(kind).__name__.startswith("Decimal"):
-        floats = np.asarray(values.cast("float64" if is_arrow else float))
-        if (nearest := nearest_floats(floats, kind.scale)) is not None or decimals == "rounded":
-            return floats if nearest is None else nearest
+        text, double = ("large_string", "float64") if is_arrow else (str, float)
+        if (nearest := nearest_floats(np.asarray(values.cast(double)), kind.scale)) is not None:
+            return nearest
+        if decimals == "rounded":  # parsing finds the nearest float, however many the digits
+            return np.asarray(values.cast(text).cast(double))
     has_many_bits = len(values) > _FEW_BITS and str(kind) in ("bool", "Boolean")
     if has_many_bits and (bits := values if is_arrow else as_arrow(values)) is not None:
         return unpacked(bits)
@@ -287,8 +289,14 @@ def n_rows_of(values: Any, name: str) -> int:
 def _kept_rows(values: Any, mask: Array) -> Any:
     """Where most rows are kept, filtering copies long stretches and so is quickest."""
     library = library_of(values)
-    if library in ("polars", "pyarrow"):
-        return values.filter(mask)
+    if library == "polars":
+        import polars
+
+        return values.filter(polars.Series(mask))
+    if library == "pyarrow":
+        import pyarrow
+
+        return values.filter(pyarrow.array(mask))
     if library == "pandas" and type(values).__name__ == "Series":
         return type(values)(values.array[mask], dtype=values.dtype, name=values.name, copy=False)
     return values[mask] if type(values) is np.ndarray else take_rows(values, np.flatnonzero(mask))

@@ -40,6 +40,14 @@ def test_decimals_become_the_nearest_floats(holder, scale):
 
 
 @every_holder
+@pytest.mark.parametrize("scale", [18, 23, 30])
+def test_decimals_of_many_places_become_the_nearest_floats(holder, scale):
+    decimals = [Decimal(k) / 1000 for k in range(-1000, 1001)]
+    column = holder(pa.array(decimals, pa.decimal128(38, scale)))
+    assert fm.max_error(list(map(float, decimals)), column) == 0
+
+
+@every_holder
 def test_long_decimals_keep_their_order_and_keys_their_type(holder):
     close = [Decimal("0.500000000000000001"), Decimal("0.500000000000000002")]
     column = holder(pa.array(close, pa.decimal128(38, 18)))
