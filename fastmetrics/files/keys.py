@@ -127,20 +127,21 @@ class KeyColumn(Column):
         """The keys that `numbered` gave these numbers."""
         if self._known is None:
             return encode(numbers, self.name), kind
-        used, codes = encode(numbers, self.name)
-        distinct, ranks = self._as_written(self._known.take(array_of(used)))
         categories = self._ranks if self._are_ranked else None
-        return Encoded(distinct, ranks[codes]), kind._replace(categories=categories)
+        return self._spelled(self._known, numbers), kind._replace(categories=categories)
 
     def whole(self, values: Any) -> Any:
         """For all the rows at once."""
         if not isinstance(values, CodedText):
             return values
-        texts, codes = values.numbered()
-        distinct, ranks = self._as_written(texts)
-        if distinct.dtype.kind == "O":
-            return Coded(distinct, ranks.take(codes))
-        return distinct[ranks].take(codes)
+        distinct, codes = self._spelled(*values.numbered())
+        return Coded(distinct, codes) if distinct.dtype.kind == "O" else distinct.take(codes)
+
+    def _spelled(self, texts: Any, numbers: Array) -> Encoded:
+        """The column `texts[numbers]`. A text that no row has must not decide the others' type."""
+        used, codes = encode(numbers, self.name)
+        distinct, ranks = self._as_written(texts.take(array_of(used)))
+        return Encoded(distinct, ranks.take(codes))
 
     def _as_written(self, distinct: Any) -> Encoded:
         """Only all the rows can show that text with no type holds nothing but plain integers."""

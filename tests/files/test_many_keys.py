@@ -126,3 +126,11 @@ def test_an_exponent_does_not_show_the_decimal_mark(tmp_path):
     (tmp_path / "a.csv").write_text("y;p\n" + "0;5e-1\n" * 20_000 + "0;0,5\n")
     found = fm.evaluate_files(tmp_path / "a.csv", truth="y", pred="p", metrics="mae", **SMALL)
     assert found["mae"] == 0.5
+
+
+def test_a_category_that_no_row_has_does_not_make_numbers_text(tmp_path):
+    rows = pd.DataFrame({"y": 0.0, "p": [1.0, 3.0] * 20, "k": ["2", "10"] * 20})
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    rows.astype({"k": pd.CategoricalDtype(["2", "10", "other"])}).to_parquet(tmp_path / "b.parquet")
+    for call in (fm.evaluate, fm.bootstrap):  # by batches, and with all the rows at once
+        assert call("y", "p", ["mae"], by="k", data=tmp_path).groups == [2, 10]
