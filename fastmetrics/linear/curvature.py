@@ -12,6 +12,7 @@ from fastmetrics.linear.kernels import kernels
 from fastmetrics.linear.kernels.vectorised.descent import Quadratics, violation
 
 _BLOCK = 1 << 16  # values at a time, so that their scaled copy stays in cache
+_ROUNDING = 1e-14
 
 
 class Curvature:
@@ -130,7 +131,8 @@ class Curvature:
             if (violation(pull - scaled @ gap - ridge * coef, coef, bound) <= allowed).all():
                 return coef, True
             hessian = self._row_products((coef != 0) | (bound == 0), l2) / alpha
-            hessian.flat[:: len(gap) + 1] += 1.0
+            # Beside huge columns the 1 is lost in rounding, which would leave no inverse.
+            hessian.flat[:: len(gap) + 1] += 1.0 + _ROUNDING * abs(hessian.diagonal())
             step = np.linalg.solve(hessian, gap)
             change, length = scaled @ step, 1.0
             while length > 1e-12:  # by slope, not value: that stays meaningful near the minimum

@@ -116,9 +116,8 @@ class _FitsInStep:
         near, slope = (coef, self.slope[fits]) if foreseen is None else foreseen[:, fits]
         linear = slope + (hessian @ near[..., None])[..., 0]
         models = Quadratics(hessian, linear, l1, l2, self.tol[fits] / 2)
-        trial = self.kernels.descend(models, np.array([alpha]), coef, self.problem.max_iter)[0][
-            :, 0
-        ]
+        paths, _ = self.kernels.descend(models, np.array([alpha]), coef, self.problem.max_iter)
+        trial = paths[:, 0]
         for _ in range(MOST_HALVINGS if foreseen is None else 1):
             loss, slope = self._pass(fits, trial)
             good = is_no_worse(loss, trial, self.loss[fits], coef, alpha * l1, alpha * l2)

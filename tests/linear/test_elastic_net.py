@@ -439,3 +439,14 @@ X, Y = data()
 def test_bad_input(change, message):
     with pytest.raises(ValueError, match=message):
         fm.elastic_net_cv(**{"X": X, "y": Y} | change)
+
+
+@pytest.mark.parametrize(("l1_ratio", "seed"), [(0, 3), (0, 9), (0.01, 0), (0.01, 1)])
+def test_wide_data_is_solved_where_huge_columns_dwarf_the_ridge(l1_ratio, seed):
+    rng = np.random.default_rng(seed)
+    flags = rng.normal(size=(14, 64)) > 0.5
+    y = flags[:, 0] + rng.normal(size=14)
+    X = flags * 10.0 ** rng.integers(-5, 6, 64)
+    options = {"l1_ratio": l1_ratio, "standardize": False, "alphas": [1, 1e-4, 1e-8]}
+    net = fm.elastic_net_cv(X, y, cv=FOLDS, return_paths=True, **options)
+    assert_optimal(net, X, y, list(FOLDS.split(X, y)), standardize=False)
