@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib.util
+import os
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -16,6 +18,7 @@ from numpy.typing import DTypeLike
 from fastmetrics.api.evaluate import evaluate
 from fastmetrics.backends import LARGE_ROWS, uses_kernels
 from fastmetrics.backends.switching import NotCompiledError, has_cached_kernels, may_compile
+from fastmetrics.backends.threads import parallel_map
 from fastmetrics.config import config_context, thread_count
 from fastmetrics.decisions.compare import compare
 from fastmetrics.decisions.slices.calls import slices
@@ -41,6 +44,7 @@ _USUAL_METRICS = (
     ("f1", "f1_macro", "brier", "log_loss"),
 )
 _MOST_WORKERS = 4  # each takes a few hundred megabytes
+_IDLE_SECONDS = 10  # after which a worker leaves, in case its caller was killed
 # Small inputs are sorted whole, and large ones by range.
 _SIZES = (60, 1 << 18)
 
@@ -163,13 +167,29 @@ def _ran_without_compiling(task: Callable[[], object]) -> bool:
     return True
 
 
+def _can_start_workers() -> bool:
+    """Where Python is frozen or embedded, `sys.executable` would start the whole program again."""
+    is_python = os.path.basename(sys.executable or "").lower().startswith("python")
+    return is_python and not getattr(sys, "frozen", False)
+
+
 def _fill_cache(tasks: Sequence[Callable[[], object]]) -> None:
-    """The compiler holds the interpreter lock, so only processes can share its work."""
+    """The compiler holds the interpreter lock, so only processes can share its work.
+
+    Whatever they fail to compile, the caller compiles afterwards.
+    """
     from joblib.externals.loky import ProcessPoolExecutor
 
+    if not _can_start_workers():
+        return
     n_workers = min(thread_count(), len(tasks), _MOST_WORKERS)
-    with suppress(Exception), ProcessPoolExecutor(n_workers) as pool:  # or this process does it
-        list(pool.map(_run, tasks))
+    with suppress(Exception), ProcessPoolExecutor(n_workers, timeout=_IDLE_SECONDS) as pool:
+        try:
+            # One task per worker at a time, since a pool with a backlog cannot be killed cleanly.
+            parallel_map(lambda task: pool.submit(_run, task).exception(), tasks, n_workers)
+        except KeyboardInterrupt:
+            pool.shutdown(kill_workers=True)
+            raise
 
 
 def warmup(metrics: Metrics | None = None, *, dtypes: Iterable[DTypeLike] = ("float64",)) -> None:
