@@ -164,8 +164,9 @@ for _metric in (
 ):
     register(replace(_metric, ignores_classes=True))
 register(_of_classes("balanced_accuracy", _BALANCED, undefined_when=ONLY_PREDICTED))
-_KAPPA = Recipe((COUNTS,), kappa, OverClasses(_margins, _kappa_of_margins))
-_MCC = Recipe((COUNTS,), mcc, OverClasses(_margins, _mcc_of_margins), is_arbitrary=_has_one_class)
+_KAPPA = Recipe((COUNTS,), kappa, OverClasses(_margins, _kappa_of_margins, implies_negatives=True))
+_MCC_BY_SUMS = OverClasses(_margins, _mcc_of_margins, implies_negatives=True)
+_MCC = Recipe((COUNTS,), mcc, _MCC_BY_SUMS, is_arbitrary=_has_one_class)
 register(_of_classes("mcc", _MCC, bounds=SIGNED_UNIT, undefined_when="y_true holds only one class"))
 
 

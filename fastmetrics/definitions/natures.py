@@ -34,14 +34,16 @@ class Share(Nature):
 
 @dataclass(frozen=True)
 class OverClasses(Nature):
-    """`finish` of a few sums over the classes, to each of which a class adds one of its `parts`.
+    """A function of a few sums over the classes, so that a change to one class is cheap to try.
 
-    They are of its own TP, FP and FN, and whether it is seen. So a change to one class costs no
-    pass over the others.
+    `parts` gives what a class adds to each sum, from its TP, FP and FN and whether it is seen.
+    `finish` turns the sums into the value. `implies_negatives` says that `finish` gets TN by
+    subtracting large sums, which fails where few rows lie outside one class.
     """
 
     parts: Callable[[Numeric, Numeric, Numeric, Numeric], Sequence[Numeric]]
     finish: Callable[..., Numeric]
+    implies_negatives: bool = False
 
 
 @dataclass(frozen=True)

@@ -61,3 +61,54 @@ def test_the_work_does_not_grow_with_classes_times_classes_or_clusters(monkeypat
     monkeypatch.setattr(Recipe, "apply", counted)
     fm.evaluate(y, p, [*NAMES, "accuracy"], cluster=rng.integers(2000, size=len(y)), ci=True)
     assert 2000 < sum(cells) < 200 * 2000
+
+
+def nearly_one_class(kind):
+    rng, y, p = labels(700, 60)
+    w, cluster = rng.random(len(y)), rng.integers(9, size=len(y))
+    if kind == "one true class in a group":
+        return y, p, {"by": np.minimum(y, 3), "cluster": cluster}
+    if kind == "small groups":
+        return y, p, {"by": np.minimum(rng.zipf(1.6, len(y)), 12), "sample_weight": w}
+    if kind == "one cluster has all the other classes":
+        return y * (cluster == 0), p * (cluster == 0), {"cluster": cluster, "sample_weight": w}
+    return y, p, {"sample_weight": np.where(y + p == 0, 1e12, w)}
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "one true class in a group",
+        "small groups",
+        "one cluster has all the other classes",
+        "one class has nearly all the weight",
+    ],
+)
+def test_mcc_and_kappa_keep_their_intervals_where_one_class_is_nearly_all(monkeypatch, kind):
+    y, p, given = nearly_one_class(kind)
+    found = fm.evaluate(y, p, ["mcc", "kappa"], ci=True, **given)
+    monkeypatch.setattr(class_sums, "FEWEST_CLASSES", np.inf)
+    expected = fm.evaluate(y, p, ["mcc", "kappa"], ci=True, **given)
+    for name in ("mcc", "kappa"):
+        for field in ("low", "high", "standard_error"):
+            ours, theirs = (x.estimates(name).field(field) for x in (found, expected))
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-7, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("metric", "n_classes", "given"),
+    [
+        ("specificity_macro", 40_000, "sample_weight"),
+        ("specificity_macro", 101_000, "cluster"),
+        (
+            fm.count_metric(lambda tp, fp, fn, tn: tp - fp, name="own", average="macro"),
+            40_000,
+            "sample_weight",
+        ),
+        (fm.metric("kappa", weights="linear"), 400, "sample_weight"),
+    ],
+)
+def test_an_interval_that_would_take_too_long_is_refused(metric, n_classes, given):
+    y = np.arange(n_classes)
+    with pytest.raises(ValueError, match=f"{n_classes:,} classes are too many for an interval"):
+        fm.evaluate(y, np.roll(y, 1), [metric], ci=True, **{given: y + 1})

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array, Numeric
-from fastmetrics.definitions.metric import Recipe
 from fastmetrics.definitions.natures import OverClasses
 from fastmetrics.inference.formulas import nan_as_zero
 from fastmetrics.inference.methods import class_sums
+from fastmetrics.inference.methods.base import Summaries
 from fastmetrics.inputs.encoding import positions_in
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.statistics.class_table import PairWeights
@@ -58,17 +58,19 @@ class Cells:
         """Each row's cell, or cells."""
         raise NotImplementedError
 
-    def values_after(self, changes: Array, recipe: Recipe) -> Array:
+    def values_after(self, changes: Array, given: Summaries) -> Array:
         """The metric after each cell's change alone; NaN for one that is impossible or is 0."""
         values = np.full(changes.shape, np.nan)
         groups, cells = np.nonzero(self.possible & (changes != 0))
+        most_trials = np.bincount(groups).max(initial=0)
+        class_sums.refuse_too_many(given.metric, self._seen.shape[1], most_trials, changes.shape[1])
         size = max(_VALUES_AT_ONCE // changes.shape[1], 1)
         for start in range(0, len(groups), size):
             group, cell = groups[start : start + size], cells[start : start + size]
             weight = self.weight[group]
             weight[np.arange(len(group)), cell] += changes[group, cell]
             table = self._table(np.maximum(weight, 0, out=weight), self._seen[group])
-            values[group, cell] = recipe.apply(table).value
+            values[group, cell] = given.recipe.apply(table).value
         return values
 
     def added(self, effects: Array) -> Array:
@@ -121,35 +123,41 @@ class CellsOfClasses(Cells):
         tn = np.maximum(actual.sum(axis=1, keepdims=True) - actual - fp, 0)
         return Confusion(self._classes, tp, fp, fn, tn, seen)
 
-    def _by_sums(self, changes: Array, recipe: Recipe, nature: OverClasses) -> Array:
+    def values_after(self, changes: Array, given: Summaries) -> Array:
+        nature = class_sums.nature_over(given.recipe, self._seen.shape[1])
+        if nature is None:
+            return self._by_formula(changes, given)
+        tp, fn, fp = self._thirds(self.weight)
+        limit = class_sums.largest_change(nature, (tp + fn).sum(axis=1), (tp + fn + fp).max(axis=1))
+        values = self._by_sums(changes, given, nature)
+        if (is_large := (abs(changes) >= limit[:, None]) & self.possible).any():
+            values[is_large] = self._by_formula(changes * is_large, given)[is_large]
+        return values
+
+    def _by_sums(self, changes: Array, given: Summaries, nature: OverClasses) -> Array:
         tp, fn, fp = self._thirds(self.weight)
         before = [tp, fp, fn, self._seen]
         wholes = [x.sum(axis=1, keepdims=True) for x in class_sums.parts_of(nature, before)]
-        value, values = (
-            recipe.apply(self._table(self.weight, self._seen)).value,
-            np.empty(changes.shape),
-        )
-        for k, change, out in zip(
-            (0, 2, 1), self._thirds(changes), self._thirds(values), strict=True
-        ):
+        value = given.recipe.apply(self._table(self.weight, self._seen)).value
+        values = np.empty(changes.shape)
+        places = 0, 2, 1  # of TP, FN and FP in `before`
+        for k, change, out in zip(places, self._thirds(changes), self._thirds(values), strict=True):
             after = [*before[:k], np.maximum(before[k] + change, 0), *before[k + 1 :]]
             out[:] = value[:, None] + class_sums.gains(nature, wholes, before, after)
         return np.where(self.possible & (changes != 0), values, np.nan)
 
-    def values_after(self, changes: Array, recipe: Recipe) -> Array:
+    def _by_formula(self, changes: Array, given: Summaries) -> Array:
+        """Each change costs a pass over all classes, so of many alike only one is tried."""
         size = self._seen.shape[1]
-        if nature := class_sums.nature_over(recipe, size):
-            return self._by_sums(changes, recipe, nature)
-        # Each change costs a pass over all classes, so of many alike only one is tried.
         if size < _MANY_CLASSES:
-            return super().values_after(changes, recipe)
-        group, cell = np.nonzero(self.possible)
+            return super().values_after(changes, given)
+        group, cell = np.nonzero(self.possible & (changes != 0))
         counts = (x[group, cell % size] for x in self._thirds(self.weight))
         traits = np.column_stack([group, cell // size, changes[group, cell], *counts])
         _, first, alike = np.unique(traits, axis=0, return_index=True, return_inverse=True)
         tried, fewer = (group[first], cell[first]), np.zeros(changes.shape)
         fewer[tried] = changes[tried]
-        values = super().values_after(fewer, recipe)
+        values = super().values_after(fewer, given)
         values[group, cell] = values[tried][alike.ravel()]
         return values
 

@@ -79,7 +79,7 @@ class OfCounts(Method):
 
     def _moves(self, changes: Array) -> Array:
         """What the value gains from each cell's change alone."""
-        moves = self._cells.values_after(changes, self.given.recipe) - self.value[:, None]
+        moves = self._cells.values_after(changes, self.given) - self.value[:, None]
         return np.where(np.isfinite(moves), moves, 0.0)
 
     @cached_property

@@ -58,8 +58,8 @@ def _by_unit(statistic: Statistic, state: State, units: UnitMap) -> State:
 
 def _moves_of_classes(
     nature: OverClasses, statistic: ByClass, whole: State, part: State, units: UnitMap
-) -> Array:
-    """Only the classes that a unit has rows of are worked out again."""
+) -> tuple[Array, Array]:
+    """Each unit's move, from the classes it has rows of; and the units too large for that way."""
     whole, part = (
         x if isinstance(x, ClassEntries) else statistic.entries_of(x) for x in (whole, part)
     )
@@ -70,7 +70,14 @@ def _moves_of_classes(
         for x in class_sums.parts_of(nature, whole.sums)
     ]
     before = whole.sums.take(own, axis=1)
-    return -class_sums.gains(nature, sums, before, less(before, part.sums), part.group)
+    moves = -class_sums.gains(nature, sums, before, less(before, part.sums), part.group)
+    total, weight = (
+        backend().scatter_add(x.group, x.sums[0] + x.sums[2], x.n_groups) for x in (whole, part)
+    )
+    largest_class = np.zeros(whole.n_groups)
+    np.maximum.at(largest_class, whole.group, whole.sums[:3].sum(axis=0))
+    limit = class_sums.largest_change(nature, total, largest_class)
+    return moves, np.flatnonzero(weight >= limit[units.group])
 
 
 def _moves(
@@ -78,13 +85,17 @@ def _moves(
 ) -> Array:
     """The value less that without each unit."""
     recipe, moves, width = method.given.recipe, np.empty(len(units.group)), 16
+    left = np.arange(len(moves))  # for the metric's own formula
     if isinstance(first := recipe.statistics[0], ByClass):
-        if nature := class_sums.nature_over(recipe, len(wholes[0].classes)):
-            return _moves_of_classes(nature, first, wholes[0], parts[0], units)
-        width = max(len(wholes[0].classes) ** first.n_axes, width)
+        n_classes = len(wholes[0].classes)
+        if nature := class_sums.nature_over(recipe, n_classes):
+            moves, left = _moves_of_classes(nature, first, wholes[0], parts[0], units)
+        width = max(n_classes**first.n_axes, width)
+        most_trials = np.bincount(units.group[left]).max(initial=0)
+        class_sums.refuse_too_many(method.given.metric, n_classes, most_trials, width)
     size = max(_VALUES_AT_ONCE // width, 1)
-    for start in range(0, len(moves), size):
-        some = np.arange(start, min(start + size, len(moves)))
+    for start in range(0, len(left), size):
+        some = left[start : start + size]
         rests = (
             _without(
                 statistic, statistic.take(whole, units.group[some]), statistic.take(part, some)
