@@ -63,12 +63,19 @@ def _for_pandas(column: Column | Repeated, pandas: Any) -> Any:
     return column
 
 
+def _as_dicts(keys: Sequence[tuple[Any, ...]]) -> list[dict[str, Any]]:
+    return [{f"field_{k}": x for k, x in enumerate(key)} for key in keys]
+
+
 def _for_polars(column: Column | Repeated | Keys, polars: Any) -> Any:
     if isinstance(column, Repeated):
         return polars.Series(_for_polars(column.values, polars), strict=False).gather(column.rows)
     if isinstance(column, Keys):  # several keys become a struct
         fields = {f"field_{k}": _for_polars(x, polars) for k, x in enumerate(column.columns())}
-        return polars.DataFrame(fields, strict=False).to_struct()
+        frame = polars.DataFrame(fields, strict=False)
+        if polars.Object in frame.dtypes:  # such as pandas' intervals, which no struct can hold
+            return polars.Series(_as_dicts(column.tolist()), dtype=polars.Object)
+        return frame.to_struct()
     if isinstance(column, Zoned):
         utc = polars.Series(_for_polars(column.utc, polars)).dt.replace_time_zone("UTC")
         # Polars has no fixed offsets but those of whole hours.
@@ -80,9 +87,7 @@ def _for_polars(column: Column | Repeated | Keys, polars: Any) -> Any:
     values = as_list(column)
     if isinstance(column, Categorical) and isinstance(column.categories.values[0], str):
         return polars.Series(values, dtype=polars.Enum(list(column.categories.values)))
-    if values and isinstance(values[0], tuple):
-        return [{f"field_{k}": x for k, x in enumerate(key)} for key in values]
-    return values
+    return _as_dicts(values) if values and isinstance(values[0], tuple) else values
 
 
 class Tabular:

@@ -157,3 +157,15 @@ def test_the_elastic_net_drops_missing_rows():
     assert (found.coef == fm.elastic_net_cv(["a", "b"], "y", data=frame.dropna(), cv=3).coef).all()
     with pytest.raises(ValueError, match="changes the row numbers"):
         fm.elastic_net_cv(["a", "b"], "y", data=frame, cv=[([0, 1], [2])], drop_missing=True)
+
+
+@pytest.mark.parametrize(
+    "key", [pd.cut([1, 9], 2), pd.period_range("2026-01", periods=2, freq="M")]
+)
+def test_pandas_objects_among_several_keys_reach_polars(key):
+    found = fm.evaluate([0, 0], [1, 2], ["mae"], by={"a": key, "b": ["x", "y"]}).to_polars()
+    assert found["value"].to_list() == [1, 2]
+    assert found["group"].to_list() == [
+        {"field_0": key[0], "field_1": "x"},
+        {"field_0": key[1], "field_1": "y"},
+    ]
