@@ -11,6 +11,11 @@ import numpy as np
 from fastmetrics.backends.datatypes import Array
 
 
+def is_in_arrow(column: Any) -> bool:
+    """Whether pandas keeps this column's values in Arrow."""
+    return str(getattr(column.dtype, "storage", "")).startswith("pyarrow")
+
+
 def as_arrow(series: Any, may_import: bool = False) -> Any:
     """A Polars column as Arrow's, with no copy; or None without PyArrow."""
     if (may_import or "pyarrow" in sys.modules) and hasattr(series, "__arrow_c_stream__"):

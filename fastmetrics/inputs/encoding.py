@@ -23,7 +23,7 @@ from fastmetrics.inputs.arrays import (
     refuse_nulls,
     squeezed,
 )
-from fastmetrics.inputs.arrow import as_arrow
+from fastmetrics.inputs.arrow import as_arrow, is_in_arrow
 
 _CODE_TYPES = np.dtype(np.int32), np.dtype(np.int64)  # narrower codes would overflow in sums
 _SAMPLE = 4096  # rows
@@ -167,12 +167,10 @@ def _of_pandas(values: Any, name: str) -> Encoded | None:
     column = getattr(values, "array", values)
     if hasattr(column, "categories"):
         codes, candidates = column.codes, column.categories
-    elif (
-        str(getattr(column.dtype, "storage", "")).startswith("pyarrow")
-        and (encoded := _of_arrow(column.__arrow_array__(), name))
-    ) or (encoded := _encode_many_objects(np.asarray(column), name)):
-        return encoded
     else:
+        encoded = _of_arrow(column.__arrow_array__(), name) if is_in_arrow(column) else None
+        if encoded := encoded or _encode_many_objects(np.asarray(column), name):
+            return encoded
         codes, uniques = column.factorize()
         candidates = np.asarray(uniques)
     if len(codes) and codes.min() < 0:

@@ -11,6 +11,7 @@ import numpy as np
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.backends.threads import SMALLEST_CHUNK, map_chunks
 from fastmetrics.inputs.arrays import as_array, library_of
+from fastmetrics.inputs.arrow import is_in_arrow
 
 # Two columns, and what compares equal stretches of them.
 Pair = tuple[Any, Any, Callable[[Any, Any], Any]]
@@ -44,7 +45,7 @@ def _of_pandas(y: Any, p: Any) -> Pair | None:
         are_alike = names.inferred_type in ("string", "integer") and names.equals(p.categories)
         has_gaps = min(y.codes.min(), p.codes.min()) < 0
         return _of_numpy(y.codes, p.codes) if are_alike and not has_gaps else None
-    if all(str(getattr(x.dtype, "storage", "")).startswith("pyarrow") for x in (y, p)):
+    if is_in_arrow(y) and is_in_arrow(p):
         return _of_arrow(y.__arrow_array__(), p.__arrow_array__())
     are_whole = y.dtype.kind in "iub" and p.dtype.kind in "iub"
     return _of_numpy(np.asarray(y), np.asarray(p)) if are_whole else None
