@@ -7,7 +7,7 @@ It is seeded. Run whole, it rewrites its table in docs/coverage-decisions.md.
 
 import argparse
 import warnings
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -52,7 +52,6 @@ def limit_holds(objective, at_least, n, share, distance, design, rng):
     return all(truth[name] >= bound for name, bound in at_least.items())
 
 
-@cache
 def true_threshold(objective, share, distance):
     cuts = np.linspace(-3, 7, 100_001)
     return cuts[true_values(cuts, share, distance)[objective].argmax()]
