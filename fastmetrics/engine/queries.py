@@ -23,12 +23,13 @@ from fastmetrics.engine.plan import Plan, plan_for
 from fastmetrics.engine.query_reading import undefined_in
 from fastmetrics.engine.reading import Reading
 from fastmetrics.errors import BadValueError, arg, warn_undefined
-from fastmetrics.inputs.arrays import Several, first_row, take_rows
+from fastmetrics.inputs.arrays import Several, first_row
 from fastmetrics.inputs.domains import FINITE, NOT_NEGATIVE, RANKABLE
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.inputs.queries import Queries
 from fastmetrics.inputs.record import Inputs
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.inputs.task import Choices
 from fastmetrics.inputs.times import Zoned
 from fastmetrics.statistics.lists import RankedLists

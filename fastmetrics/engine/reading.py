@@ -24,18 +24,9 @@ from fastmetrics.inputs.labels import (
     positive_class,
 )
 from fastmetrics.inputs.record import Inputs
-from fastmetrics.inputs.rows import (
-    Binary,
-    LabelPair,
-    Reader,
-    Rows,
-    column_rows,
-    common_length,
-    indicator_reader,
-    label_rows,
-    value_rows,
-)
+from fastmetrics.inputs.rows import LabelPair, Reader, Rows, common_length
 from fastmetrics.inputs.task import Choices
+from fastmetrics.inputs.views import Binary, column_rows, indicator_reader, label_rows, value_rows
 from fastmetrics.statistics.base import View
 
 DEFAULT_THRESHOLD = 0.5

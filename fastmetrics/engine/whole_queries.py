@@ -16,11 +16,11 @@ from typing import IO, TYPE_CHECKING, Any, TypeGuard
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
-from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.inputs.encoding import Coded, encode, listed
 from fastmetrics.inputs.groups import as_groups, key_columns, members_of
 from fastmetrics.inputs.joining import joined
 from fastmetrics.inputs.record import Inputs, Origin
+from fastmetrics.inputs.subsets import take_rows
 
 if TYPE_CHECKING:
     from fastmetrics.files.texts import CodedText

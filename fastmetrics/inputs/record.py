@@ -13,11 +13,12 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import InputError, arg
-from fastmetrics.inputs.arrays import Several, as_numbers, is_empty, n_rows_of, take_rows
+from fastmetrics.inputs.arrays import Several, as_numbers, is_empty, n_rows_of
 from fastmetrics.inputs.groups import Groups, as_groups, crossed, key_columns, own_name
 from fastmetrics.inputs.labels import Labels, as_label_vector, as_labels
 from fastmetrics.inputs.periods import periods_of
 from fastmetrics.inputs.rows import as_weights
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.inputs.times import Zoned, as_times
 
 # Each field of `Inputs` that holds columns, and the argument that fills it.

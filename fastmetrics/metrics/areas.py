@@ -22,7 +22,8 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers, as_vector
 from fastmetrics.inputs.domains import ANY_NUMBERS
 from fastmetrics.inputs.labels import as_labels, positive_class
-from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
+from fastmetrics.inputs.rows import Rows, as_weights
+from fastmetrics.inputs.views import binary_rows, column_rows
 from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.tally import (
     SCORES,

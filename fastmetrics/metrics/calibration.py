@@ -13,7 +13,8 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers, as_vector
 from fastmetrics.inputs.domains import PROBABILITY
 from fastmetrics.inputs.labels import as_labels, positive_class
-from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
+from fastmetrics.inputs.rows import Rows, as_weights
+from fastmetrics.inputs.views import binary_rows, column_rows
 from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.calibration import Bins, BinSums
 from fastmetrics.statistics.quantiles import quantile, quantile_terms

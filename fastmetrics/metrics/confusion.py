@@ -17,7 +17,8 @@ from fastmetrics.inputs import options
 from fastmetrics.inputs.encoding import listed
 from fastmetrics.inputs.labels import as_labels, not_binary
 from fastmetrics.inputs.memory import refuse_oversized
-from fastmetrics.inputs.rows import Rows, coded_rows
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.views import coded_rows
 from fastmetrics.metrics.counting import (
     chosen,
     counts_of,

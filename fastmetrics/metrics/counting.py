@@ -12,7 +12,8 @@ from fastmetrics.definitions import counts as formulas
 from fastmetrics.inputs.arrays import as_csr, is_sparse
 from fastmetrics.inputs.encoding import encode, listed, positions_in
 from fastmetrics.inputs.labels import as_label_list, as_labels
-from fastmetrics.inputs.rows import Rows, as_weights, label_rows
+from fastmetrics.inputs.rows import Rows, as_weights
+from fastmetrics.inputs.views import label_rows
 from fastmetrics.statistics.counts import Confusion, per_sample
 
 

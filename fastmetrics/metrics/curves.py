@@ -14,7 +14,8 @@ from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_vector
 from fastmetrics.inputs.labels import positive_class
-from fastmetrics.inputs.rows import as_weights, binary_rows
+from fastmetrics.inputs.rows import as_weights
+from fastmetrics.inputs.views import binary_rows
 from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.curves import Curve, curve_of
 from fastmetrics.typing import Label

@@ -9,7 +9,8 @@ import numpy as np
 from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.definitions.deviance import d2_tweedie, pinball_sum, tweedie_sum
 from fastmetrics.definitions.regression import explained
-from fastmetrics.inputs.rows import Rows, as_weights, value_rows
+from fastmetrics.inputs.rows import Rows, as_weights
+from fastmetrics.inputs.views import value_rows
 from fastmetrics.metrics.outputs import has_two_rows, mean_of, one_output, over_outputs
 from fastmetrics.metrics.parameters import Entries, Multioutput, of_regression
 from fastmetrics.statistics.quantiles import quantile_of

@@ -13,7 +13,8 @@ from fastmetrics.errors import warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_vector
 from fastmetrics.inputs.domains import NOT_NEGATIVE
-from fastmetrics.inputs.rows import Rows, as_weights, value_rows
+from fastmetrics.inputs.rows import Rows, as_weights
+from fastmetrics.inputs.views import value_rows
 from fastmetrics.statistics.sums import Sum
 
 

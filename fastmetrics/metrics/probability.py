@@ -23,7 +23,8 @@ from fastmetrics.errors import warn, warn_undefined
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.labels import as_labels, greater_class, positive_class
-from fastmetrics.inputs.rows import Rows, as_weights, binary_rows, column_rows
+from fastmetrics.inputs.rows import Rows, as_weights
+from fastmetrics.inputs.views import binary_rows, column_rows
 from fastmetrics.metrics.outputs import has_two_rows
 from fastmetrics.metrics.parameters import Entries, of_scores
 from fastmetrics.statistics.counts import ClassWeights, others

@@ -16,7 +16,8 @@ from fastmetrics.definitions.regression import (
     explained,
 )
 from fastmetrics.inputs import options
-from fastmetrics.inputs.rows import as_weights, value_rows
+from fastmetrics.inputs.rows import as_weights
+from fastmetrics.inputs.views import value_rows
 from fastmetrics.metrics.outputs import has_two_rows, mean_of, one_output, over_outputs
 from fastmetrics.metrics.parameters import Entries, Multioutput, of_regression
 from fastmetrics.statistics.quantiles import quantile_of

@@ -11,7 +11,8 @@ from fastmetrics.definitions.retrieval import dcg_sum, ndcg_sum
 from fastmetrics.inputs import options
 from fastmetrics.inputs.arrays import as_numbers
 from fastmetrics.inputs.labels import as_labels
-from fastmetrics.inputs.rows import as_weights, column_rows, value_rows
+from fastmetrics.inputs.rows import as_weights
+from fastmetrics.inputs.views import column_rows, value_rows
 from fastmetrics.metrics.parameters import Entries, of_rankings
 from fastmetrics.statistics.sums import Sum, mean
 

@@ -14,7 +14,8 @@ from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.inputs.encoding import positions_in, union
 from fastmetrics.inputs.labels import Labels, as_whole, two_values
 from fastmetrics.inputs.memory import refuse_oversized
-from fastmetrics.inputs.rows import Rows, coded_rows
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.views import coded_rows
 from fastmetrics.statistics.base import (
     Reducer,
     Statistic,

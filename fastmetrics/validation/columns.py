@@ -8,8 +8,9 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array, Numeric
 from fastmetrics.errors import BadValueError
-from fastmetrics.inputs.arrays import as_array, columns_of, is_sparse, take_rows
+from fastmetrics.inputs.arrays import as_array, columns_of, is_sparse
 from fastmetrics.inputs.domains import FINITE
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.validation.features import as_matrix, take_columns, with_values
 
 TOO_LARGE = "the variance of a column overflows float64; divide the largest columns by a constant"

@@ -11,7 +11,8 @@ import numpy as np
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import warn
-from fastmetrics.inputs.arrays import is_sparse, take_rows
+from fastmetrics.inputs.arrays import is_sparse
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.validation.columns import Preparation
 from fastmetrics.validation.estimators import GivenModel, parts_of
 from fastmetrics.validation.nested import inner_splits

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.datatypes import Array
-from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.inputs.encoding import encode
 from fastmetrics.inputs.record import Inputs
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.validation.dataset import Dataset
 from fastmetrics.validation.predictions import Need
 from fastmetrics.validation.scoring import Predicted, end_to_end

@@ -14,10 +14,11 @@ from fastmetrics.definitions.metric import Filled
 from fastmetrics.engine.plan import Plan
 from fastmetrics.engine.queries import per_query
 from fastmetrics.errors import BadValueError
-from fastmetrics.inputs.arrays import as_array, is_sparse, take_rows
+from fastmetrics.inputs.arrays import as_array, is_sparse
 from fastmetrics.inputs.groups import Groups
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.inputs.record import Inputs
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.validation.dataset import Dataset
 from fastmetrics.validation.fitting import named_failure
 from fastmetrics.validation.predictions import Need

@@ -14,8 +14,8 @@ from fastmetrics.engine.queries import per_query
 from fastmetrics.inference.evidence import Evidence
 from fastmetrics.inference.intervals import quantiles, tail_of
 from fastmetrics.inference.resampling import Batches, with_replacement
-from fastmetrics.inputs.arrays import take_rows
 from fastmetrics.inputs.record import Inputs
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.results.estimates import Estimate
 from fastmetrics.typing import Seed
 from fastmetrics.validation.scoring import outcomes_of

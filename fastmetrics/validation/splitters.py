@@ -12,7 +12,7 @@ import numpy as np
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.inference.resampling import entropy_of
 from fastmetrics.inputs import options
-from fastmetrics.inputs.arrays import take_rows
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.spellings import pickled_by_public_name, public
 from fastmetrics.typing import Column, KeyColumns, Seed
 from fastmetrics.validation.dealing import (

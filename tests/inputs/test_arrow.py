@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.inputs.arrays import as_array, as_numbers, take_rows
+from fastmetrics.inputs.arrays import as_array, as_numbers
+from fastmetrics.inputs.subsets import take_rows
 
 HOLDERS = {
     "Arrow": lambda x: x,

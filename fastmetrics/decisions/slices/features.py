@@ -9,11 +9,12 @@ import numpy as np
 
 from fastmetrics.backends import backend
 from fastmetrics.backends.datatypes import Array
-from fastmetrics.inputs.arrays import as_list, as_vector, n_rows_of, take_rows
+from fastmetrics.inputs.arrays import as_list, as_vector, n_rows_of
 from fastmetrics.inputs.groups import as_groups
 from fastmetrics.inputs.keys import Keys
 from fastmetrics.inputs.missing import missing_in
 from fastmetrics.inputs.rows import unequal_lengths
+from fastmetrics.inputs.subsets import take_rows
 from fastmetrics.results.printing import cell_text, exact_text
 
 _QUANTILES = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])

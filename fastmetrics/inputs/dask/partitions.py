@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.docstrings import Call
-from fastmetrics.inputs.arrays import is_dask, n_rows_of, take_rows
+from fastmetrics.inputs.arrays import is_dask, n_rows_of
 from fastmetrics.inputs.dask.graph import Graph, Node
 from fastmetrics.inputs.dask.shuffles import UnpairedRowsError, is_frame, shuffles_in
 from fastmetrics.inputs.joining import end_to_end
 from fastmetrics.inputs.record import Inputs, Place
 from fastmetrics.inputs.rows import unequal_lengths
+from fastmetrics.inputs.subsets import take_rows
 
 
 class _Bundle(NamedTuple):
