@@ -7,7 +7,8 @@ It is seeded. Run whole, it rewrites its table in docs/coverage-decisions.md.
 
 import argparse
 import warnings
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -52,6 +53,7 @@ def limit_holds(objective, at_least, n, share, distance, design, rng):
     return all(truth[name] >= bound for name, bound in at_least.items())
 
 
+@cache
 def true_threshold(objective, share, distance):
     cuts = np.linspace(-3, 7, 100_001)
     return cuts[true_values(cuts, share, distance)[objective].argmax()]
@@ -230,7 +232,7 @@ def outcome(trial, seed):
         return bool(trial(np.random.default_rng(seed)))
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--only", default="", help="run the cells whose text holds this")
@@ -245,3 +247,8 @@ if __name__ == "__main__":
         table = markdown(["Call", "What should be so", "Data", "Percent of trials"], rows)
         text = f"From {asked.trials:,} trials each.\n\n{table}"
         rewrite("docs/coverage-decisions.md", "decisions", text)
+
+
+if __name__ == "__main__":
+    # Workers find some of these functions by their module's name, which must not be __main__.
+    import_module("bench.coverage_of_decisions").main()
