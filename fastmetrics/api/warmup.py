@@ -70,9 +70,9 @@ def _warm_metric(metric: Metric, n_rows: int, dtype: Any) -> None:
     for w in (None, np.ones(n_rows)):
         for by in (None, from_zero, from_zero + 1):
             evaluate(y, p, [metric], sample_weight=w, by=by)
+            if n_rows == _SIZES[0]:
+                evaluate(y, p, [metric], sample_weight=w, by=by, ci=True)
         if n_rows == _SIZES[0]:
-            evaluate(y, p, [metric], sample_weight=w, ci=True)
-            evaluate(y, p, [metric], sample_weight=w, by=from_zero + 1, ci=True)
             bootstrap(
                 y,
                 p,
@@ -129,6 +129,10 @@ def _warm_features(dtype: Any) -> None:
     compare(y, scores, scores**2 - y, ["roc_auc", "average_precision"], cluster=rows % 30)
     roc_band(y, scores, n_resamples=40, progress=False)
     median_absolute_error(*rng.random((2, 1 << 16)).astype(dtype))
+    many = np.arange(_SIZES[-1])  # intervals merge their sums only when the rows are many
+    large = many % 2, rng.random(len(many)).astype(dtype)
+    for cluster in (None, many % 50):
+        evaluate(*large, ["roc_auc", "log_loss"], ci=True, cluster=cluster)
     best_threshold(y, scores, "f1")
     evaluate(y, scores, ["ece"])
     evaluate(y, scores, ["ndcg@10", "map"], query=rows % 5)

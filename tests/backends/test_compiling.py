@@ -166,6 +166,9 @@ def test_after_warmup_common_calls_run_on_kernels_that_are_ready():
             fm.roc_auc_score(y, s), fm.f1_score(y, s > 0.5), fm.r2_score(w, s), fm.roc_curve(y, s)
             fm.evaluate(y, s, ["average_precision", "log_loss", "mcc"], sample_weight=w)
             fm.roc_auc_score(w < 0.02, s), fm.roc_auc_score(w < 0.02, s, sample_weight=w)
+            fm.evaluate(y, s, ["brier"], by=rng.integers(0, 50, n), sample_weight=w, ci=True)
+            for cluster in (None, rng.integers(0, 50, n)):
+                fm.evaluate(y, s, ["roc_auc", "log_loss"], cluster=cluster, ci=True)
         fm.bootstrap(y[:500], s[:500], ["roc_auc", "f1"], n_resamples=50)
         print(fm.backends.backend()._seconds_in_numpy)
     """
