@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -23,6 +24,7 @@ from fastmetrics.inference.designs import design_by_entries, designs_of
 from fastmetrics.inference.formulas import Limits, z_of
 from fastmetrics.inference.intervals import checked_resamples, tail_of
 from fastmetrics.inference.methods.base import Method, Summaries
+from fastmetrics.inference.methods.class_sums import TooManyClassesError
 from fastmetrics.inference.methods.means import OfMean
 from fastmetrics.inference.methods.ranks import OfInfluences
 from fastmetrics.inference.plans import statistics_by_model, with_intervals
@@ -214,7 +216,9 @@ class Evidence:
             if (means := self._means(name)) is not None:
                 return means[0].of_model(model, means[1][model])
             if (kind := self.methods(form)[name]) is not OfInfluences:
-                return None if kind is None else statistics.method(name, kind)
+                with suppress(TooManyClassesError):
+                    return None if kind is None else statistics.method(name, kind)
+                return None
             if not OfInfluences.suits(given := statistics.summaries(name, kind)):
                 return None
             return OfInfluences(given, self.rows(name, model))
@@ -224,9 +228,10 @@ class Evidence:
 
     def by_formula(self, name: str, model: int) -> ByFormula | None:
         def make() -> ByFormula | None:
-            if (method := self.method(name, model)) is None:
-                return None
-            return self.statistics[model].uncertainty(name, method, self.inputs)
+            if (method := self.method(name, model)) is not None:
+                with suppress(TooManyClassesError):
+                    return self.statistics[model].uncertainty(name, method, self.inputs)
+            return None
 
         return self.once(("formula", name, model), make)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.metrics import accuracy_score, f1_score
+from sklearn.metrics import accuracy_score, cohen_kappa_score, f1_score
 
 import fastmetrics as fm
 from fastmetrics.definitions.metric import Recipe
@@ -112,3 +112,13 @@ def test_an_interval_that_would_take_too_long_is_refused(metric, n_classes, give
     y = np.arange(n_classes)
     with pytest.raises(ValueError, match=f"{n_classes:,} classes are too many for an interval"):
         fm.evaluate(y, np.roll(y, 1), [metric], ci=True, **{given: y + 1})
+
+
+@pytest.mark.parametrize("method", ["auto", "percentile"])
+def test_bootstrap_resamples_where_the_formula_is_refused(method):
+    y = np.arange(1200) % 400
+    p = np.where(np.arange(1200) % 7, y, y[::-1])
+    kappa = fm.metric("kappa", weights="linear")
+    found = fm.bootstrap(y, p, [kappa], n_resamples=64, method=method, rng=0)[kappa.name]
+    assert found.value == pytest.approx(cohen_kappa_score(y, p, weights="linear"))
+    assert found.value - 0.06 < found.low < found.value < found.high < found.value + 0.06

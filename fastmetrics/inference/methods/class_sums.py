@@ -19,6 +19,10 @@ _FEWEST_NEGATIVES = 1e-3  # as a share of all the weight; with fewer, rounding s
 MOST_COUNTS = 10**10  # about ten minutes' work
 
 
+class TooManyClassesError(InputError):
+    """The formula for an interval would take too long. Where the rows are at hand, resample."""
+
+
 def nature_over(recipe: Recipe, n_classes: int) -> OverClasses | None:
     """The metric as sums over classes, if it has that form and they are worth using."""
     is_sums = isinstance(recipe.nature, OverClasses) and n_classes >= FEWEST_CLASSES
@@ -39,10 +43,10 @@ def largest_change(nature: OverClasses, total: Array, largest_class: Array) -> A
 def refuse_too_many(metric: Metric, n_classes: int, n_trials: int, n_counts: int) -> None:
     """Each trial by the metric's own formula reads `n_counts` counts."""
     if int(n_trials) * n_counts > MOST_COUNTS:
-        raise InputError(
+        raise TooManyClassesError(
             f"{n_classes:,} classes are too many for an interval of {metric.name}, which would "
             f"score them all again {n_trials:,} times",
-            f"leave out that metric or {arg('ci=True')}, or merge rare classes",
+            f"use bootstrap on the rows, or leave out {arg('ci=True')} or that metric",
         )
 
 
