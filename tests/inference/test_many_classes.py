@@ -108,10 +108,12 @@ def test_mcc_and_kappa_keep_their_intervals_where_one_class_is_nearly_all(monkey
         (fm.metric("kappa", weights="linear"), 400, "sample_weight"),
     ],
 )
-def test_an_interval_that_would_take_too_long_is_refused(metric, n_classes, given):
+def test_an_interval_that_would_take_too_long_is_refused_without_the_rows(metric, n_classes, given):
     y = np.arange(n_classes)
+    accumulator = fm.Accumulator([metric], ci=True)
+    accumulator.update(y, np.roll(y, 1), **{given: y + 1})
     with pytest.raises(ValueError, match=f"{n_classes:,} classes are too many for an interval"):
-        fm.evaluate(y, np.roll(y, 1), [metric], ci=True, **{given: y + 1})
+        accumulator.result()
 
 
 @pytest.mark.parametrize("method", ["auto", "percentile"])

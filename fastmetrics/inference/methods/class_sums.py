@@ -46,7 +46,7 @@ def refuse_too_many(metric: Metric, n_classes: int, n_trials: int, n_counts: int
         raise TooManyClassesError(
             f"{n_classes:,} classes are too many for an interval of {metric.name}, which would "
             f"score them all again {n_trials:,} times",
-            f"use bootstrap on the rows, or leave out {arg('ci=True')} or that metric",
+            f"use evaluate on rows in memory, or leave out {arg('ci=True')} or that metric",
         )
 
 
