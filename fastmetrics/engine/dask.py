@@ -8,7 +8,6 @@ Tasks are pure, so Dask can repeat those of a lost worker.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, reduce
 from functools import partial as bound
 from itertools import pairwise
@@ -200,7 +199,7 @@ def _classes(inputs: Inputs) -> list[Any]:
 
 def _with_models(order: dict[Any, Any], inputs: Inputs) -> Inputs:
     models = {k: Several({x: inputs.models[k][x] for x in names}) for k, names in order.items()}
-    return replace(inputs, models=inputs.models | models)
+    return inputs.changed(models=inputs.models | models)
 
 
 def _with_all_classes(

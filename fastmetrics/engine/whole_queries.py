@@ -8,7 +8,6 @@ from __future__ import annotations
 import pickle
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import IO, TYPE_CHECKING, Any, TypeGuard
@@ -75,7 +74,7 @@ def _part(column: Any, rows: Array) -> Any:
 
 def dealt(inputs: Inputs, pile: Array, n_piles: int) -> list[Inputs]:
     """The rows of each pile."""
-    bare = replace(inputs, origin=inputs.origin and Origin(inputs.origin.spellings))
+    bare = inputs.changed(origin=inputs.origin and Origin(inputs.origin.spellings))
 
     def batch(rows: Array) -> Inputs:
         return bare.map(lambda _, column: _part(column, rows))
@@ -92,7 +91,7 @@ def gathered(batches: Sequence[Inputs]) -> Inputs:
     """As one batch. Its rows have left their lines, so an error names the query instead."""
     whole = joined([x for x in batches if not x.is_empty] or batches[:1])
     spellings = whole.origin.spellings if whole.origin else {}
-    return replace(whole, origin=Origin(spellings, partial(_query_at, whole.query)))
+    return whole.changed(origin=Origin(spellings, partial(_query_at, whole.query)))
 
 
 def _written(file: IO[bytes], batch: Inputs) -> int:

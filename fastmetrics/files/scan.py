@@ -221,7 +221,7 @@ class Scan:
 
     def inputs(self, batch: Batch, is_batch: bool = False) -> Inputs:
         inputs = self._columns.map(lambda _, column: column.presented(batch.values[column]))
-        return replace(inputs, is_batch=is_batch, origin=self._origin._replace(locate=batch.locate))
+        return inputs.changed(is_batch=is_batch, origin=self._origin._replace(locate=batch.locate))
 
     @contextmanager
     def explaining(

@@ -127,7 +127,9 @@ def _of_dependence(evidence: Evidence) -> str:
         return _of_sizes(inputs.grouped_by("cluster").codes)
     for name in evidence.plan.metrics:
         kind = evidence.methods(evidence.data.readings[0].form)[name]
-        method = None if kind is None or kind.is_of_ranks else evidence.method(name, 0)
+        if kind is None or kind.is_of_ranks or not evidence.has_quick_method(name):
+            continue
+        method = evidence.method(name, 0)
         if method is None or not method.has_influence:
             continue
         with np.errstate(all="ignore"):

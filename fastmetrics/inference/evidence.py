@@ -24,7 +24,12 @@ from fastmetrics.inference.designs import design_by_entries, designs_of
 from fastmetrics.inference.formulas import Limits, z_of
 from fastmetrics.inference.intervals import checked_resamples, tail_of
 from fastmetrics.inference.methods.base import Method, Summaries
-from fastmetrics.inference.methods.class_sums import TooManyClassesError
+from fastmetrics.inference.methods.class_sums import (
+    FEWEST_CLASSES,
+    TooManyClassesError,
+    nature_over,
+)
+from fastmetrics.inference.methods.counts import OfCounts
 from fastmetrics.inference.methods.means import OfMean
 from fastmetrics.inference.methods.ranks import OfInfluences
 from fastmetrics.inference.plans import statistics_by_model, with_intervals
@@ -225,6 +230,15 @@ class Evidence:
 
         with np.errstate(all="ignore"):
             return self.once(("method", name, model), make)
+
+    def has_quick_method(self, name: str) -> bool:
+        """Whether the first model's `method` is made already, or takes little time to make."""
+        kind = self.methods(self.data.readings[0].form)[name]
+        if kind is not OfCounts or ("method", name, 0) in self._kept:
+            return True
+        given = self.statistics[0].summaries(name, kind)
+        n_classes = len(getattr(given.own[0], "classes", ()))
+        return n_classes < FEWEST_CLASSES or nature_over(given.recipe, n_classes) is not None
 
     def by_formula(self, name: str, model: int) -> ByFormula | None:
         def make() -> ByFormula | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,7 +31,7 @@ def with_moderate_weights(plan: Plan, inputs: Inputs) -> Inputs:
     largest = 1.0 if inputs.w is None else float(inputs.w.max())
     if not (0 < largest < 1e-30 or 1e30 < largest < np.inf):
         return inputs
-    scaled = replace(inputs, weight=np.asarray(inputs.w, float) * unit_of(largest))
+    scaled = inputs.changed(weight=np.asarray(inputs.w, float) * unit_of(largest))
     before, after = (
         [x.value for model in inputs.models for x in plan.finish(plan.partial(one, model)).values()]
         for one in (inputs, scaled)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -118,7 +117,7 @@ def elastic_net_cv(
     values = np.ascontiguousarray(as_matrix(dataset.X))
     check_finite(values)
     target, classes = _target(dataset.y, binomial, pos_label)
-    dataset.inputs = replace(dataset.inputs, truth=target)
+    dataset.inputs = dataset.inputs.changed(truth=target)
     cv = list(cv) if isinstance(cv, Iterator) else cv  # a longer grid needs the splits again
     splits = Splits(cv, dataset, binomial, rng)
     problem = Problem(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -68,7 +67,7 @@ class PathMetric:
 
         def score(tested: Inputs, p: Array, groups: Groups | None = None) -> Array:
             try:
-                reading = self.plan.read(replace(tested, models={None: p}))
+                reading = self.plan.read(tested.changed(models={None: p}))
                 return without_stand_ins(
                     self.plan.finish_for_averaging(self.plan.build(reading, groups))[self.name]
                 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,4 +45,4 @@ def out_of_fold(
                 )
         added = added.take(rows)
     time, extras = held_out.time if time is None else added.time, held_out.extras | added.extras
-    return plan, replace(held_out, keys=added.keys, time=time, extras=extras)
+    return plan, held_out.changed(keys=added.keys, time=time, extras=extras)

@@ -155,7 +155,7 @@ def subject_of(plan: Plan, inputs: Inputs, task: Task) -> Subject:
             else list(readings[0].column_classes or ())
         )
     models = dict(zip(inputs.models, predictions, strict=True))
-    subject.plain = replace(inputs, truth=y, models=models)
+    subject.plain = inputs.changed(truth=y, models=models)
     return subject
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -91,4 +90,4 @@ def dataset_of(
         features = [
             as_matrix(extras.pop(name), name) for name in list(extras) if isinstance(name, str)
         ]
-        return Dataset(np.column_stack(features), replace(inputs, extras=extras))
+        return Dataset(np.column_stack(features), inputs.changed(extras=extras))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -36,7 +35,7 @@ class HeldOut:
             groups = (
                 groups if (of_query[query] == groups).all() else None
             )  # they cut across queries
-        self._columns = replace(dataset.inputs, cluster=groups, time=time)
+        self._columns = dataset.inputs.changed(cluster=groups, time=time)
         # The user may refill these arrays before the result is read.
         self._columns = self._columns.map(lambda _, x: x.copy() if type(x) is np.ndarray else x)
         self.models, self._keep_all, self._n_values = models, keep_all, 0
@@ -109,7 +108,7 @@ class HeldOut:
 
     def _record(self, need: Need, chosen: slice | Array) -> Inputs:
         models = {name: take_rows(x, chosen) for name, x in self.predictions(need).items()}
-        inputs = replace(self._columns.take(self.rows[chosen]), models=models)
+        inputs = self._columns.take(self.rows[chosen]).changed(models=models)
         if self.has_queries:  # scores of different fits are never ranked in one list
             split = np.arange(len(self.sizes)).repeat(self.sizes)[chosen]
             inputs.query = inputs.query * np.int64(len(self.sizes)) + split

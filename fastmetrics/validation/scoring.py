@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -91,7 +90,7 @@ class Scoring:
         scores: dict[str, Filled] = {}
         for need, plan in self._plans.items():
             models = {name: x[need][own] for name, x in zip(self._titles, predictions, strict=True)}
-            inputs = replace(rows, models=models, keys={"split": splits.codes})
+            inputs = rows.changed(models=models, keys={"split": splits.codes})
             inputs.once("keys", lambda: splits)
             try:
                 scores |= outcomes_of(plan, inputs)

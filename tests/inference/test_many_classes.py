@@ -124,3 +124,14 @@ def test_bootstrap_resamples_where_the_formula_is_refused(method):
     found = fm.bootstrap(y, p, [kappa], n_resamples=64, method=method, rng=0)[kappa.name]
     assert found.value == pytest.approx(cohen_kappa_score(y, p, weights="linear"))
     assert found.value - 0.06 < found.low < found.value < found.high < found.value + 0.06
+
+
+@pytest.mark.parametrize("name", ["kappa(weights='quadratic')", "specificity_macro"])
+def test_a_plain_bootstrap_does_not_work_out_the_slow_formula(name, monkeypatch):
+    tried = []
+    monkeypatch.setattr(class_sums, "refuse_too_many", lambda *given: tried.append(given))
+    y, p = np.random.default_rng(0).integers(0, 40, (2, 2000))
+    fm.bootstrap(y, p, [name], method="percentile", n_resamples=40)
+    assert not tried
+    fm.bootstrap(y, p, [name], n_resamples=40)
+    assert tried

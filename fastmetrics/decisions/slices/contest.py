@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -60,11 +59,11 @@ class Contest:
             and 2 * np.count_nonzero(either) < len(either)
         ):
             rows = np.flatnonzero(either)
-            inputs, codes = replace(inputs, features={}).take(rows), codes[rows]
+            inputs, codes = inputs.changed(features={}).take(rows), codes[rows]
         elif outside.any():
             codes = codes + (~either).view(np.uint8)
         groups = Groups(Keys([np.arange(int(codes.max()) + 1)]), codes.astype(np.int32))
-        divided = replace(inputs, keys={"part": groups.codes})
+        divided = inputs.changed(keys={"part": groups.codes})
         divided.once("keys", lambda: groups)
         if inputs.cluster is not None:
             divided.once("cluster", lambda: inputs.grouped_by("cluster"))

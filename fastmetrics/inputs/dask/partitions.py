@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import wraps
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -202,7 +201,7 @@ def _aligned(graph: Graph, inputs: Inputs) -> list[_Bundle]:
 def partitioned(graph: Graph, inputs: Inputs) -> list[Node]:
     """For each partition, a task that gives its `Inputs`."""
     bundles = _aligned(graph, inputs)
-    blank = replace(inputs.map(lambda *_: True), is_batch=True)
+    blank = inputs.map(lambda *_: True).changed(is_batch=True)
     places = tuple(place for bundle in bundles for place in bundle.places)
     each = zip(*(bundle.pieces for bundle in bundles), strict=True)
     return [graph.add(_filled, blank, places, list(pieces)) for pieces in each]
