@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -70,8 +69,8 @@ class Scan:
         self._classes: list[Any] | None = None
         if isinstance(names.truth, str):  # of several absent columns, this is the one to name
             reader.shards_with(names.truth)[0].place_of(names.truth)
-        self.names = replace(
-            names, models={k: self._matched(x, names) for k, x in names.models.items()}
+        self.names = names.changed(
+            models={k: self._matched(x, names) for k, x in names.models.items()}
         )
         self._columns = self.names.map(self._column_for)
         self._origin = Origin(spellings_of(self.names))
