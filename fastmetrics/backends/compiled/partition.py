@@ -24,6 +24,7 @@ RANGE_ROWS = 1 << 15
 LARGE_GROUP = 1 << 17  # rows; a group this large is worth partitioning again, by score
 _MAX_RANGES = 256  # a range's number fits a byte
 _SAMPLES_PER_RANGE = 64
+_STRETCH = 256  # rows
 _AHEAD = 16  # places by which fetches lead the writes
 
 
@@ -47,22 +48,54 @@ def sample_of(pieces: Sequence[Scored], dtype: np.dtype[Any], n_rows: int, wante
     return np.concatenate(sample).astype(dtype)
 
 
+@inlined
+def _is_one_range(route: Array) -> bool:
+    """Rows that come sorted go to one range for long stretches, which vector loops then serve."""
+    is_same = route[0] == route[-1]
+    for i in range(len(route) if is_same else 0):
+        is_same &= route[i] == route[0]
+    return is_same
+
+
 @kernel
 def _census(route: Array, positive: Array, weight: Any, sizes: Out, weights: Out) -> None:
-    for i in range(len(route)):
-        cell = unsigned(2) * route[i] + unsigned(not positive[i])
-        sizes[cell] += 1
-        if weight is not None:
-            weights[cell] += weight[i]
+    for start in range(0, len(route), _STRETCH):
+        first, stop = unsigned(start), unsigned(min(start + _STRETCH, len(route)))
+        if _is_one_range(route[first:stop]):
+            cell, n_positive = 2 * np.int64(route[first]), 0
+            for i in range(first, stop):
+                n_positive += positive[i]
+            sizes[cell] += n_positive
+            sizes[cell + 1] += np.int64(stop - first) - n_positive
+            if weight is not None:
+                ours, others = weights[cell], weights[cell + 1]
+                for i in range(first, stop):
+                    ours += choose(positive[i], weight[i], 0.0)
+                    others += choose(positive[i], 0.0, weight[i])
+                weights[cell], weights[cell + 1] = ours, others
+            continue
+        for i in range(first, stop):
+            place = unsigned(2) * route[i] + unsigned(not positive[i])
+            sizes[place] += 1
+            if weight is not None:
+                weights[place] += weight[i]
 
 
 @kernel
 def _scatter_labelled(route: Array, score: Array, positive: Array, cursor: Out, words: Out) -> None:
-    for i in range(len(route)):
-        place = cursor[route[i]]
-        cursor[route[i]] = place + 1
-        words[unsigned(place)] = labelled_word(score[i], positive[i])
-        prefetch(words, place + _AHEAD)
+    for start in range(0, len(route), _STRETCH):
+        first, stop = unsigned(start), unsigned(min(start + _STRETCH, len(route)))
+        if _is_one_range(route[first:stop]):
+            out = words[cursor[route[first]] :]
+            cursor[route[first]] += np.int64(stop - first)
+            for j in range(stop - first):
+                out[j] = labelled_word(score[first + j], positive[first + j])
+            continue
+        for i in range(first, stop):
+            place = cursor[route[i]]
+            cursor[route[i]] = place + 1
+            words[unsigned(place)] = labelled_word(score[i], positive[i])
+            prefetch(words, place + _AHEAD)
 
 
 @inlined
