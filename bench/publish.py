@@ -80,7 +80,8 @@ def chart(outcomes, path):
 
 
 def page_with(section):
-    (page,) = (x for x in DOCS.glob("*.md") if f"<!-- {section} -->" in x.read_text("utf-8"))
+    pages = [DOCS / "performance.md", *DOCS.glob("speed-*.md")]
+    (page,) = (x for x in pages if f"<!-- {section} -->" in x.read_text("utf-8"))
     return page
 
 
