@@ -42,6 +42,7 @@ def _wholes(plan: Plan, inputs: Inputs) -> Iterator[Whole]:
     yield (leading := _whole(plan, inputs, *first))  # this makes what all the models need
     if rest:
         is_plain = leading.partial.shape.form == "vector" and not plan.needs_rows
+        del leading  # or its tallied rows would stay in memory beside every other model's
         each: Any = parallel_map if is_plain and is_worth_a_thread_each(inputs.n_rows) else map
         yield from each(lambda track: _whole(plan, inputs, *track), rest)
 
