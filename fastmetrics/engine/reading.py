@@ -24,7 +24,7 @@ from fastmetrics.inputs.labels import (
     positive_class,
 )
 from fastmetrics.inputs.record import Inputs
-from fastmetrics.inputs.rows import LabelPair, Reader, Rows, common_length
+from fastmetrics.inputs.rows import LabelPair, Reader, Rows
 from fastmetrics.inputs.task import Choices
 from fastmetrics.inputs.views import Binary, column_rows, indicator_reader, label_rows, value_rows
 from fastmetrics.statistics.base import View
@@ -75,7 +75,7 @@ class Reading:
         if inputs.truth is None:
             self.truth = self.prediction  # a stand-in of the same shape, which no view may read
         y, p = self.truth.values, self.prediction.values
-        self.n_rows = common_length(y, p, self._w, (self.truth.name, name))
+        self.n_rows = len(Rows(y, p, self._w, (self.truth.name, name)))
         self.width = 1 if p.ndim == 1 else p.shape[1]
         self.form: Form = "vector" if p.ndim == 1 else "pair" if self.width == 2 else "matrix"
         if y.ndim > 1 or (choices.only_numbers and p.ndim > 1):

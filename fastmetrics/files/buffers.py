@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from fastmetrics.backends.datatypes import Array
 from fastmetrics.errors import require
+from fastmetrics.inputs.arrow import bits_in
 
 
 class PeriodType(pa.ExtensionType):
@@ -61,12 +62,6 @@ def is_list(kind: Any) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def _bits(buffer: Any, array: Any) -> Array:
-    skipped, offset = divmod(array.offset, 8)
-    packed = np.frombuffer(buffer, np.uint8, offset=skipped)
-    return np.unpackbits(packed, count=offset + len(array), bitorder="little")[offset:].view(bool)
-
-
 def array_of(values: Array) -> Any:
     kind = pa.from_numpy_dtype(values.dtype)
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
@@ -105,14 +100,14 @@ def with_bytes(texts: Any, letters: bytes) -> Any:
 
 
 def nulls_of(array: Any) -> Array | None:
-    return ~_bits(array.buffers()[0], array) if array.null_count else None
+    return ~bits_in(array.buffers()[0], array) if array.null_count else None
 
 
 def values_of(array: Any) -> Array:
     """An array's numbers, booleans or times, in UTC if zoned. Those at its nulls mean nothing."""
     kind = array.type
     if pa.types.is_boolean(kind):
-        return _bits(array.buffers()[1], array) if len(array) else np.zeros(0, bool)
+        return bits_in(array.buffers()[1], array) if len(array) else np.zeros(0, bool)
     letter = "f" if pa.types.is_floating(kind) else "iu"[pa.types.is_unsigned_integer(kind)]
     dtype = np.dtype(f"{letter}{kind.byte_width}")
     values = np.frombuffer(

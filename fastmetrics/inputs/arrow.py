@@ -26,13 +26,17 @@ def as_arrow(series: Any, may_import: bool = False) -> Any:
     return None
 
 
+def bits_in(buffer: Any, array: Any) -> Array:
+    """One of an Arrow array's bitmaps, as booleans."""
+    skipped, offset = divmod(array.offset, 8)
+    packed = np.frombuffer(buffer, np.uint8, offset=skipped)
+    return np.unpackbits(packed, count=offset + len(array), bitorder="little")[offset:].view(bool)
+
+
 def unpacked(booleans: Any) -> Array:
-    parts = []
-    for chunk in filter(len, getattr(booleans, "chunks", [booleans])):
-        start, skipped = divmod(chunk.offset, 8)
-        bits = np.frombuffer(chunk.buffers()[1], np.uint8, offset=start)
-        parts.append(np.unpackbits(bits, count=skipped + len(chunk), bitorder="little")[skipped:])
-    return (parts[0] if len(parts) == 1 else np.concatenate(parts)).view(bool)
+    chunks = filter(len, getattr(booleans, "chunks", [booleans]))
+    parts = [bits_in(chunk.buffers()[1], chunk) for chunk in chunks]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def nearest_floats(floats: Array, scale: int) -> Array | None:

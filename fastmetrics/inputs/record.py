@@ -182,13 +182,11 @@ class Inputs:
 
     def truth_as(self, numbers: bool) -> Labels:
         """The truths as numbers, or else as labels."""
-        if (truth := self._made.get(("truth", numbers))) is None:
-            if numbers:
-                truth = Labels(as_numbers(self.truth, "y_true"), None, "y_true")
-            else:
-                truth = as_labels(self.truth, "y_true", sparse=True)
-            self._made["truth", numbers] = truth
-        return truth
+        if numbers:
+            return self.once(
+                "numbers", lambda: Labels(as_numbers(self.truth, "y_true"), None, "y_true")
+            )
+        return self.once("labels", lambda: as_labels(self.truth, "y_true", sparse=True))
 
     def classes_found(self) -> list[Any]:
         return as_label_vector(self.truth, "y_true").encoded().distinct.tolist()

@@ -26,17 +26,6 @@ def unequal_lengths(first: str, n_first: int, second: str, n_second: int) -> Inp
     )
 
 
-def common_length(y: Any, p: Any, w: Array | None, names: tuple[str, str]) -> int:
-    n_rows = y.shape[0]
-    if p.shape[0] != n_rows:
-        raise unequal_lengths(names[0], n_rows, names[1], p.shape[0])
-    if w is not None and len(w) != n_rows:
-        raise unequal_lengths(names[0], n_rows, "sample_weight", len(w))
-    if not n_rows:
-        raise InputError(f"{arg(names[0])} and {arg(names[1])} are empty")
-    return n_rows
-
-
 class LabelPair(NamedTuple):
     """For unread labels: the two that they should all be, and readers that name any other."""
 
@@ -74,8 +63,13 @@ class Rows:
         read_y: Reader | None = None,
         read_p: Reader | None = None,
     ) -> None:
-        if not 0 < (n_rows := y.shape[0]) == p.shape[0] or (w is not None and len(w) != n_rows):
-            common_length(y, p, w, names)
+        n_rows = y.shape[0]
+        if p.shape[0] != n_rows:
+            raise unequal_lengths(names[0], n_rows, names[1], p.shape[0])
+        if w is not None and len(w) != n_rows:
+            raise unequal_lengths(names[0], n_rows, "sample_weight", len(w))
+        if not n_rows:
+            raise InputError(f"{arg(names[0])} and {arg(names[1])} are empty")
         self.y, self.p, self.w, self.names = y, p, w, names
         self.read_y, self.read_p = read_y, read_p
         self.start = 0

@@ -120,9 +120,12 @@ def _renumber(ranks: Array, codes: Out) -> None:
         codes[i] = ranks[unsigned(codes[i])]
 
 
+def _with_one_zero(values: Array) -> Array:
+    return values + 0 if values.dtype.kind == "f" else values  # -0.0 becomes 0.0
+
+
 def _words(values: Array) -> Array:
-    values = values + 0 if values.dtype.kind == "f" else values  # -0.0 becomes 0.0
-    return native(values.view(f"u{values.itemsize}"), _WORD, np.uint64)
+    return native(_with_one_zero(values).view(f"u{values.itemsize}"), _WORD, np.uint64)
 
 
 def _word_table() -> HashTable:
@@ -141,7 +144,7 @@ def _factorize_words(values: Array) -> tuple[Array, Array]:
         return _by_sorting(entries[:, 0].astype(f"u{values.itemsize}").view(values.dtype))
 
     if _seldom_repeat(values):
-        return _by_sorting(values + 0 if values.dtype.kind == "f" else values)  # as in `_words`
+        return _by_sorting(_with_one_zero(values))
     return _factorized(len(values), pieces, _word_table, factorize_entries)
 
 
